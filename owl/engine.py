@@ -1,0 +1,54 @@
+"""What a task may ask of arithmetic mod M = 2^p - 1."""
+
+from typing import NewType, Protocol
+
+from gmpy2 import mpz
+
+MAX_EXPONENT = 1_200_000_000
+MAX_FACTOR = 9  # the greatest small constant that a product may be multiplied by
+ROUNDOFF_LIMIT = 0.42  # from here up, a transform is too small for its exponent; at 0.5 a word is rounded wrongly
+
+Register = NewType("Register", int)
+
+
+class Engine(Protocol):
+    """Numbered registers, each holding a residue. An operation may return before its work is done, but they take
+    effect in order. Nothing here is checked: hardware may give any wrong value, and it is the task that finds out."""
+
+    @property
+    def exponent(self) -> int: ...
+
+    @property
+    def words(self) -> int:
+        """The length of the transform, or 0 for exact arithmetic, which has none."""
+
+    def register(self, value: int | mpz = 0) -> Register:
+        """A new register r = value, which lasts until `close`."""
+
+    def write(self, r: Register, value: int | mpz) -> None:
+        """r = value"""
+
+    def read(self, r: Register) -> mpz:
+        """The value of r in [0, M), once all earlier operations are done."""
+
+    def copy(self, r: Register, source: Register) -> None:
+        """r = source"""
+
+    def square(self, r: Register, times: int = 1, *, factor: int = 1, minus: int = 0) -> None:
+        """r = factor * r^2 - minus, `times` times over. One long call is faster than many short ones."""
+
+    def multiply(self, r: Register, other: Register, *, factor: int = 1, minus: int = 0) -> None:
+        """r = factor * r * other - minus"""
+
+    def roundoff(self) -> float:
+        """The worst round-off since the last call, once all earlier operations are done.
+        It covers every `multiply` and the last squaring of every `square`."""
+
+    def close(self) -> None:
+        """Give back all memory."""
+
+
+class EngineSource(Protocol):
+    def __call__(self, exponent: int, above: int = 0) -> Engine:
+        """An engine that has passed a known-answer check. To move up a size, give the last one's `words` as `above`;
+        where there is no larger size, the largest comes again."""

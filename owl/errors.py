@@ -1,0 +1,13 @@
+"""The failures that owl expects. The command line turns each into one message and a non-zero exit."""
+
+
+class OwlError(Exception):
+    """Its text is one line for the user: the cause and, where there is one, the cure."""
+
+
+class DeviceError(OwlError):
+    """The device or its driver cannot do the work."""
+
+
+class DeviceHangError(DeviceError):
+    """The device stopped answering. Any further call to its driver, even at exit, may block for ever."""
