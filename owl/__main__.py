@@ -1,0 +1,5 @@
+import sys
+
+from owl.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""The files that owl shares with other GIMPS programs."""

@@ -1,0 +1,106 @@
+"""What one line of a work file asks for."""
+
+import re
+from dataclasses import dataclass
+
+import gmpy2
+
+from owl.engine import MAX_EXPONENT
+from owl.errors import OwlError
+
+MAX_LINE_LENGTH = 4000
+EXAMPLE = "PRP=1,2,11213,-1"
+
+_COMMENT = re.compile(r"^\s*[;\[].*|(#|//|\\\\).*")  # `[Worker #1]` too
+_P1_BOUNDS = re.compile(r"^B[12]\s*=[^;]*;\s*")
+_AID = re.compile(r"[0-9A-F]{32}")
+_NUMBER = re.compile(r"[0-9]+")
+_DECIMAL = re.compile(r"[0-9]+\.?[0-9]*|\.[0-9]+")
+_OTHER_WORK = {
+    "TEST": "Lucas-Lehmer tests",
+    "DOUBLECHECK": "Lucas-Lehmer tests",
+    "PFACTOR": "P-1",
+    "PMINUS1": "P-1",
+    "PPLUS1": "P+1",
+    "ECM": "ECM",
+    "ECM2": "ECM",
+    "FACTOR": "trial factoring",
+    "CERT": "certifications",
+    "VERIFY": "proof verification",
+}
+
+
+@dataclass(frozen=True)
+class PrpAssignment:
+    exponent: int
+    aid: str | None = None  # PrimeNet's assignment ID
+    wants_pm1: bool = False
+
+    def __post_init__(self) -> None:
+        if not 2 <= self.exponent <= MAX_EXPONENT:
+            raise OwlError(f"the exponent must be from 2 to {MAX_EXPONENT}")
+        if not gmpy2.is_prime(self.exponent):
+            raise OwlError(f"the exponent {self.exponent} is not prime, so neither is 2^{self.exponent} - 1")
+
+
+def parse(line: str) -> PrpAssignment | None:
+    """The line's assignment, or None if it is blank or a comment. OwlError says why owl cannot run it."""
+    if "\0" in line.strip("\0\r\n"):
+        raise OwlError("it seems to be UTF-16; save the file as UTF-8")
+    text = _COMMENT.sub("", line).strip("\0").strip().upper()
+    if not text:
+        return None
+    if len(text) > MAX_LINE_LENGTH:
+        raise OwlError(f"it is longer than {MAX_LINE_LENGTH} characters")
+
+    keyword, equals, rest = (part.strip() for part in _P1_BOUNDS.sub("", text).partition("="))
+    if not equals and (bare := re.fullmatch(r"([0-9]+)(\s*,\s*[0-9]{2})?", keyword)):  # p[,tf]
+        return PrpAssignment(int(bare[1]))
+    if keyword in _OTHER_WORK:
+        raise OwlError(f"owl does not run {_OTHER_WORK[keyword]}")
+    if keyword not in ("PRP", "PRPDC"):
+        raise OwlError(f"it is not a work line such as {EXAMPLE}")
+    return _parse_prp(rest)
+
+
+def _parse_prp(text: str) -> PrpAssignment:
+    """[AID,][FFT2=n,] and then either p, or 1,2,p,-1[,tf[,tests_saved[,base[,type]]]][,"factors"]"""
+    unquoted, _, factors = text.partition('"')
+    fields = _split(unquoted)
+    aid = fields.pop(0) if _AID.fullmatch(fields[0]) else None
+    if fields[1:] and fields[0] in ("N/A", "0"):
+        del fields[0]
+    fields = [field for field in fields if not re.match(r"FFT2?\s*=", field)]
+    if len(fields) == 1:
+        fields = ["1", "2", fields[0], "-1"]
+    if not 4 <= len(fields) <= 8:
+        raise OwlError(f"its fields do not fit the form {EXAMPLE}")
+
+    k, b, exponent, c, tf, tests_saved, base, residue_type = fields + ["99", "0", "3", "1"][len(fields) - 4 :]
+    if (k, b, c) != ("1", "2", "-1"):
+        raise OwlError("owl tests only 2^p - 1, written 1,2,p,-1 after an optional ID of 32 hex digits")
+    _expect(_NUMBER, exponent, "an exponent")
+    _expect(_DECIMAL, tf, "a bit level")
+    _expect(_DECIMAL, tests_saved, "a number of tests saved")
+    assignment = PrpAssignment(int(exponent), aid, wants_pm1=float(tests_saved) > 0)
+
+    if factors := factors.removesuffix('"').strip():
+        for factor in _split(factors):
+            _expect(_NUMBER, factor, "a factor")
+            if gmpy2.powmod(2, assignment.exponent, int(factor) or 1) != 1:
+                raise OwlError(f"{factor} is not a factor of 2^{exponent} - 1")
+        raise OwlError("owl does not test cofactors")
+    if base != "3":
+        raise OwlError(f"owl tests with base 3, not {base}")
+    if residue_type not in ("1", "5"):  # without factors, type 5 is type 1
+        raise OwlError(f"owl gives residue type 1, not {residue_type}")
+    return assignment
+
+
+def _split(text: str) -> list[str]:
+    return [field.strip() for field in text.strip().removesuffix(",").split(",")]
+
+
+def _expect(form: re.Pattern[str], field: str, meaning: str) -> None:
+    if not form.fullmatch(field):
+        raise OwlError(f"{field!r} is not {meaning}")

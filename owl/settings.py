@@ -1,0 +1,23 @@
+"""Everything the user may choose. `cli` says what each flag means."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Settings:
+    prp: int | None
+    iters: int | None
+    block: int | None
+    log: int | None
+    fft: str | None
+    carry: Literal["long", "short"] | None
+    device: int | None
+    user: str | None
+    cpu: str | None
+    folder: Path | None
+    results: Path
+    cleanup: bool
+    wait: bool
+    progress_bar: bool
