@@ -1,0 +1,86 @@
+import json
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from owl import cli
+
+PATIENCE_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Run:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty work folder, made current."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def owl(folder, capsys, monkeypatch):
+    """Runs the command in this process, on its own engines or on `device`."""
+
+    def run(*words, device=None):
+        with monkeypatch.context() as patch:
+            if device:
+                patch.setattr(cli, "Engines", lambda settings: device)
+            status = cli.main([str(word) for word in words])
+        return Run(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def spawn(folder):
+    """Starts the command as a process, which first runs the Python code `before`."""
+    processes = []
+
+    def start(*words, before="", **options):
+        code = f"import os, sys\nfrom owl import cli\n{before}\nsys.exit(cli.main())"
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        processes.append(subprocess.Popen([sys.executable, "-c", code, *map(str, words)], **pipes | options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        with process:
+            process.kill()
+
+
+def finish(process):
+    out, err = process.communicate(timeout=PATIENCE_SECONDS)
+    return Run(process.returncode, out, err)
+
+
+def read_until(process, text):
+    for line in process.stdout:
+        if text in line:
+            return line
+    pytest.fail(f"owl ended without saying {text!r}: {process.stderr.read()}")
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def results(path="results.txt"):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()] if Path(path).exists() else []
+
+
+def assert_refused(run, *phrases):
+    assert run.status != 0
+    assert len(run.err.splitlines()) == 1
+    assert all(phrase in run.err for phrase in phrases), run.err

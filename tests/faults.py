@@ -1,0 +1,91 @@
+"""A device that errs on demand."""
+
+from collections import Counter
+
+from owl.exact import ExactEngine
+
+FIRST_SIZE = 1024
+
+
+class FaultyDevice:
+    """An EngineSource. Each write, read, copy, product and single squaring is a step, and its value passes through
+    `fault(device, operation, value)`, which returns another value or None."""
+
+    def __init__(self, fault=lambda device, operation, value: None, roundoff=lambda device: 0.1):
+        self.fault = fault
+        self.roundoff = roundoff
+        self.counts = Counter()
+        self.engines = []
+
+    def __call__(self, exponent, above=0):
+        assert all(engine.closed for engine in self.engines)
+        self.engines.append(_Wrapper(self, ExactEngine(exponent), words=above + FIRST_SIZE))
+        return self.engines[-1]
+
+    @property
+    def steps(self):
+        return self.counts.total()
+
+    @property
+    def size(self):
+        """1 for the first engine, 2 after one move up, and so on."""
+        return self.engines[-1].words // FIRST_SIZE
+
+
+def once(step, damage, operation=None):
+    """Damage the value of this step, counted among all steps or among those of one operation."""
+
+    def fault(device, this_operation, value):
+        now = device.counts[operation] if operation else device.steps
+        return damage(value) if now == step and operation in (None, this_operation) else None
+
+    return fault
+
+
+def flip(value):
+    return value ^ 1 << 70  # above the res64
+
+
+class _Wrapper:
+    def __init__(self, device, inner, words):
+        self._device = device
+        self._inner = inner
+        self.exponent = inner.exponent
+        self.words = words
+        self.closed = False
+        self.register = inner.register
+
+    def _step(self, operation, value):
+        self._device.counts[operation] += 1
+        wrong = self._device.fault(self._device, operation, value)
+        return value if wrong is None else wrong % (2**self.exponent - 1)
+
+    def _finish(self, operation, r):
+        self._inner.write(r, self._step(operation, self._inner.read(r)))
+
+    def read(self, r):
+        return self._step("read", self._inner.read(r))
+
+    def write(self, r, value):
+        self._inner.write(r, value)
+        self._finish("write", r)
+
+    def copy(self, r, source):
+        self._inner.copy(r, source)
+        self._finish("copy", r)
+
+    def square(self, r, times=1, **constants):
+        for _ in range(times):
+            self._inner.square(r, **constants)
+            self._finish("square", r)
+
+    def multiply(self, r, other, **constants):
+        self._inner.multiply(r, other, **constants)
+        self._finish("multiply", r)
+
+    def roundoff(self):
+        return self._device.roundoff(self._device)
+
+    def close(self):
+        self.closed = True
+        self._inner.close()

@@ -1,0 +1,119 @@
+"""Full disks and kills."""
+
+import errno
+import itertools
+import os
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from owl.gimps import durable
+from tests import oracle
+from tests.conftest import assert_refused, finish, read_until, results
+
+RES64 = oracle.hex64(oracle.fermat(101))
+KILLED = 99
+
+
+def prepare(folder):
+    folder.mkdir()
+    (folder / "worktodo.txt").write_text("# before\nPRP=1,2,101,-1\n# after\n")
+    return folder
+
+
+def assert_done_once(folder):
+    assert [result["res64"] for result in results(folder / "results.txt")] == [RES64]
+    assert (folder / "worktodo.txt").read_text() == "# before\n# after\n"
+    assert not list(folder.glob("*.lck"))
+
+
+class DiskFillingUp:
+    """Fails three writes in a row, from the given one on: each opening for writing counts, and each sync."""
+
+    def __init__(self, patch, first_failure):
+        self.writes = 0
+        self._failing = range(first_failure, first_failure + 3)
+        open_file, fsync = Path.open, os.fsync
+        patch.setattr(os, "fsync", lambda descriptor: self._write() or fsync(descriptor))
+        patch.setattr(
+            Path,
+            "open",
+            lambda path, mode="r", **how: ("r" not in mode and self._write()) or open_file(path, mode, **how),
+        )
+
+    def _write(self):
+        self.writes += 1
+        if self.writes in self._failing:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def test_the_disk_fills_up_at_any_write(owl, folder, monkeypatch):
+    monkeypatch.setattr(durable, "RETRY_SECONDS", 0.001)
+    for first_failure in itertools.count(1):
+        place = prepare(folder / f"at-{first_failure}")
+        with monkeypatch.context() as patch:
+            disk = DiskFillingUp(patch, first_failure)
+            assert owl("-dir", place).status == 0
+        assert_done_once(place)
+        assert all(oracle.is_true_savefile(path, 101) for path in place.glob("101/*"))
+        if disk.writes < first_failure:
+            break
+    assert first_failure > 20
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs the file size limit of another process")
+def test_half_a_result_is_taken_back_and_written_whole_when_there_is_room(spawn):
+    old = "x" * 999 + "\n"
+    Path("results.txt").write_text(old)
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1100, resource.RLIM_INFINITY))"
+    process = spawn("-prp", 101, before=f"{limit}\nfrom owl.gimps import durable; durable.RETRY_SECONDS = 1")
+    read_until(process, "Waiting for room")
+    assert Path("results.txt").read_text() == old
+    psutil.Process(process.pid).rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY, psutil.RLIM_INFINITY))
+    assert finish(process).status == 0
+    Path("new.txt").write_text(Path("results.txt").read_text().removeprefix(old))
+    assert [result["res64"] for result in results("new.txt")] == [RES64]
+
+
+def test_ending_with_work_unsaved_is_a_failure(owl, folder, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    old = oracle.write_savefile(folder, 101, 20, 10)
+    monkeypatch.setattr(os, "fsync", full)
+    assert_refused(owl("-prp", 101, "-iters", 50), "unsaved")
+    assert list(old.parent.iterdir()) == [old]
+    assert oracle.is_true_savefile(old, 101)
+
+
+def test_a_kill_before_any_change_to_the_folder(owl, spawn, folder):
+    """After each kill, the line also gains an ID, as it would from AutoPrimeNet."""
+    for step in itertools.count(1):
+        place = prepare(folder / f"at-{step}")
+        kill = f"""
+steps = iter(range({step} - 1, -1, -1))
+def kill(event, args):
+    changes = event in ("os.rename", "os.link", "os.remove", "os.rmdir") and os.path.exists(args[0])
+    if (changes or event == "open" and str(args[0]) == "results.txt") and next(steps) == 0:
+        os._exit({KILLED})
+sys.addaudithook(kill)
+"""
+        status = finish(spawn("-dir", place, "-cleanup", "-block", 60, before=kill)).status
+        work = place / "worktodo.txt"
+        work.write_text(work.read_text().replace("PRP=", f"PRP={'A' * 32},"))
+        assert owl("-dir", place, "-cleanup").status == 0
+        assert_done_once(place)
+        if status != KILLED:
+            break
+    assert (status, step > 15) == (0, True)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links and modes")
+def test_replacing_keeps_a_link_and_a_mode(folder):
+    Path("real").write_text("old")
+    Path("real").chmod(0o660)
+    Path("link").symlink_to("real")
+    durable.replace(Path("link"), b"new")
+    assert (Path("real").read_text(), Path("real").stat().st_mode & 0o777) == ("new", 0o660)

@@ -1,0 +1,73 @@
+import os
+import socket
+from pathlib import Path
+
+import pytest
+
+from owl.gimps.locks import locked
+from owl.stop import Stop, Stopped
+from tests.conftest import finish, read_until, results, wait_until
+
+WORK, LOCK = Path("worktodo.txt"), Path("worktodo.txt.lck")
+
+
+def impatient():
+    stop = Stop()
+    stop.requested = True
+    return stop
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+def test_a_lock_is_signed_exclusive_and_leaves_nothing(folder, monkeypatch, has_links):
+    def no_link(source, target):
+        raise PermissionError
+
+    if not has_links:
+        monkeypatch.setattr(os, "link", no_link)
+    with locked(WORK, impatient()):
+        assert f"host={socket.gethostname()} pid={os.getpid()} " in LOCK.read_text()
+        with pytest.raises(Stopped), locked(WORK, impatient()):
+            pass
+        assert LOCK.exists()
+    assert list(folder.iterdir()) == []
+
+
+@pytest.mark.parametrize("content", ["", "owl host=elsewhere pid=999999999 started=1\n"])
+def test_the_lock_of_another_program_or_host_is_never_broken(folder, content):
+    LOCK.write_text(content)
+    with pytest.raises(Stopped), locked(WORK, impatient()):
+        pass
+    assert LOCK.read_text() == content
+
+
+@pytest.mark.parametrize("pid", [999999999, os.getpid()], ids=["gone", "reused"])
+def test_the_lock_of_a_dead_owl_is_broken(owl, pid):
+    WORK.write_text("101\n")
+    LOCK.write_text(f"owl host={socket.gethostname()} pid={pid} started=1\n")
+    assert "left by an owl that was killed" in owl().out
+    assert len(results()) == 1
+
+
+def test_a_line_added_under_the_lock_as_a_task_ends_is_not_lost(spawn):
+    WORK.write_text("101\n")
+    lock_as_the_task_ends = """
+from owl import display
+verdict = display.verdict
+display.verdict = lambda result: (result.exponent == 101 and open("worktodo.txt.lck", "x").close()) or verdict(result)
+"""
+    process = spawn(before=lock_as_the_task_ends)
+    read_until(process, "Waiting for worktodo.txt.lck")
+    WORK.write_text(WORK.read_text() + "103\n")
+    LOCK.unlink()
+    assert finish(process).status == 0
+    assert [result["exponent"] for result in results()] == [101, 103]
+
+
+def test_the_results_file_is_locked_too(spawn):
+    Path("results.txt.lck").touch()
+    process = spawn("-prp", 101)
+    read_until(process, "Waiting for results.txt.lck")
+    assert results() == []
+    Path("results.txt.lck").unlink()
+    wait_until(lambda: process.poll() == 0)
+    assert len(results()) == 1

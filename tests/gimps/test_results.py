@@ -1,0 +1,79 @@
+import json
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from owl import __version__
+from tests import oracle
+from tests.conftest import assert_refused, results
+from tests.faults import FIRST_SIZE, FaultyDevice
+
+AID, OTHER_AID = "A" * 32, "B" * 32
+
+
+def test_the_fields_of_a_result(owl):
+    Path("worktodo.txt").write_text(f"PRP={AID},1,2,2699,-1,99,0\n")
+    run = owl("-user", "007", "-cpu", 'Zoë "[b]" %s', device=FaultyDevice())
+    (result,) = results()
+    written = datetime.strptime(result.pop("timestamp"), "%Y-%m-%d %H:%M:%S").replace(tzinfo=UTC)
+    assert abs(datetime.now(UTC) - written) < timedelta(minutes=10)
+    assert result == {
+        "status": "C",
+        "exponent": 2699,
+        "worktype": "PRP-3",
+        "res64": "52500f9a3dd786fc",
+        "residue-type": 1,
+        "res2048": f"{int(oracle.fermat(2699) % 2**2048):0512x}",
+        "fft-length": FIRST_SIZE,
+        "shift-count": 0,
+        "errors": {"gerbicz": 0},
+        "program": {"name": "owl", "version": __version__},
+        "user": "007",
+        "computer": 'Zoë "[b]" %s',
+        "aid": AID,
+    }
+    assert Path("results.txt").read_text() in run.out
+
+
+def test_leading_zeros_are_written_and_unknown_fields_are_not(owl):
+    owl("-prp", 127)
+    (result,) = results()
+    assert (result["status"], result["res64"], result["res2048"]) == ("P", "0" * 15 + "1", "0" * 511 + "1")
+    assert not {"aid", "user", "computer", "fft-length"} & result.keys()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "count"), [("N/A", "N/A", 1), (AID, AID, 1), ("N/A", AID, 1), (AID, OTHER_AID, 2)]
+)
+def test_only_another_assignment_repeats_a_result(owl, first, second, count):
+    for aid in first, second:
+        Path("worktodo.txt").write_text(f"PRP={aid},101\n")
+        run = owl()
+        assert "CC 101" in run.out
+        assert Path("worktodo.txt").read_text() == ""
+    assert len(results()) == count
+    assert ("not written twice" in run.out) == (count == 1)
+
+
+def test_earlier_lines_stay_and_do_not_pass_for_this_result(owl):
+    same = {"status": "C", "exponent": 101, "worktype": "PRP-3", "res64": oracle.hex64(oracle.fermat(101))}
+    by_another = json.dumps(same | {"program": {"name": "other"}})
+    differing = json.dumps(same | {"program": {"name": "owl"}, "res64": "0" * 16})
+    old = f"{by_another}\r\n{differing}\n101\n".encode() + b'\xff{"exponent":101,"sta'
+    Path("results.txt").write_bytes(old)
+    owl("-prp", 101)
+    content = Path("results.txt").read_bytes()
+    assert content.startswith(old + b"\n")
+    assert json.loads(content.removeprefix(old)).items() >= same.items()
+
+
+def test_results_may_go_elsewhere(owl):
+    owl("-prp", 101, "-results", "mine.txt")
+    assert (len(results("mine.txt")), results()) == (1, [])
+
+
+@pytest.mark.parametrize("path", ["missing/results.txt", "."])
+def test_an_unusable_results_path_is_refused_before_any_work(owl, path):
+    assert_refused(owl("-prp", 101, "-results", path), "results cannot be written")
+    assert not Path("101").exists()

@@ -1,0 +1,149 @@
+"""Whatever the device does, nothing wrong is saved or reported."""
+
+import random
+from pathlib import Path
+
+import pytest
+
+from owl.gimps.savefiles import Savefiles
+from owl.stop import Stop
+from owl.tasks import prp
+from tests import oracle
+from tests.conftest import assert_refused, results
+from tests.faults import FIRST_SIZE, FaultyDevice, flip, once
+
+P = 1277
+RES64 = oracle.hex64(oracle.fermat(P))
+DAMAGES = {"bit": flip, "low bit": lambda value: value ^ 1, "sign": lambda value: -value, "zero": lambda value: 0}
+
+
+class KeepingAll(Savefiles):
+    """Saves to memory."""
+
+    def __init__(self, folder, exponent):
+        super().__init__(folder, exponent)
+        self.states = []
+
+    def save(self, state):
+        self.states.append(state)
+
+
+@pytest.fixture(autouse=True)
+def no_help_from_gmpy2(monkeypatch):
+    monkeypatch.setattr(prp, "CONFIRM_LIMIT", 0)
+
+
+def run_in_memory(folder, p, device, iters=None):
+    savefiles = KeepingAll(folder / str(p), p)
+    outcome = prp.run_prp(p, prp.PrpOptions(iters, 10, 30), device, savefiles, lambda event: None, Stop())
+    for state in savefiles.states:
+        assert state.check == oracle.check(p, state.k, 10)
+        assert state.res64 == oracle.x(p, state.k) % 2**64
+    return outcome
+
+
+def every_step(folder, p, iters=None):
+    sound = FaultyDevice()
+    run_in_memory(folder, p, sound, iters)
+    return range(1, sound.steps + 1)
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+@pytest.mark.parametrize("p", [89, 101], ids=["prime", "composite"])
+def test_a_fault_at_any_step_of_a_whole_test(folder, p, damage):
+    """The steps include the last squarings, each read-back, and the checks themselves."""
+    errors = 0
+    for step in every_step(folder, p):
+        result = run_in_memory(folder, p, FaultyDevice(once(step, DAMAGES[damage])))
+        assert (result.res2048, result.is_prime) == (oracle.fermat(p), p == 89), step
+        errors += result.errors
+    assert errors > 0
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+@pytest.mark.parametrize("iters", [21, 25, 30])
+def test_a_fault_at_any_step_of_a_resumed_run_with_iters(folder, iters, damage):
+    oracle.write_savefile(folder, 101, 40, 10)
+    for step in every_step(folder, 101, iters):
+        paused = run_in_memory(folder, 101, FaultyDevice(once(step, DAMAGES[damage])), iters)
+        assert (paused.k, paused.res64) == (40 + iters, oracle.x(101, 40 + iters) % 2**64), step
+
+
+def test_a_second_fault_at_any_step_of_the_rollback(folder):
+    first = once(15, flip, "square")
+    for step in range(20, 120):
+        second = once(step, flip)
+        device = FaultyDevice(lambda *args, second=second: first(*args) or second(*args))
+        assert run_in_memory(folder, 101, device).res2048 == oracle.fermat(101), step
+
+
+def test_an_error_is_logged_counted_and_remembered_over_a_restart(owl):
+    device = FaultyDevice(once(500, flip, "square"))
+    run = owl("-prp", P, "-block", 50, "-iters", 1000, device=device)
+    assert f"{P} EE" in run.out
+    assert device.size == 1
+    owl("-prp", P)
+    assert (results()[0]["res64"], results()[0]["errors"]) == (RES64, {"gerbicz": 1})
+
+
+def test_a_rollback_needs_no_disk(owl):
+    Path(str(P)).write_text("a file where the folder should be")
+    run = owl("-prp", P, "-block", 50, "-log", 100, device=FaultyDevice(once(500, flip, "square")))
+    assert "could not save" in run.out
+    assert "going back to 300" in run.out
+    assert results()[0]["res64"] == RES64
+
+
+def test_an_error_that_repeats_moves_up_a_size(owl):
+    troublesome = oracle.x(P, 777)
+    device = FaultyDevice(lambda device, _, value: flip(value) if device.size == 1 and value == troublesome else None)
+    assert "the error came again" in owl("-prp", P, device=device).out
+    (result,) = results()
+    assert (result["res64"], result["fft-length"], result["errors"]) == (RES64, 2 * FIRST_SIZE, {"gerbicz": 2})
+
+
+def test_high_roundoff_moves_up_before_there_is_an_error(owl):
+    device = FaultyDevice(roundoff=lambda device: 0.43 if device.size == 1 else 0.41)
+    assert "round-off reached 0.430" in owl("-prp", P, device=device).out
+    (result,) = results()
+    assert (result["res64"], result["fft-length"], result["errors"]) == (RES64, 2 * FIRST_SIZE, {"gerbicz": 0})
+
+
+def test_a_transform_too_small_to_load_a_savefile_does_not_condemn_it(owl, folder):
+    oracle.write_savefile(folder, P, 600, 100)
+    device = FaultyDevice(
+        lambda device, operation, value: flip(value) if device.size < 3 and operation == "square" else None,
+        roundoff=lambda device: 0.5 if device.size < 3 else 0.3,
+    )
+    assert "600 loaded" in owl("-prp", P, device=device).out
+    assert results()[0]["res64"] == RES64
+
+
+def test_rare_random_errors_are_survived(owl):
+    chance = random.Random(1)
+    device = FaultyDevice(lambda device, _, value: flip(value) if chance.random() < 0.002 else None)
+    assert owl("-prp", P, "-block", 10, "-log", 30, device=device).status == 0
+    assert results()[0]["res64"] == RES64
+    assert results()[0]["errors"]["gerbicz"] > 1
+
+
+def broken_devices():
+    chance = random.Random(2)
+    return {
+        "random": lambda device, _, value: flip(value) if chance.random() < 0.2 else None,
+        "always": lambda device, operation, value: flip(value) if operation == "square" else None,
+        "zero": lambda device, _, value: 0,
+        "stuck": lambda device, operation, value: 9 if operation == "read" else None,
+    }
+
+
+@pytest.mark.parametrize("kind", broken_devices())
+@pytest.mark.parametrize("resumed", [False, True])
+def test_a_broken_device_ends_the_run_and_harms_no_file(owl, folder, kind, resumed):
+    Path("worktodo.txt").write_text(f"{P}\n")
+    saved = [oracle.write_savefile(folder, P, k, 100) for k in (500, 600) if resumed]
+    assert_refused(owl("-cleanup", device=FaultyDevice(broken_devices()[kind])), "in a row", "faulty")
+    assert sorted(folder.glob("*/*")) == saved
+    assert all(oracle.is_true_savefile(path, P) for path in saved)
+    assert Path("worktodo.txt").read_text() == f"{P}\n"
+    assert results() == []

@@ -1,0 +1,54 @@
+import os
+import re
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from owl import display
+from owl.tasks import events
+from tests import oracle
+from tests.faults import FaultyDevice
+
+
+def test_a_progress_line_has_the_shape_that_autoprimenet_reads():
+    event = events.Checked(k=1000000, res64=0xABCDEF, pace=812.4e-6, check_seconds=0.5, errors=1)
+    expected = "OK   1000000   0.80%;  812 us/it; ETA 1d 03:54; 0000000000abcdef (check 0.50s) 1 errors"
+    assert display.describe(124647911, event) == expected
+
+
+def test_the_log_file_gets_what_a_pipe_gets(owl):
+    run = owl("-prp", 1277, "-block", 100, "-cpu", "[red]%d")
+    assert run.out == Path("gpuowl.log").read_text()
+    assert all(re.match(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d \[red\]%d ", line) for line in run.out.splitlines())
+    assert re.search(rf"1277 OK +1200 .* {oracle.hex64(oracle.x(1277, 1200))}", run.out)
+    assert f"CC 1277 / 1277, {oracle.hex64(oracle.fermat(1277))}" in run.out
+
+
+def test_a_fatal_error_is_logged_and_shown_once(owl):
+    run = owl("-prp", 1001)
+    assert (run.out + run.err).count("not prime") == Path("gpuowl.log").read_text().count("not prime") == 1
+
+
+def test_the_speed_is_that_of_the_squarings_alone(owl, monkeypatch):
+    device = FaultyDevice()
+    monkeypatch.setattr(time, "monotonic", lambda: device.counts["square"] * 130e-6 + device.counts["read"] * 0.1)
+    run = owl("-prp", 1277, "-block", 100, "-log", 500, device=device)
+    assert re.findall(r"(\d+) us/it", run.out) == ["130"] * 4
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@pytest.mark.parametrize(("flags", "has_bar"), [([], True), (["-nospin"], False)])
+def test_a_terminal_gets_a_bar_with_rate_and_eta(spawn, flags, has_bar):
+    ours, theirs = os.openpty()
+    spawn("-prp", 1277, "-cpu", "[red]", *flags, stdout=theirs, env=os.environ | {"TERM": "xterm", "COLUMNS": "100"})
+    os.close(theirs)
+    shown = b""
+    with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
+        while chunk := terminal.read(4096):
+            shown += chunk
+    assert bool(re.search(rb"M1277 [^\r\n]*%; +\d+ us/it; ETA", shown)) == has_bar
+    assert b"[red] 1277 OK" in shown
+    assert Path("results.txt").read_bytes().strip() in shown

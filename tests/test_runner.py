@@ -1,0 +1,104 @@
+import gc
+import itertools
+import tracemalloc
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import gmpy2
+import pytest
+
+from owl import runner
+from tests.conftest import assert_refused, finish, read_until, results
+from tests.faults import FaultyDevice
+
+WORK = Path("worktodo.txt")
+
+
+@pytest.mark.parametrize("content", [None, "", "# nothing yet\n"])
+def test_with_no_work_it_shows_a_line_that_works(owl, folder, content):
+    if content is not None:
+        WORK.write_text(content)
+    run = owl()
+    assert run.status == 0
+    line, path = run.out.split("such as ")[1].strip().split(" in ")
+    assert Path(path) == folder / WORK
+    WORK.write_text(line)
+    owl(device=FaultyDevice())
+    assert len(results()) == 1
+
+
+def test_a_queue_with_nothing_that_can_run_is_a_failure(owl):
+    WORK.write_text("PRP=1,2,1001,-1\n")
+    assert_refused(owl(), "no line can be run", "worktodo.txt")
+
+
+def test_prp_ignores_the_work_file(owl):
+    WORK.write_text("101\n103\n")
+    owl("-prp", 101)
+    assert WORK.read_text() == "101\n103\n"
+    assert len(results()) == 1
+
+
+@pytest.mark.parametrize(
+    ("p", "flags", "kept"), [(101, [], True), (101, ["-cleanup"], False), (107, ["-cleanup"], True)]
+)
+def test_cleanup_is_for_composites_only(owl, p, flags, kept):
+    owl("-prp", p, *flags)
+    assert Path(str(p)).exists() == kept
+
+
+def test_pm1_is_said_not_to_be_run(owl):
+    WORK.write_text("PRP=1,2,101,-1,77,1.3\nPRP=1,2,103,-1,77,0\n")
+    assert owl().out.count("P-1") == 1
+    assert len(results()) == 2
+
+
+def test_wait_takes_work_that_comes_later(spawn):
+    process = spawn("-wait")
+    read_until(process, "Waiting for work")
+    Path("draft").write_text("101\n")
+    Path("draft").rename("worktodo.add")
+    read_until(process, "Waiting for work")
+    assert len(results()) == 1
+    assert process.poll() is None
+
+
+def test_a_second_owl_refuses_until_the_first_is_killed(owl, spawn):
+    first = spawn("-wait")
+    read_until(first, "Waiting for work")
+    assert_refused(owl("-prp", 101), "another owl")
+    first.kill()
+    finish(first)
+    assert owl("-prp", 101).status == 0
+
+
+def test_memory_stays_flat_over_500_tasks(owl, monkeypatch):
+    exponents = itertools.cycle(p for p in range(100, 200) if gmpy2.is_prime(p))
+    WORK.write_text("".join(f"PRP={n:032X},{next(exponents)}\n" for n in range(500)))
+    tasks, held, run_prp = itertools.count(1), [], runner.run_prp
+
+    def measuring(*args):
+        task = next(tasks)
+        if task == 400:
+            tracemalloc.start()
+        if task in (410, 500):
+            gc.collect()
+            held.append(tracemalloc.get_traced_memory()[0])
+        return run_prp(*args)
+
+    monkeypatch.setattr(runner, "run_prp", measuring)
+    monkeypatch.setattr(runner.log.parent, "propagate", False)  # or pytest keeps every record
+    try:
+        with Path("console.txt").open("w") as console, redirect_stdout(console):
+            assert owl("-cleanup").status == 0
+    finally:
+        tracemalloc.stop()
+    assert len(results()) == 500
+    assert held[1] - held[0] < 90 * 200  # less than one small object for each task
+
+
+def test_each_engine_is_closed(owl):
+    WORK.write_text("101\n103\n")
+    device = FaultyDevice()
+    owl(device=device)
+    assert [engine.closed for engine in device.engines] == [True, True]
