@@ -93,7 +93,7 @@ class Runner:
         with queue.finishing(assignment) if queue else nullcontext(assignment) as current:
             fields = results.prp_fields(result, aid=current.aid, user=settings.user, computer=settings.cpu)
             if results.append_once(settings.results, fields, self.stop):
-                log.info(results.to_line(fields))
+                log.info(f"Written to {settings.results}: {results.to_line(fields)}")
             else:
                 log.info(f"{result.exponent} has this result in {settings.results} already; it is not written twice")
 

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 def locked(path: Path, stop: Stop) -> Iterator[None]:
     lock = path.with_name(path.name + ".lck")
     quiet_until: float | None = time.monotonic() + _QUIET_SECONDS
-    while not _take(lock):
+    while lock.exists() or not _take(lock):
         if _left_by_dead_owl(lock):
             log.warning(f"Removing {lock}, left by an owl that was killed")
             lock.unlink(missing_ok=True)

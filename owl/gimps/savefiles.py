@@ -48,7 +48,7 @@ class Savefiles:
     def __init__(self, folder: Path, exponent: int) -> None:
         self.folder = folder
         self._exponent = exponent
-        self._passed_over: set[Path] = set()
+        self._sound: dict[Path, bool] = {}  # as far as is known
 
     def newest_first(self) -> list[Path]:
         p = self._exponent
@@ -83,7 +83,7 @@ class Savefiles:
 
     def pass_over(self, path: Path) -> None:
         """This file did not load. It is left alone, and does not count among those kept."""
-        self._passed_over.add(path)
+        self._sound[path] = False
 
     def save(self, state: PrpState) -> None:
         header = (
@@ -94,7 +94,7 @@ class Savefiles:
         path = self.folder / f"{state.exponent}-{state.k:09}.prp"
         self.folder.mkdir(exist_ok=True)
         durable.replace(path, header.encode(), zlib.crc32(words).to_bytes(4, "little"), words)
-        self._passed_over.discard(path)
+        self._sound[path] = True
         self._prune(state.k)
 
     def _prune(self, newest_k: int) -> None:
@@ -103,13 +103,16 @@ class Savefiles:
         surplus = list(filter(self._is_sound, older))[KEPT - 1 :]
         for path in [*surplus, *self.folder.glob(f"*.prp{durable.DRAFT_SUFFIX}")]:
             path.unlink(missing_ok=True)
+            self._sound.pop(path, None)
 
     def _is_sound(self, path: Path) -> bool:
-        try:
-            self.load(path)
-        except SavefileError:
-            return False
-        return path not in self._passed_over
+        if path not in self._sound:
+            try:
+                self.load(path)
+                self._sound[path] = True
+            except SavefileError:
+                self.pass_over(path)
+        return self._sound[path]
 
     def _numbered(self) -> dict[Path, int]:
         matches = {path: re.fullmatch(rf"{self._exponent}-(\d+)\.prp", path.name) for path in self.folder.glob("*.prp")}

@@ -49,7 +49,9 @@ class Worktodo:
         if additions.exists():
             with locked(additions, self._stop):
                 old, new = durable.read(self.path), durable.read(additions).removeprefix(codecs.BOM_UTF8)
-                durable.replace(self.path, old, durable.missing_newline(old), new, durable.missing_newline(new))
+                new += durable.missing_newline(new)
+                if not (b"\n" + old).endswith(b"\n" + new):  # a kill may have come between these two steps
+                    durable.replace(self.path, old, durable.missing_newline(old), new)
                 additions.unlink(missing_ok=True)
             log.info(f"Moved the lines of {additions} to the end of {self.path}")
 

@@ -103,3 +103,11 @@ def test_additions_go_to_the_end(owl, queued):
     assert exponents_done() == ([101, 103] if queued else [103])
     assert WORK.read_bytes() == b"# more\r\n"
     assert not Path("worktodo.add").exists()
+
+
+@pytest.mark.parametrize(("queued", "expected"), [("101\n103\n", "101\n103\n"), ("1103\n", "1103\n103\n")])
+def test_additions_that_a_killed_owl_had_moved_are_not_queued_twice(folder, queued, expected):
+    WORK.write_text(queued)
+    Path("worktodo.add").write_text("103\n")
+    Worktodo(WORK, Stop()).first()
+    assert WORK.read_text() == expected
