@@ -5,7 +5,7 @@ from typing import NewType, Protocol
 from gmpy2 import mpz
 
 MAX_EXPONENT = 1_200_000_000
-MAX_FACTOR = 9  # the greatest small constant that a product may be multiplied by
+MAX_FACTOR = 3  # the greatest small constant that a product may be multiplied by
 ROUNDOFF_LIMIT = 0.42  # from here up, a transform is too small for its exponent; at 0.5 a word is rounded wrongly
 
 Register = NewType("Register", int)

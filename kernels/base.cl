@@ -1,0 +1,30 @@
+// What every kernel needs. The host joins the files of this folder into one program, this one first, and sets the
+// shape and the variant with -D flags (see owl/gpu/variant.py).
+//
+// N words make N / 2 = WIDTH * MIDDLE * HEIGHT complex points. Point x * ROW_LENGTH + y holds words 2j and 2j + 1,
+// where j is that index, x < WIDTH and y < ROW_LENGTH. A column is all x for one y, and a row all y for one x.
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+
+#define ROW_LENGTH (MIDDLE * HEIGHT)
+#define WORDS (2u * WIDTH * ROW_LENGTH)
+
+// Loops are unrolled and functions inlined, so that every array index is a constant and arrays live in registers.
+#define FOR(i, n) _Pragma("unroll") for (int i = 0; i < (n); ++i)
+#define INLINE static inline __attribute__((always_inline))
+
+#if REGISTERS  // NVIDIA ignores a cap on registers when the group's size is declared
+#define KERNEL(threads) kernel
+#else
+#define KERNEL(threads) kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
+#endif
+
+// Orders the local memory accesses among each aligned run of `span` threads, in a group of `threads`.
+INLINE void sync(const int span, const int threads) {
+#if PTX
+  if (span <= 32 && threads % 32 == 0) {
+    asm volatile("bar.warp.sync 0xffffffff;" ::: "memory");
+    return;
+  }
+#endif
+  barrier(CLK_LOCAL_MEM_FENCE);
+}

@@ -1,0 +1,17 @@
+// The number type of the transform: complex doubles.
+
+typedef double2 T2;
+
+INLINE T2 mul(T2 a, T2 b) { return (T2)(fma(a.x, b.x, -a.y * b.y), fma(a.x, b.y, a.y * b.x)); }
+INLINE T2 conjugate(T2 a) { return (T2)(a.x, -a.y); }
+INLINE T2 turn(T2 a) { return (T2)(a.y, -a.x); }                                          // -i a
+INLINE T2 axpy(double k, T2 a, T2 b) { return (T2)(fma(k, a.x, b.x), fma(k, a.y, b.y)); }  // k a + b
+INLINE T2 square(T2 a) { return (T2)(fma(a.x, a.x, -a.y * a.y), (a.x + a.x) * a.y); }
+
+// a^2 - t
+INLINE T2 square_minus(T2 a, T2 t) { return (T2)(fma(a.x, a.x, fma(-a.y, a.y, -t.x)), fma(a.x + a.x, a.y, -t.y)); }
+
+// a b - t
+INLINE T2 mul_minus(T2 a, T2 b, T2 t) {
+  return (T2)(fma(a.x, b.x, fma(-a.y, b.y, -t.x)), fma(a.x, b.y, fma(a.y, b.x, -t.y)));
+}

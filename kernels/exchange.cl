@@ -1,0 +1,50 @@
+// A work-group's points make a tile, of which each thread holds up to 16 in registers.
+// Between two layers of butterflies the threads exchange them through local memory.
+
+// Which points of the tile a thread holds: u[n] is point first + n % run * step + n / run * leap, for n < count.
+typedef struct {
+  uint first;
+  int count, run, step, leap;
+  bool busy;  // a thread that is not holds nothing
+} Hold;
+
+// `count` points that are `step` apart. Each `step` neighbouring threads share one stretch of the tile.
+INLINE Hold strided(uint me, const int count, const int step, bool busy) {
+  const Hold hold = {me / step * (step * count) + me % step, count, count, step, 0, busy};
+  return hold;
+}
+
+#if T2_SHUFFLE
+typedef T2 Cell;
+#else
+typedef double Cell;  // half the memory: real parts go first, then imaginary parts
+#endif
+
+// Threads that hold points 16 apart must not meet in one bank. A spare cell after every 16 keeps each address a
+// constant away from the thread's first; permuting each 16 needs no spare room.
+#define CELLS(points) ((points) + (PAD ? (points) / 16 : 0))
+
+INLINE uint cell_of(const Hold hold, const int n) {
+  const uint offset = n % hold.run * hold.step + n / hold.run * hold.leap, point = hold.first + offset;
+  return PAD ? CELLS(hold.first) + CELLS(offset) : point ^ (point / 16 % 16);
+}
+
+// Points move only within aligned runs of `span` threads. A thread writes the very cells that it read in the last
+// exchange, so no barrier is needed between two exchanges.
+INLINE void exchange(T2 *u, local Cell *cells, const Hold from, const Hold to, const int span, const int threads) {
+#define PUT(part) if (from.busy) FOR(n, 16) if (n < from.count) cells[cell_of(from, n)] = u[n] part
+#define GET(part) if (to.busy) FOR(n, 16) if (n < to.count) u[n] part = cells[cell_of(to, n)]
+#if T2_SHUFFLE
+  PUT();
+  sync(span, threads);
+  GET();
+#else
+  PUT(.x);
+  sync(span, threads);
+  GET(.x);
+  sync(span, threads);
+  PUT(.y);
+  sync(span, threads);
+  GET(.y);
+#endif
+}

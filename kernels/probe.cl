@@ -1,0 +1,12 @@
+// Built alone and never run: whether it builds tells the host if the device has a feature.
+kernel void probe(global uint *data) {
+  local uint cells[LOCAL_BYTES / 4];
+  cells[data[get_global_id(0)]] = get_local_id(0);
+  barrier(CLK_LOCAL_MEM_FENCE);
+  uint value = cells[data[0]];
+#if PTX
+  asm volatile("bar.warp.sync 0xffffffff;" ::: "memory");
+  asm volatile("st.global.L1::no_allocate.u32 [%0], %1;" ::"l"(data), "r"(value) : "memory");
+#endif
+  data[get_global_id(0)] = value;
+}

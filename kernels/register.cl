@@ -1,0 +1,42 @@
+// A register holds a residue at rest: a balanced digit for each word, then the carry out of each run, not yet added
+// to the next. Digits lie in the order in which the threads of the width pass hold them.
+
+INLINE uint digit_at(uint strip, uint x, uint k) { return (strip * RUN + k) * WIDTH + x; }
+INLINE uint carry_at(uint strip, uint x) { return strip * WIDTH + x; }
+
+// Where the carry into a run comes from. The first strip follows the last, one x on, and 2^p = 1 closes the ring.
+INLINE uint carry_into(uint strip, uint x) {
+  return strip ? carry_at(strip - 1, x) : carry_at(STRIPS - 1, (x - 1) % WIDTH);
+}
+
+#define CARRIES(digits) ((global long *)((digits) + WORDS))
+
+INLINE uint first_bit(uint word, uint exponent) { return ((ulong)word * exponent + (WORDS - 1)) / WORDS; }
+
+// From a little-endian number below 2^p, with a spare limb after it, to a register. A thread for each word:
+// its bits are read as a signed digit, and it takes back what the word below it has thereby borrowed.
+kernel void unpack(global int *restrict digits, const global uint *restrict limbs, const uint exponent) {
+  const uint place = get_global_id(0), x = place % WIDTH, k = place / WIDTH % RUN, strip = place / WIDTH / RUN;
+  const uint word = (x * STRIPS + strip) * RUN + k;
+  const uint start = first_bit(word, exponent), bits = first_bit(word + 1, exponent) - start;
+  const uint below = (start ? start : exponent) - 1;
+  const ulong window = upsample(limbs[start / 32 + 1], limbs[start / 32]) >> start % 32;
+  digits[place] = (as_long(window << (64 - bits)) >> (64 - bits)) + (limbs[below / 32] >> below % 32 & 1);
+  if (k == 0) CARRIES(digits)[carry_at(strip, x)] = 0;
+}
+
+// From a register to sums s[i], one for each thread, such that the residue is the total of s[i] * 2^(32 i), less
+// 2^30 * 2^(32 * threads). Every sum is made positive by a loan from the next. Even and odd sums are stored apart,
+// so that the host can read each half as one little-endian number.
+kernel void pack(global int *restrict digits, global long *restrict sums, const uint exponent) {
+  const uint i = get_global_id(0);
+  long sum = (1L << 62) - (i ? 1 << 30 : 0);
+  // Words that start in limb i - 1 give their high part, and those that start in limb i their low part.
+  for (uint word = i < 2 ? 0 : (ulong)(32 * i - 33) * WORDS / exponent + 1; word < WORDS; ++word) {
+    const uint start = first_bit(word, exponent), k = word % RUN, strip = word / RUN % STRIPS, x = word / RUN / STRIPS;
+    if (start / 32 > i) break;
+    const long value = digits[digit_at(strip, x, k)] + (k ? 0 : CARRIES(digits)[carry_into(strip, x)]);
+    sum += start / 32 == i ? (long)((uint)value << start % 32) : value >> (32 - start % 32);
+  }
+  sums[i % 2 * (get_global_size(0) / 2) + i / 2] = sum;
+}

@@ -1,0 +1,69 @@
+"""Compiles the kernels, and finds out by compiling what a device can do. The driver or pyopencl caches each build."""
+
+import warnings
+from functools import cache, lru_cache
+from pathlib import Path
+
+import pyopencl as cl
+
+from owl.errors import DeviceError
+from owl.gpu.devices import Device
+from owl.gpu.variant import Plan
+
+# In the order in which they build on each other.
+FILES = ("base", "complex", "butterflies", "exchange", "layout", "carry", "register", "width", "middle", "height")
+
+# How often a group looks for its carries before it gives up. On a GPU that is under the 2 s after which Windows
+# resets it. On a CPU a look is quicker, and the other group's thread may have lost its core.
+GPU_PATIENCE, CPU_PATIENCE = 2**20, 2**30
+
+_PACKAGE = Path(__file__).parents[1]
+_FOLDER = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"  # wheel or checkout
+
+
+@cache
+def source(*names: str) -> str:
+    return "".join(f'#line 1 "{name}.cl"\n' + (_FOLDER / f"{name}.cl").read_text("utf-8") for name in names)
+
+
+def build(device: Device, plan: Plan) -> cl.Program:
+    defines = plan.defines | {"PATIENCE": GPU_PATIENCE if device.is_gpu else CPU_PATIENCE}
+    options = [f"-D{name}={value}" for name, value in defines.items()]
+    if plan.variant.registers:
+        options.append(f"-cl-nv-maxrregcount={plan.variant.registers}")
+    return _compile(device, source(*FILES), *options)
+
+
+@lru_cache(maxsize=4)
+def _compile(device: Device, text: str, *options: str) -> cl.Program:
+    try:
+        with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+            return cl.Program(device.context, text).build(["-cl-std=CL1.2", *options])
+    except cl.Error as error:
+        lines = str(error).splitlines()
+        cause = next((line for line in lines if "error" in line), lines[0])
+        raise DeviceError(f"the kernels do not build: {cause.strip()}") from error
+
+
+def is_nvidia(device: Device) -> bool:
+    """Whether NVIDIA's own compiler builds for it, whoever made the card."""
+    return device.has("cl_nv_compiler_options")
+
+
+@cache
+def probe(device: Device, ptx: bool = False, local_bytes: int = 8) -> bool:
+    """Whether a small kernel builds with the inline assembly, or with that much local memory."""
+    try:
+        _compile(device, source("probe"), f"-DPTX={int(ptx)}", f"-DLOCAL_BYTES={local_bytes}")
+    except DeviceError:
+        return False
+    return True
+
+
+def has_ptx(device: Device) -> bool:
+    return is_nvidia(device) and probe(device, ptx=True)
+
+
+def has_local_memory(device: Device, size: int) -> bool:
+    """NVIDIA's driver reports 48 KB on every card, but builds and runs far more on some."""
+    return size <= device.handle.local_mem_size or (is_nvidia(device) and probe(device, local_bytes=size))

@@ -1,0 +1,79 @@
+"""The OpenCL devices, under the numbers that `-device` takes."""
+
+from collections import Counter
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import pyopencl as cl
+
+from owl.errors import DeviceError
+
+
+@dataclass(frozen=True)
+class Device:
+    number: int
+    handle: cl.Device
+
+    @property
+    def name(self) -> str:
+        return self.handle.name.strip()
+
+    @property
+    def is_gpu(self) -> bool:
+        return bool(self.handle.type & cl.device_type.GPU)
+
+    @property
+    def has_fp64(self) -> bool:
+        return self.has("cl_khr_fp64")
+
+    @property
+    def description(self) -> str:
+        notes = ["GPU" if self.is_gpu else "CPU", f"{self.handle.global_mem_size / 2**30:.0f} GB"]
+        notes += [self.handle.platform.name.strip(), *([] if self.has_fp64 else ["no FP64"])]
+        return f"{self.name} ({', '.join(notes)})"
+
+    def has(self, extension: str) -> bool:
+        return extension in self.handle.extensions.split()
+
+    @cached_property
+    def context(self) -> cl.Context:
+        return cl.Context([self.handle])
+
+
+def list_devices() -> list[Device]:
+    """Each device once, GPUs first, and among those the ones with FP64."""
+    found: dict[Hashable, cl.Device] = {}
+    for handles in _platforms():
+        # A card under two platforms has the same name in both, and the same place among its namesakes.
+        namesakes: Counter[str] = Counter()
+        for handle in handles:
+            found.setdefault((handle.name, namesakes[handle.name]), handle)
+            namesakes[handle.name] += 1
+    devices = sorted((Device(0, handle) for handle in found.values()), key=lambda d: (not d.is_gpu, not d.has_fp64))
+    return [Device(number, device.handle) for number, device in enumerate(devices)]
+
+
+def _platforms() -> list[list[cl.Device]]:
+    """OpenCL reports "no platform" and "no device on this platform" as errors."""
+    platforms = []
+    with suppress(cl.Error):
+        for platform in cl.get_platforms():
+            with suppress(cl.Error):
+                platforms.append(platform.get_devices())
+    return platforms
+
+
+def choose_device(number: int | None) -> Device:
+    devices = list_devices()
+    if not devices:
+        raise DeviceError(
+            "no OpenCL device found: install your GPU's OpenCL driver or, to use the CPU on Linux, owl's [cpu] extra"
+        )
+    if number is not None and number not in range(len(devices)):
+        raise DeviceError(f"there is no device {number}: `owl -h` lists the devices, from 0 to {len(devices) - 1}")
+    device = devices[number or 0]
+    if not device.has_fp64:
+        raise DeviceError(f"{device.name} has no double precision (FP64), which owl needs: `owl -h` lists the devices")
+    return device

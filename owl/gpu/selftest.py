@@ -1,0 +1,31 @@
+"""A known-answer check of the very kernels, tables and exponent that a task is about to use."""
+
+import random
+
+from gmpy2 import invert, mpz, next_prime
+
+from owl.engine import Engine
+from owl.exact import reduce
+
+SQUARINGS = 4
+
+
+def dense_fraction(exponent: int, seed: int) -> tuple[mpz, mpz, mpz]:
+    """(x, a, b) with x = a / b mod M. Its words look random, yet a and b have only 256 bits."""
+    rng, modulus = random.Random(seed), (mpz(1) << exponent) - 1
+    a, b = mpz(rng.getrandbits(256)), next_prime(rng.getrandbits(256))
+    multiple = -a * invert(modulus % b, b) % b
+    return (a + multiple * modulus) // b, a, b
+
+
+def gives_known_answer(engine: Engine, seed: int = 0) -> bool:
+    """Runs every operation on fractions, so that the host can check each bit of the answer in linear time.
+    The engine is left with two more registers."""
+    p = engine.exponent
+    (x, a, b), (y, c, d) = dense_fraction(p, 2 * seed), dense_fraction(p, 2 * seed + 1)
+    r, other = engine.register(x), engine.register(y)
+    engine.square(r, SQUARINGS, minus=2)
+    for _ in range(SQUARINGS):
+        a, b = a * a - 2 * b * b, b * b
+    engine.multiply(r, other, factor=3)
+    return bool(reduce(engine.read(r) * (b * d) - 3 * a * c, p) == 0)

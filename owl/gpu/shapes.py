@@ -1,0 +1,132 @@
+"""The transform's shapes, which exponents each can hold, and the choice among them."""
+
+import math
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+
+from owl.errors import OwlError
+
+MIN_EXPONENT = 10_000  # the smallest shape holds every exponent above this
+
+WIDTHS = tuple(2**i for i in range(7, 13))
+MIDDLES = tuple(range(1, 17))
+HEIGHTS = tuple(2**i for i in range(3, 12))
+MAX_MERGED_HEIGHT = 128  # up to here, a work-group of 256 threads holds two whole rows
+
+# A shape forced this far past its limit is not worth building: its round-off, which doubles each half bit, is past 0.5.
+HOPELESS_BITS = 0.75
+
+_UNITS = {"": 1, "K": 2**10, "M": 2**20}
+
+
+@dataclass(frozen=True)
+class Shape:
+    width: int
+    middle: int
+    height: int
+
+    def __str__(self) -> str:
+        return f"{self.width}:{self.middle}:{self.height}"
+
+    @property
+    def row_length(self) -> int:
+        return self.middle * self.height
+
+    @property
+    def words(self) -> int:
+        return 2 * self.width * self.row_length
+
+    @property
+    def size(self) -> str:
+        """The words as users write them, such as 7.5M."""
+        unit = "M" if self.words >= _UNITS["M"] else "K"
+        return f"{self.words / _UNITS[unit]:g}{unit}"
+
+    @property
+    def columns(self) -> int:
+        """How many a work-group of the width pass takes. A thread holds twice as many neighbouring words."""
+        return 1 if self.width > 2048 else 2
+
+    @property
+    def max_bits(self) -> float:
+        """The bits a word at which round-off has a standard deviation of 0.05, fitted by bench/roundoff.py."""
+        return 24.6 - 0.28 * math.log2(self.words)
+
+    def least_bits(self, reach: int) -> float:
+        """The bits a word from which a carry dies out within `reach` words.
+
+        A carry is about sqrt(words) / 2 digits, and each word but the last takes its bits off that. What is left must
+        stay under a third of a digit even after a multiplication by 3, or the excess feeds on itself.
+        """
+        return (math.log2(self.words) / 2 + 3) / (reach - 1)
+
+    @property
+    def min_bits(self) -> float:
+        return self.least_bits(2 * self.columns)
+
+    @property
+    def min_exponent(self) -> int:
+        return math.ceil(self.min_bits * self.words)
+
+    @property
+    def max_exponent(self) -> int:
+        return math.floor(self.max_bits * self.words)
+
+
+_WIDTHS_AND_HEIGHTS = (
+    *((128, 8), (128, 16), (256, 16), (256, 32), (512, 32), (512, 64), (1024, 64), (1024, 128), (2048, 128)),
+    *((4096, 128), (2048, 512), (2048, 1024), (2048, 2048)),
+)
+
+# One shape for each size, smallest first. Middles 9 to 16 keep neighbours within 12.5% of each other.
+SHAPES = (
+    *(Shape(128, middle, 8) for middle in (1, 2, 4, 6, 8)),
+    *(Shape(width, middle, height) for width, height in _WIDTHS_AND_HEIGHTS for middle in range(9, 17)),
+)
+
+
+@dataclass(frozen=True)
+class FftChoice:
+    """What `-fft` asks for: one shape, or so many sizes up from the one that owl would take."""
+
+    shape: Shape | None = None
+    steps: int = 0
+
+
+def parse_fft(text: str) -> FftChoice:
+    if re.fullmatch(r"\+[0-9]{1,2}", text):
+        return FftChoice(steps=int(text))
+    match [_number(part) for part in text.split(":")]:
+        case [Fraction() as words] if 0 < words <= SHAPES[-1].words:
+            return FftChoice(next(shape for shape in SHAPES if shape.words >= words))
+        case [Fraction() as width, Fraction() as middle, Fraction() as height]:
+            if width in WIDTHS and middle in MIDDLES and height in HEIGHTS:
+                return FftChoice(Shape(int(width), int(middle), int(height)))
+            raise OwlError(
+                f"-fft {text}: the width must be a power of two from {WIDTHS[0]} to {WIDTHS[-1]}, the middle "
+                f"{MIDDLES[0]} to {MIDDLES[-1]}, and the height a power of two from {HEIGHTS[0]} to {HEIGHTS[-1]}"
+            )
+    raise OwlError(f"-fft {text}: give a size up to {SHAPES[-1].size} such as 7.5M, a shape such as 2048:15:128, or +1")
+
+
+def _number(text: str) -> Fraction | None:
+    found = re.fullmatch(r"([0-9]{1,10}(?:\.[0-9]{1,6})?)([KM]?)", text.upper())
+    return Fraction(found[1]) * _UNITS[found[2]] if found else None
+
+
+def choose_shape(exponent: int, choice: FftChoice, above: int = 0) -> Shape:
+    """The shape that `choice` asks for or, to move up a size, the first that fits and has more words than `above`."""
+    fitting = [shape for shape in SHAPES if shape.min_exponent <= exponent <= shape.max_exponent]
+    if not fitting:
+        raise OwlError(f"no transform holds exponent {exponent}")
+    if above:
+        return next((shape for shape in fitting if shape.words > above), fitting[-1])
+    forced = choice.shape
+    if forced is None or exponent / forced.words > forced.max_bits + HOPELESS_BITS:
+        return fitting[min(choice.steps, len(fitting) - 1)]
+    if exponent < forced.min_exponent:
+        raise OwlError(
+            f"-fft {forced.size} ({forced}) is too large for exponent {exponent}, which needs {fitting[0].size}"
+        )
+    return forced

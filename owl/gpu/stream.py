@@ -1,0 +1,55 @@
+"""A command queue that keeps the device fed without spinning a core, and notices when the device stops answering."""
+
+import time
+from collections import deque
+
+import pyopencl as cl
+
+from owl.errors import DeviceError, DeviceHangError
+from owl.gpu.devices import Device
+
+BATCHES_AHEAD = 3  # with MAX_BATCH, under the depth at which NVIDIA's driver blocks and spins
+MAX_BATCH = 128  # launches
+BATCH_WORDS = 2**30  # so that a batch takes seconds even on a slow device, far from the watchdog's limit
+WATCHDOG_SECONDS = 300.0
+MIN_NAP, MAX_NAP = 50e-6, 2e-3
+
+
+class Stream:
+    def __init__(self, device: Device, words: int) -> None:
+        self.queue = cl.CommandQueue(device.context)
+        self._device = device
+        self._batch = max(1, min(MAX_BATCH, BATCH_WORDS // words))
+        self._launches = 0
+        self._ahead: deque[cl.Event] = deque()
+
+    def launch(self, kernel: cl.Kernel, threads: tuple[int], group: tuple[int] | None) -> None:
+        event = cl.enqueue_nd_range_kernel(self.queue, kernel, threads, group)
+        self._launches += 1
+        if self._launches % self._batch == 0:
+            self._ahead.append(event)
+            self._drain(BATCHES_AHEAD)
+
+    def finish(self) -> None:
+        self._ahead.append(cl.enqueue_marker(self.queue))
+        self._drain(0)
+
+    def _drain(self, keep: int) -> None:
+        self.queue.flush()
+        while len(self._ahead) > keep:
+            self._wait(self._ahead.popleft())
+
+    def _wait(self, event: cl.Event) -> None:
+        # Naps are counted rather than the clock read, so that a machine that was suspended is not taken for hung.
+        slept = 0.0
+        while (status := event.command_execution_status) > cl.command_execution_status.COMPLETE:
+            if slept > WATCHDOG_SECONDS:
+                raise DeviceHangError(
+                    f"{self._device.name} has not answered for {WATCHDOG_SECONDS:.0f} s: start owl again, "
+                    "and restart the machine if the device is still stuck"
+                )
+            nap = min(max(MIN_NAP, slept / 2), MAX_NAP)
+            time.sleep(nap)
+            slept += nap
+        if status < 0:
+            raise DeviceError(f"{self._device.name} failed in a kernel, with OpenCL status {status}")

@@ -1,0 +1,90 @@
+"""The twiddles and weights that the kernels read. The kernel that uses a table says how it is indexed."""
+
+from functools import cache
+from typing import Any
+
+import gmpy2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from owl.gpu.variant import Plan
+
+Table = NDArray[Any]
+
+_STEPS = 1024
+
+
+@cache
+def _coarse(circular: bool) -> tuple[complex, Table, Table]:
+    """The rate -2 pi i or ln 2, and exp(rate * step / _STEPS) as the nearest double and what that leaves."""
+    with gmpy2.context(precision=120):
+        rate, kind = (gmpy2.const_pi() * -2j, complex) if circular else (gmpy2.const_log2(), float)
+        exact = [gmpy2.exp(rate * step / _STEPS) for step in range(_STEPS)]
+        return kind(rate), np.array([kind(v) for v in exact]), np.array([kind(v - kind(v)) for v in exact])
+
+
+def _exp(numerators: ArrayLike, denominator: int, circular: bool) -> Table:
+    """exp(rate * fraction) for the fractional parts, nearly always the nearest double, without long doubles."""
+    rate, high, low = _coarse(circular)
+    step, rest = np.divmod(np.asarray(numerators, np.int64) % denominator * _STEPS, denominator)
+    values: Table = high[step] + (low[step] + high[step] * np.expm1(rest * (rate / (denominator * _STEPS))))
+    return values
+
+
+def roots(numerators: ArrayLike, denominator: int) -> Table:
+    """exp(-2 pi i * numerator / denominator)"""
+    return _exp(numerators, denominator, circular=True)
+
+
+def powers_of_two(numerators: Table, denominator: int) -> Table:
+    """2^(numerator / denominator)"""
+    values: Table = np.ldexp(_exp(numerators, denominator, circular=False), (numerators // denominator).astype(np.intc))
+    return values
+
+
+def _frequencies(plan: Plan, rows: int) -> Table:
+    """Of the first rows in memory, as a column: `frequency_of` in layout.cl."""
+    first, second = plan.width_radices
+    row = np.arange(rows)[:, None]
+    return row - row % (first * second) + row % second * first + row // second % first
+
+
+def width_trig(plan: Plan) -> Table:
+    first, second = plan.width_radices
+    outer = roots(np.outer(range(first), range(plan.width_threads)), plan.shape.width)
+    inner = roots(np.outer(range(second), range(16)), plan.width_threads)
+    forward = np.append(outer, inner)
+    return np.append(forward, forward.conj())
+
+
+def middle_trig(plan: Plan) -> Table:
+    shape = plan.shape
+    return roots(_frequencies(plan, shape.width) * np.arange(shape.middle), shape.width * shape.middle)
+
+
+def line_trig(plan: Plan) -> Table:
+    first, second = plan.height_radices
+    k = _frequencies(plan, plan.height_groups)
+    a, c = np.divmod(np.arange(plan.seconds), second)
+    layers = [k * np.arange(first) * second * 8, (k + plan.lines * a) * c * 8, k * np.arange(8)]
+    return roots(np.hstack(layers), plan.shape.words // 2)
+
+
+def last_trig(plan: Plan) -> Table:
+    first, second = plan.height_radices
+    a, c = np.divmod(np.arange(first * second), second)
+    return roots(np.outer(range(8), a + first * c), plan.line)
+
+
+def scales(plan: Plan) -> tuple[Table, Table, Table]:
+    """`x_weights`, `y_weights` and `starts` of carry.cl. Unweighting also divides by the length of the transform."""
+    p, width, words = plan.exponent, plan.shape.width, plan.shape.words
+    x_place = np.arange(width, dtype=np.int64) * p % width  # in bits / width
+    x_weights = np.append(powers_of_two(x_place, width), powers_of_two(-x_place, width))
+    first_place = np.arange(plan.strips, dtype=np.int64)[:, None] * plan.run * p % words
+    y_place = first_place + np.arange(plan.run + 1, dtype=np.int64) * p  # in bits / words
+    unweight = powers_of_two(y_place[:, :-1], words) / (words // 2)
+    y_weights = np.hstack([unweight, powers_of_two(-y_place[:, :-1], words)])
+    # Rounded up to a whole 1 / width, and raised so that cutting off the fraction after adding x's rounds up too.
+    starts = (-(-y_place * width // words) + width - 1) * (2**20 // width) + ((1023 + 52) << 20)
+    return x_weights, y_weights, starts.astype(np.uint32)
