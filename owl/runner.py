@@ -39,7 +39,7 @@ class Runner:
 
     def run(self) -> None:
         _require_writable(self.settings.results)
-        folder_lock = FileLock(FOLDER_LOCK, blocking=False)
+        folder_lock = FileLock(FOLDER_LOCK, timeout=0)
         try:
             held = when_there_is_room(folder_lock.acquire, f"create {FOLDER_LOCK}", self.stop)
         except Timeout:

@@ -1,6 +1,7 @@
 """Whatever the device does, nothing wrong is saved or reported."""
 
 import random
+import time
 from pathlib import Path
 
 import pytest
@@ -49,13 +50,13 @@ def every_step(folder, p, iters=None):
 
 
 @pytest.mark.parametrize("damage", DAMAGES)
-@pytest.mark.parametrize("p", [89, 101], ids=["prime", "composite"])
+@pytest.mark.parametrize("p", [61, 101], ids=["prime", "composite"])
 def test_a_fault_at_any_step_of_a_whole_test(folder, p, damage):
     """The steps include the last squarings, each read-back, and the checks themselves."""
     errors = 0
     for step in every_step(folder, p):
         result = run_in_memory(folder, p, FaultyDevice(once(step, DAMAGES[damage])))
-        assert (result.res2048, result.is_prime) == (oracle.fermat(p), p == 89), step
+        assert (result.res2048, result.is_prime) == (oracle.fermat(p), p == 61), step
         errors += result.errors
     assert errors > 0
 
@@ -94,10 +95,15 @@ def test_a_rollback_needs_no_disk(owl):
     assert results()[0]["res64"] == RES64
 
 
-def test_an_error_that_repeats_moves_up_a_size(owl):
-    troublesome = oracle.x(P, 777)
-    device = FaultyDevice(lambda device, _, value: flip(value) if device.size == 1 and value == troublesome else None)
-    assert "the error came again" in owl("-prp", P, device=device).out
+@pytest.mark.parametrize(("operation", "k"), [("square", 777), ("read", P)])
+def test_an_error_that_repeats_moves_up_a_size(owl, monkeypatch, operation, k):
+    """The clock runs so fast that a check passes between the two errors at 777."""
+    troublesome = (1, operation, oracle.x(P, k))
+    device = FaultyDevice(
+        lambda device, done, value: flip(value) if (device.size, done, value) == troublesome else None
+    )
+    monkeypatch.setattr(time, "monotonic", lambda: device.counts["square"] * 0.2)
+    assert "the error came again" in owl("-prp", P, "-block", 10, device=device).out
     (result,) = results()
     assert (result["res64"], result["fft-length"], result["errors"]) == (RES64, 2 * FIRST_SIZE, {"gerbicz": 2})
 
