@@ -4,9 +4,8 @@ import logging
 
 from owl.engine import Engine, EngineSource
 from owl.exact import ExactEngine
+from owl.gpu.shapes import MIN_EXPONENT, parse_fft
 from owl.settings import Settings
-
-MIN_EXPONENT = 10_000
 
 log = logging.getLogger(__name__)
 
@@ -15,7 +14,7 @@ class Engines:
     """An EngineSource for every exponent."""
 
     def __init__(self, settings: Settings) -> None:
-        self._fft = settings.fft
+        self._fft = None if settings.fft is None else parse_fft(settings.fft)
         self._carry = settings.carry
         self._device_number = settings.device
         self._gpu = None if settings.device is None else self._open_device()  # a wrong number shows at once
@@ -29,10 +28,10 @@ class Engines:
         return self._gpu(exponent, above)
 
     def _open_device(self) -> EngineSource:
-        from owl.gpu import devices, shapes, source
+        from owl.gpu import devices, source
 
         device = devices.choose_device(self._device_number)
         log.info(f"Device {device.number}: {device.name}")
         if not device.is_gpu:
             log.warning("Running on the CPU, which is far slower than a GPU; `owl -h` lists the devices")
-        return source.GpuSource(device, shapes.parse_fft(self._fft) if self._fft else None, self._carry)
+        return source.GpuSource(device, self._fft, self._carry)

@@ -1,4 +1,4 @@
-"""Everything the user may choose. `cli` says what each flag means."""
+"""Everything the user may choose. `flags` says what each flag means."""
 
 from dataclasses import dataclass
 from pathlib import Path

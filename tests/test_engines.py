@@ -1,0 +1,117 @@
+"""The command with the real kernels, on whatever OpenCL device there is."""
+
+import re
+import signal
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from owl.errors import DeviceError
+from owl.gpu import devices, source
+from owl.gpu.shapes import parse_fft
+from tests import oracle
+from tests.conftest import assert_refused, finish, read_until, results
+from tests.faults import FaultyDevice
+
+WORK = Path("worktodo.txt")
+
+
+def test_a_queue_of_composites_and_a_prime(owl):
+    WORK.write_text("10007\n11213\n12007\n")
+    run = owl()
+    assert run.status == 0
+    assert [(result["exponent"], result["status"]) for result in results()] == [
+        (10007, "C"),
+        (11213, "P"),
+        (12007, "C"),
+    ]
+    assert results()[0]["res64"] == "81fda3e5f3d030ef"  # as Prime95 gives it
+    assert all(result["fft-length"] > 0 and result["errors"] == {"gerbicz": 0} for result in results())
+    assert run.out.count("gmpy2 computed the same") == 3
+    assert ("Running on the CPU" in run.out) == (not devices.choose_device(None).is_gpu)
+
+
+def test_a_known_prime_keeps_its_savefiles(owl):
+    assert owl("-prp", 44497, "-cleanup").status == 0
+    assert [result["status"] for result in results()] == ["P"]
+    assert oracle.is_true_savefile(max(Path("44497").iterdir()), 44497)
+
+
+@pytest.mark.parametrize("p", [45497, 47017], ids=["a little", "far"])
+def test_an_fft_forced_too_small_moves_up(owl, p):
+    run = owl("-prp", p, "-fft", "2K", "-iters", 1234)
+    assert re.search("mov(es|ing) up", run.out)
+    assert f"iteration 1234, res64 {oracle.hex64(oracle.x(p, 1234))}" in run.out
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_saves_with_the_driver_loaded(spawn):
+    process = spawn("-prp", 23209)
+    read_until(process, "23209 OK")
+    process.send_signal(signal.SIGINT)
+    run = finish(process)
+    assert (run.status, run.err) == (0, "")
+    assert "Stopped" in run.out
+    assert oracle.is_true_savefile(max(Path("23209").iterdir()), 23209)
+
+
+def test_help_lists_the_flags_and_the_devices(owl, folder):
+    run = owl("-h")
+    flags = (
+        "-prp -iters -block -log -fft -carry -device -d -user -cpu -dir -results -cleanup -wait -nospin -yield -version"
+    )
+    assert set(flags.split()) <= set(re.findall(r"-\w+", run.out))
+    assert f"0: {devices.list_devices()[0].description}" in run.out
+    assert (run.status, list(folder.iterdir())) == (0, [])
+
+
+def test_the_flags_reach_the_device(owl, monkeypatch):
+    asked = []
+    gpu = SimpleNamespace(number=3, name="Fast One", is_gpu=True)
+    monkeypatch.setattr(devices, "choose_device", lambda number: asked.append(number) or gpu)
+    monkeypatch.setattr(source, "GpuSource", lambda *choices: asked.append(choices) or FaultyDevice())
+    run = owl("-prp", 10007, "-iters", 0, "-d", 3, "-fft", "+1", "-carry", "long")
+    assert asked == [3, (gpu, parse_fft("+1"), "long")]
+    assert "Device 3: Fast One" in run.out
+    assert "CPU" not in run.out
+
+
+@pytest.mark.parametrize(("flags", "phrase"), [(["-device", 99], "no device 99"), (["-fft", "huge"], "-fft huge")])
+def test_a_wrong_device_or_fft_is_refused_at_once(owl, flags, phrase):
+    assert_refused(owl("-prp", 101, *flags), phrase)
+
+
+def test_without_a_device_only_small_exponents_run(owl, monkeypatch):
+    monkeypatch.setattr(devices, "list_devices", list)
+    WORK.write_text("101\n10007\n")
+    assert_refused(owl(), "no OpenCL device", "install")
+    assert (len(results()), WORK.read_text()) == (1, "10007\n")
+    assert "None found" in owl("-h").out
+
+
+def test_a_failed_build_loses_nothing(owl):
+    def failing(exponent, above=0):
+        raise DeviceError("the kernels do not build")
+
+    WORK.write_text("10007\n")
+    assert_refused(owl(device=failing), "do not build")
+    assert WORK.read_text() == "10007\n"
+
+
+def test_after_a_hang_the_driver_is_not_touched_again(spawn):
+    hang = """
+import atexit
+from owl.errors import DeviceHangError
+from owl.exact import ExactEngine
+def hang(*arguments):
+    raise DeviceHangError("the device has not answered")
+ExactEngine.square = hang
+ExactEngine.close = lambda engine: print("touched")
+atexit.register(print, "touched")
+"""
+    run = finish(spawn("-prp", 101, before=hang))
+    assert_refused(run, "has not answered")
+    assert "touched" not in run.out
+    assert "has not answered" in Path("gpuowl.log").read_text()
