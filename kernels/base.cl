@@ -22,7 +22,7 @@
 INLINE void sync(const int span, const int threads) {
 #if PTX
   if (span <= 32 && threads % 32 == 0) {
-    asm volatile("bar.warp.sync 0xffffffff;" ::: "memory");
+    __asm__ volatile("bar.warp.sync 0xffffffff;" ::: "memory");
     return;
   }
 #endif

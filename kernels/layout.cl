@@ -17,11 +17,11 @@ INLINE uint at(uint row, uint y) {
 #if PTX  // The points stream past the L1 cache, which then keeps the twiddles.
 INLINE T2 load(const global T2 *p) {
   double x, y;
-  asm volatile("ld.global.L1::no_allocate.v2.f64 {%0, %1}, [%2];" : "=d"(x), "=d"(y) : "l"(p));
+  __asm__ volatile("ld.global.L1::no_allocate.v2.f64 {%0, %1}, [%2];" : "=d"(x), "=d"(y) : "l"(p));
   return (T2)(x, y);
 }
 INLINE void store(global T2 *p, T2 v) {
-  asm volatile("st.global.L1::no_allocate.v2.f64 [%0], {%1, %2};" ::"l"(p), "d"(v.x), "d"(v.y) : "memory");
+  __asm__ volatile("st.global.L1::no_allocate.v2.f64 [%0], {%1, %2};" ::"l"(p), "d"(v.x), "d"(v.y) : "memory");
 }
 #else
 INLINE T2 load(const global T2 *p) { return *p; }

@@ -5,8 +5,8 @@ kernel void probe(global uint *data) {
   barrier(CLK_LOCAL_MEM_FENCE);
   uint value = cells[data[0]];
 #if PTX
-  asm volatile("bar.warp.sync 0xffffffff;" ::: "memory");
-  asm volatile("st.global.L1::no_allocate.u32 [%0], %1;" ::"l"(data), "r"(value) : "memory");
+  __asm__ volatile("bar.warp.sync 0xffffffff;" ::: "memory");
+  __asm__ volatile("st.global.L1::no_allocate.u32 [%0], %1;" ::"l"(data), "r"(value) : "memory");
 #endif
   data[get_global_id(0)] = value;
 }

@@ -26,7 +26,7 @@ INLINE global T2 *rows_of(global T2 *data, uint strip, uint me) {
   return data + at(me / COLUMNS, strip * COLUMNS + me % COLUMNS);
 }
 
-INLINE void width_forward(double *words, local Cell *cells, global T2 *rows, const global T2 *trig, uint me) {
+INLINE void width_forward(double *words, local Cell *cells, global T2 *rows, const global T2 *trig, uint me, bool keep) {
   T2 u[16];
   FOR(n, 16) u[n] = (T2)(words[2 * n], words[2 * n + 1]);
   INTERLEAVED(u, WIDTH_1, COLUMNS, FORWARD);
@@ -36,7 +36,7 @@ INLINE void width_forward(double *words, local Cell *cells, global T2 *rows, con
   twiddle_between(u, trig, me);
   exchange(u, cells, hold_between(me), hold_rows(me), 16 * COLUMNS, WIDTH_THREADS);
   CONSECUTIVE(u, 16, 1, FORWARD);
-  FOR(d, 16) store(rows + d * (WIDTH / 16 * ROW_LENGTH), u[d]);
+  if (keep) FOR(d, 16) store(rows + d * (WIDTH / 16 * ROW_LENGTH), u[d]);
 }
 
 INLINE void width_back(double *words, local Cell *cells, const global T2 *rows, const global T2 *trig, uint me) {
@@ -75,7 +75,7 @@ KERNEL(WIDTH_THREADS) void enter(global int *restrict digits, WIDTH_ARGUMENTS) {
     FOR(k, RUN) words[a * RUN + k] = from_int(digits[digit_at(strip, x, k)], rounder(scales, x, k));
     weight_run(words + a * RUN, scales, x, from_long(CARRIES(digits)[carry_into(strip, x)], rounder(scales, x, 0)));
   }
-  width_forward(words, cells, rows_of(data, strip, me), trig, me);
+  width_forward(words, cells, rows_of(data, strip, me), trig, me, true);
 }
 
 // Leaves factor * product - minus in the register.
@@ -162,16 +162,16 @@ void width(const int minus, WIDTH_ARGUMENTS, global Status *status, volatile glo
     const double carried = round_run(words + a * RUN, scales, x, false, 1, &unmeasured);
     if (!again) slots[carry_at(strip, x)] = TO_SLOT(carried, rounder(scales, x, RUN));
   }
-  if (turn == 0) return;
 
-  Slot carries[WIDTH_1];
-  await_carries(carries, slots + carry_at(turn - 1, 0), me - again, status);
+  // Turn 0 could return here, but compilers then move half of the rounding past the wait, and run out of registers.
+  Slot carries[WIDTH_1] = {0};
+  if (turn) await_carries(carries, slots + carry_at(turn - 1, 0), me - again, status);
   if (again && me == 0) carries[0] -= minus;
   FOR(a, WIDTH_1) {
     const uint x = a * WIDTH_THREADS + me;
     weight_run(words + a * RUN, scales, x, FROM_SLOT(carries[a], rounder(scales, x, 0)));
   }
-  width_forward(words, cells, rows, trig, me);
+  width_forward(words, cells, rows, trig, me, turn);
 }
 
 #endif
