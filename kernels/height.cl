@@ -1,100 +1,123 @@
-// The height pass. A work-group takes the lines of frequencies k and -k through the transform over y, multiplies
-// point by point, and takes them back. A line is a whole row when the middle is merged, and else a part of one.
+// The height pass. A work-group takes a pair of lines through the transform over y, multiplies point by point, and
+// takes them back. A line is a whole row when the middle is merged, and else a part of one.
 //
-// With y = (a * HEIGHT_2 + c) * 8 + d, the layers run over a, c and d, and the tile is indexed [a][c][line][d].
-// Each layer's twiddles come before its butterflies and include the twiddle between the passes. Line -k is conjugated
-// on loading: it then takes the same twiddles as line k, and the two values that a real FFT pairs meet in one thread.
+// With y = (a * HEIGHT_2 + c) * 8 + d, the layers run over a, c and d, and the tile is indexed [a][c][d][side].
+// Each layer's twiddles come before its butterflies and include the twiddle between the passes. They are the same for
+// both sides, so the two values that a real FFT pairs end in one thread.
 
 #define LINE (HEIGHT_1 * HEIGHT_2 * 8)
 #define LINES (WORDS / 2 / LINE)
 #define FIRSTS (HEIGHT_2 * 16 / HEIGHT_THREADS)  // butterflies of the first layer that a thread takes
-#define PAIRS (HEIGHT_1 * HEIGHT_2)              // threads that have work in the last layer
-#define SECONDS ((PAIRS + 15) / 16 * 16)         // and in the second
+#define LASTS (HEIGHT_1 * HEIGHT_2)              // threads that have work in the last layer
+#define SECONDS ((LASTS + 15) / 16 * 16)         // and in the second
 
-// A group's twiddles: for the first layer [a], for the second [a][c], and its part of those for the last [d].
-#define TRIG_SECOND HEIGHT_1
-#define TRIG_LAST (TRIG_SECOND + SECONDS)
+// A group's twiddles: for the second layer [a][c], for the first [a], and its part of those for the last [d].
+#define TRIG_FIRST SECONDS
+#define TRIG_LAST (TRIG_FIRST + HEIGHT_1)
 #define TRIG_SIZE (TRIG_LAST + 8)
 
+// `in` and `out` may be one buffer.
 #define HEIGHT_ARGUMENTS \
-  global T2 *restrict data, const global T2 *restrict line_trig, const global T2 *restrict last_trig
+  const global T2 *in, global T2 *out, const global T2 *restrict line_trig, const global T2 *restrict last_trig
 
-// The second layer's twiddles are fetched early, beside the points, where local memory has room for them.
+// Where local memory has room, the group's twiddles are fetched into it beside the points.
 #if PAD
-#define HEIGHT_MEMORY local Cell cells[CELLS(SECONDS * 16)]; local T2 near_trig[CELLS(SECONDS)]
-#define SECOND_TRIG(n) near_trig[CELLS(me / 16 * 16) + (n)]
+#define HEIGHT_MEMORY local Cell cells[CELLS(SECONDS * 16)]; local T2 near_trig[CELLS(TRIG_SIZE)]
+#define TRIG(first, i) near_trig[CELLS(first) + CELLS(i)]
 #else
 #define HEIGHT_MEMORY local Cell cells[SECONDS * 16]; local T2 *near_trig = 0
-#define SECOND_TRIG(n) trig[TRIG_SECOND + me / 16 * 16 + (n)]
+#define TRIG(first, i) trig[(first) + (i)]
 #endif
+
+// Where a thread finds its side of the group's pair of lines.
+typedef struct {
+  uint pair, y, side;
+  uint flip;  // the sign bit, if the line has yet to be conjugated
+  bool copy;  // the other side holds the same line
+} Line;
+
+// There are LINES / 2 + 1 groups. The first take the lines of slot 0, whose labels are the multiples of SLOTS, each
+// with the line of the opposite label; they are slower, so they must not come last. The rest follow the order of memory.
+INLINE Line line_of(uint group, uint side) {
+  const uint loners = LINES / BAND + 1;
+  if (group < loners) {
+    const uint i = side && group ? LINES / SLOTS - group : group;
+    const Line line = {i / 2 % 16 * SLOTS, i / 32 * LINE, i % 2, side << 31, side && i == group};
+    return line;
+  }
+  const uint band = (group - loners) / (SLOTS - 1), slot = (group - loners) % (SLOTS - 1) + 1;
+  const Line line = {band % 16 * SLOTS + slot, band / 16 * LINE, side, 0, false};
+  return line;
+}
+
+INLINE T2 flipped(T2 a, uint flip) { return (T2)(a.x, as_double(as_uint2(a.y) ^ (uint2)(0, flip))); }
 
 typedef enum { SQUARE, KEEP, MULTIPLY } Operation;
 
-// u[d] is the DFT at some frequency f, and u[8 + d] the conjugate of that at -f. With s the root of unity of f and
-// t = (1 + s) / 4 * (u - v) (u' - v'), the product of (u, v) and (u', v') is (u u' - t, v v' - t).
+// u[2 d] and u[2 d + 1] are the DFT at some frequency f and the conjugate of that at -f. With s the root of unity of f
+// and t = (1 + s) / 4 * (u - v) (u' - v'), the product of such pairs (u, v) and (u', v') is (u u' - t, v v' - t).
 // `root` is s for d = 0, and each d turns it by an eighth. A spectrum lies as the threads hold it.
-INLINE void pointwise(T2 *u, T2 root, const global T2 *spectrum, const Operation operation) {
-  T2 *v = u + 8;
+INLINE void pointwise(T2 *pairs, T2 root, const global T2 *spectrum, const Operation operation) {
   const T2 quarters[2] = {root * 0.25, (root + turn(root)) * (0.25 * M_SQRT1_2)};
   FOR(d, 8) {
+    const T2 u = pairs[2 * d], v = pairs[2 * d + 1];
     T2 s = quarters[d % 2];
     FOR(i, 3) if (i < d / 2) s = turn(s);
     s.x += 0.25;
     if (operation == SQUARE) {
-      const T2 t = mul(square(u[d] - v[d]), s);
-      u[d] = square_minus(u[d], t);
-      v[d] = square_minus(v[d], t);
+      const T2 t = mul(square(u - v), s);
+      pairs[2 * d] = square_minus(u, t);
+      pairs[2 * d + 1] = square_minus(v, t);
     } else {
-      const T2 other_u = load(spectrum + d * PAIRS), other_v = load(spectrum + (8 + d) * PAIRS);
-      const T2 t = mul(mul(u[d] - v[d], other_u - other_v), s);
-      u[d] = mul_minus(u[d], other_u, t);
-      v[d] = mul_minus(v[d], other_v, t);
+      const T2 other_u = load(spectrum + 2 * d * LASTS), other_v = load(spectrum + (2 * d + 1) * LASTS);
+      const T2 t = mul(mul(u - v, other_u - other_v), s);
+      pairs[2 * d] = mul_minus(u, other_u, t);
+      pairs[2 * d + 1] = mul_minus(v, other_v, t);
     }
   }
 }
 
-// There are LINES / 2 + 1 groups, in the order of the rows in memory. Lines 0 and LINES / 2 pair with themselves.
 INLINE void height(HEIGHT_ARGUMENTS, global T2 *spectrum, local Cell *cells, local T2 *near_trig,
                    const Operation operation) {
   const uint me = get_local_id(0), group = get_group_id(0);
-  const uint own = group / WIDTH * WIDTH + frequency_of(group % WIDTH), opposite = (LINES - own) % LINES;
-  const bool mirrored = me % 16 >= 8;
-  const uint k = mirrored ? opposite : own;
-  const double sign = mirrored ? -1 : 1;
-  global T2 *line = data + at(row_of(k % WIDTH), k / WIDTH * LINE + me / 16 * 8 + me % 8);
+  const Line line = line_of(group, me % 2);
   const global T2 *trig = line_trig + group * TRIG_SIZE;
   const Hold first = strided(me, HEIGHT_1 * FIRSTS, HEIGHT_THREADS, true);
   const Hold second = strided(me, 16, 16, SECONDS == HEIGHT_THREADS || me < SECONDS);
-  const Hold last = strided(me, 16, 1, PAIRS == HEIGHT_THREADS || me < PAIRS);
+  const Hold last = strided(me, 16, 1, LASTS == HEIGHT_THREADS || me < LASTS);
   T2 u[16];
 
-  FOR(n, HEIGHT_1 * FIRSTS) u[n] = load(line + n * (HEIGHT_THREADS / 2 * PATCH_ROWS));
-  if (PAD && second.busy) near_trig[CELLS(me)] = trig[TRIG_SECOND + me];
+  in += at(layout_in(), line.pair, line.y + me / 2, line.side);
+  FOR(n, HEIGHT_1 * FIRSTS) u[n] = load(in + at(layout_in(), 0, n * HEIGHT_THREADS / 2, 0));
+  FOR(i, (TRIG_SIZE - 1) / HEIGHT_THREADS + 1) {
+    const uint entry = i * HEIGHT_THREADS + me;
+    if (PAD && entry < TRIG_SIZE) near_trig[CELLS(entry)] = trig[entry];
+  }
   FOR(n, HEIGHT_1 * FIRSTS) {
-    u[n].y *= sign;
-    if (n >= FIRSTS) u[n] = mul(u[n], trig[n / FIRSTS]);
+    u[n] = flipped(u[n], line.flip);
+    if (n >= FIRSTS) u[n] = mul(u[n], trig[TRIG_FIRST + n / FIRSTS]);
   }
   INTERLEAVED(u, HEIGHT_1, FIRSTS, FORWARD);
   exchange(u, cells, first, second, HEIGHT_THREADS, HEIGHT_THREADS);
 
   if (second.busy) {
-    FOR(n, 16) if (n % HEIGHT_2) u[n] = mul(u[n], SECOND_TRIG(n));
+    FOR(n, 16) if (n % HEIGHT_2) u[n] = mul(u[n], TRIG(me / 16 * 16, n));
     CONSECUTIVE(u, HEIGHT_2, 16 / HEIGHT_2, FORWARD);
   }
   exchange(u, cells, second, last, 16, HEIGHT_THREADS);
 
   if (last.busy) {
     T2 w[8];
-    FOR(d, 8) if (d) w[d] = mul(last_trig[d * PAIRS + me], trig[TRIG_LAST + d]);
-    FOR(n, 16) if (n % 8) u[n] = mul(u[n], w[n % 8]);
-    CONSECUTIVE(u, 8, 2, FORWARD);
-    if (operation != SQUARE) spectrum += group * (16 * PAIRS) + me;
+    FOR(d, 8) if (d) w[d] = mul(last_trig[d * LASTS + me], TRIG(0, TRIG_LAST + d));
+    FOR(n, 16) if (n >= 2) u[n] = mul(u[n], w[n / 2]);
+    INTERLEAVED(u, 8, 2, FORWARD);
+    if (operation != SQUARE) spectrum += group * (16 * LASTS) + me;
     if (operation == KEEP) {
-      FOR(n, 16) store(spectrum + n * PAIRS, u[n]);
+      FOR(n, 16) store(spectrum + n * LASTS, u[n]);
     } else {
       pointwise(u, w[1], spectrum, operation);
-      CONSECUTIVE(u, 8, 2, INVERSE);
-      FOR(n, 16) if (n % 8) u[n] = mul(u[n], conjugate(w[n % 8]));
+      INTERLEAVED(u, 8, 2, INVERSE);
+      FOR(n, 16) if (n >= 2) u[n] = mul(u[n], conjugate(w[n / 2]));
     }
   }
   if (operation == KEEP) return;
@@ -102,31 +125,31 @@ INLINE void height(HEIGHT_ARGUMENTS, global T2 *spectrum, local Cell *cells, loc
 
   if (second.busy) {
     CONSECUTIVE(u, HEIGHT_2, 16 / HEIGHT_2, INVERSE);
-    FOR(n, 16) if (n % HEIGHT_2) u[n] = mul(u[n], conjugate(SECOND_TRIG(n)));
+    FOR(n, 16) if (n % HEIGHT_2) u[n] = mul(u[n], conjugate(TRIG(me / 16 * 16, n)));
   }
   exchange(u, cells, second, first, HEIGHT_THREADS, HEIGHT_THREADS);
 
   INTERLEAVED(u, HEIGHT_1, FIRSTS, INVERSE);
-  if (mirrored && opposite == own) return;
+  if (line.copy) return;
+  out += at(layout_out(), line.pair, line.y + me / 2, line.side);
   FOR(n, HEIGHT_1 * FIRSTS) {
-    if (n >= FIRSTS) u[n] = mul(u[n], conjugate(trig[n / FIRSTS]));
-    u[n].y *= sign;
-    store(line + n * (HEIGHT_THREADS / 2 * PATCH_ROWS), u[n]);
+    if (n >= FIRSTS) u[n] = mul(u[n], conjugate(TRIG(0, TRIG_FIRST + n / FIRSTS)));
+    store(out + at(layout_out(), 0, n * HEIGHT_THREADS / 2, 0), flipped(u[n], line.flip));
   }
 }
 
 KERNEL(HEIGHT_THREADS) void height_square(HEIGHT_ARGUMENTS) {
   HEIGHT_MEMORY;
-  height(data, line_trig, last_trig, 0, cells, near_trig, SQUARE);
+  height(in, out, line_trig, last_trig, 0, cells, near_trig, SQUARE);
 }
 
 // Stops half way and keeps the spectrum, for `height_multiply` to multiply by.
 KERNEL(HEIGHT_THREADS) void height_keep(HEIGHT_ARGUMENTS, global T2 *restrict spectrum) {
   HEIGHT_MEMORY;
-  height(data, line_trig, last_trig, spectrum, cells, near_trig, KEEP);
+  height(in, out, line_trig, last_trig, spectrum, cells, near_trig, KEEP);
 }
 
 KERNEL(HEIGHT_THREADS) void height_multiply(HEIGHT_ARGUMENTS, global T2 *restrict spectrum) {
   HEIGHT_MEMORY;
-  height(data, line_trig, last_trig, spectrum, cells, near_trig, MULTIPLY);
+  height(in, out, line_trig, last_trig, spectrum, cells, near_trig, MULTIPLY);
 }

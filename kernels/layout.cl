@@ -1,17 +1,31 @@
 // Where the points lie in device memory between the passes, and how they are read and written.
+//
+// A real FFT needs the rows of frequencies k and -k together, so they are stored as one pair, point beside point:
+// side 0 holds row k, and side 1 the conjugate of row -k. Both sides then take the same twiddles, those of their label k.
+// A thread of the width pass ends with the frequencies f + BAND d for all d < 16. Those with f and BAND - f make
+// pair slot(f) + SLOTS d. That leaves f = 0 and f = SLOTS, which have no partner but themselves: they share slot 0,
+// under the labels BAND d on side 0 and SLOTS + BAND d on side 1.
 
-// The width pass has layers of radix WIDTH_1, WIDTH_2 and 16, and leaves frequency k = a + WIDTH_1 (c + WIDTH_2 d)
-// in row c + WIDTH_2 (a + WIDTH_1 d), so that neighbouring threads store neighbouring rows.
-INLINE uint row_of(uint k) { return k / (WIDTH / 16) * (WIDTH / 16) + k % WIDTH_1 * WIDTH_2 + k / WIDTH_1 % WIDTH_2; }
-INLINE uint frequency_of(uint row) {
-  return row / (WIDTH / 16) * (WIDTH / 16) + row % WIDTH_2 * WIDTH_1 + row / WIDTH_2 % WIDTH_1;
-}
+#define BAND (WIDTH / 16)
+#define SLOTS (BAND / 2)
 
-// Memory is cut into patches of PATCH_ROWS by PATCH_COLUMNS points, so that passes along rows and along columns
-// both meet several points at a time. Moving y on by a multiple of PATCH_COLUMNS moves PATCH_ROWS times as far.
-INLINE uint at(uint row, uint y) {
-  return row / PATCH_ROWS * (PATCH_ROWS * ROW_LENGTH) + y / PATCH_COLUMNS * (PATCH_ROWS * PATCH_COLUMNS) +
-         row % PATCH_ROWS * PATCH_COLUMNS + y % PATCH_COLUMNS;
+// With f = a + WIDTH_1 c, slots run through c first, which keeps neighbouring threads in different banks.
+#define SLOTS_OF_A ((WIDTH_2 + 1) / 2)
+INLINE uint frequency_of(uint slot) { return slot / SLOTS_OF_A + slot % SLOTS_OF_A * WIDTH_1; }
+
+// Memory is cut into patches of so many pairs by so many columns, so that passes along rows and along columns both
+// meet several points at a time. Points go into the middle in one layout and may come out in another, in a second buffer.
+typedef struct {
+  uint pairs, columns;
+} Layout;
+
+INLINE Layout layout_in(void) { const Layout layout = {IN_PAIRS, IN_COLUMNS}; return layout; }
+INLINE Layout layout_out(void) { const Layout layout = {OUT_PAIRS, OUT_COLUMNS}; return layout; }
+
+// The place of a sum is the sum of the places, if one term is a whole number of patches: that gives constant offsets.
+INLINE uint at(const Layout patch, uint pair, uint y, uint side) {
+  return 2 * (pair / patch.pairs * (patch.pairs * ROW_LENGTH) + y / patch.columns * (patch.pairs * patch.columns) +
+              pair % patch.pairs * patch.columns + y % patch.columns) + side;
 }
 
 #if PTX  // The points stream past the L1 cache, which then keeps the twiddles.

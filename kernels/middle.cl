@@ -1,21 +1,22 @@
-// The middle layer as kernels of its own, for rows too long for one work-group. It cuts the row of frequency k into
-// MIDDLE lines of HEIGHT points, of frequencies k + WIDTH m, which the height pass then takes for rows.
+// The middle layer as kernels of its own, for rows too long for one work-group. It cuts the row labelled k into
+// MIDDLE lines of HEIGHT points, labelled k + WIDTH m, which the height pass then takes for rows.
 #if !MERGED_MIDDLE
 
-// A thread takes one butterfly; neighbouring threads take neighbouring points of memory. `trig` is [row][m].
-INLINE void middle(global T2 *data, const global T2 *trig, const bool inverse) {
-  const uint stride = HEIGHT * PATCH_ROWS, band = get_global_id(0) / stride, inside = get_global_id(0) % stride;
-  data += band * (stride * MIDDLE) + inside;
-  trig += (band * PATCH_ROWS + inside / PATCH_COLUMNS % PATCH_ROWS) * MIDDLE;
+// A thread takes one butterfly; neighbouring threads take neighbouring points of memory. `trig` is [pair][side][m].
+INLINE void middle(global T2 *points, const Layout patch, const global T2 *trig, const bool inverse) {
+  const uint stride = at(patch, 0, HEIGHT, 0), band = get_global_id(0) / stride, inside = get_global_id(0) % stride;
+  const uint pair = band * patch.pairs + inside / 2 / patch.columns % patch.pairs;
+  points += band * (stride * MIDDLE) + inside;
+  trig += (pair * 2 + inside % 2) * MIDDLE;
   T2 u[MIDDLE];
-  FOR(m, MIDDLE) u[m] = load(data + m * stride);
+  FOR(m, MIDDLE) u[m] = load(points + m * stride);
   FOR(m, MIDDLE) if (m && !inverse) u[m] = mul(u[m], trig[m]);
   CONSECUTIVE(u, MIDDLE, 1, inverse);
   FOR(m, MIDDLE) if (m && inverse) u[m] = mul(u[m], conjugate(trig[m]));
-  FOR(m, MIDDLE) store(data + m * stride, u[m]);
+  FOR(m, MIDDLE) store(points + m * stride, u[m]);
 }
 
-kernel void middle_in(global T2 *restrict data, const global T2 *restrict trig) { middle(data, trig, FORWARD); }
-kernel void middle_out(global T2 *restrict data, const global T2 *restrict trig) { middle(data, trig, INVERSE); }
+kernel void middle_in(global T2 *in, const global T2 *restrict trig) { middle(in, layout_in(), trig, FORWARD); }
+kernel void middle_out(global T2 *out, const global T2 *restrict trig) { middle(out, layout_out(), trig, INVERSE); }
 
 #endif

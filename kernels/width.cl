@@ -12,44 +12,57 @@ INLINE Hold hold_runs(uint me) {
   return hold;
 }
 INLINE Hold hold_between(uint me) { return WIDTH_2 > 1 ? strided(me, 16, 16 * COLUMNS, true) : hold_runs(me); }
-INLINE Hold hold_rows(uint me) { return strided(me, 16, 1, true); }
+
+// Thread [slot][column][side] takes the last butterfly for the frequencies of its side of that slot.
+INLINE Hold hold_rows(uint me) {
+  const uint label = frequency_of(me / 2 / COLUMNS), f = me % 2 == 0 ? label : label ? BAND - label : SLOTS;
+  return strided((f % WIDTH_1 * WIDTH_2 + f / WIDTH_1) * COLUMNS + me / 2 % COLUMNS, 16, 1, true);
+}
+INLINE uint rows_at(const Layout layout, uint strip, uint me) {
+  return at(layout, me / 2 / COLUMNS, strip * COLUMNS + me / 2 % COLUMNS, me % 2);
+}
 
 // `trig` holds the twiddles between the first two layers, [a][me], then between the last two, [c][d].
-INLINE void twiddle_runs(T2 *u, const global T2 *trig, uint me) {
-  FOR(n, 16) if (n >= COLUMNS) u[n] = mul(u[n], trig[n / COLUMNS * WIDTH_THREADS + me]);
+INLINE T2 twiddle(T2 v, T2 root, const bool inverse) { return mul(v, inverse ? conjugate(root) : root); }
+INLINE void twiddle_runs(T2 *u, const global T2 *trig, uint me, const bool inverse) {
+  FOR(n, 16) if (n >= COLUMNS) u[n] = twiddle(u[n], trig[n / COLUMNS * WIDTH_THREADS + me], inverse);
 }
-INLINE void twiddle_between(T2 *u, const global T2 *trig, uint me) {
-  FOR(n, 16) if (n % WIDTH_2) u[n] = mul(u[n], trig[WIDTH + n % WIDTH_2 * 16 + me % 16]);
-}
-
-INLINE global T2 *rows_of(global T2 *data, uint strip, uint me) {
-  return data + at(me / COLUMNS, strip * COLUMNS + me % COLUMNS);
+INLINE void twiddle_between(T2 *u, const global T2 *trig, uint me, const bool inverse) {
+  FOR(n, 16) if (n % WIDTH_2) u[n] = twiddle(u[n], trig[WIDTH + n % WIDTH_2 * 16 + me % 16], inverse);
 }
 
-INLINE void width_forward(double *words, local Cell *cells, global T2 *rows, const global T2 *trig, uint me, bool keep) {
+// The twiddles count the upper half of the frequencies so far as negative. Conjugated, those make side 1.
+INLINE void conjugate_upper_half(T2 *u) {
+  FOR(n, 16) if (WIDTH_2 > 1 ? n % WIDTH_2 >= WIDTH_2 / 2 : n >= 8) u[n] = conjugate(u[n]);
+}
+
+INLINE void width_forward(double *words, local Cell *cells, global T2 *in, const global T2 *trig, uint strip, uint me,
+                          bool keep) {
   T2 u[16];
   FOR(n, 16) u[n] = (T2)(words[2 * n], words[2 * n + 1]);
   INTERLEAVED(u, WIDTH_1, COLUMNS, FORWARD);
-  twiddle_runs(u, trig, me);
+  twiddle_runs(u, trig, me, FORWARD);
   if (WIDTH_2 > 1) exchange(u, cells, hold_runs(me), hold_between(me), WIDTH_THREADS, WIDTH_THREADS);
   CONSECUTIVE(u, WIDTH_2, 16 / WIDTH_2, FORWARD);
-  twiddle_between(u, trig, me);
-  exchange(u, cells, hold_between(me), hold_rows(me), 16 * COLUMNS, WIDTH_THREADS);
+  twiddle_between(u, trig, me, FORWARD);
+  conjugate_upper_half(u);
+  exchange(u, cells, hold_between(me), hold_rows(me), WIDTH_THREADS, WIDTH_THREADS);
   CONSECUTIVE(u, 16, 1, FORWARD);
-  if (keep) FOR(d, 16) store(rows + d * (WIDTH / 16 * ROW_LENGTH), u[d]);
+  in += rows_at(layout_in(), strip, me);
+  if (keep) FOR(d, 16) store(in + at(layout_in(), d * SLOTS, 0, 0), u[d]);
 }
 
-INLINE void width_back(double *words, local Cell *cells, const global T2 *rows, const global T2 *trig, uint me) {
-  // The conjugates have a table of their own, or the compiler keeps every twiddle in registers for the way forward.
-  trig += WIDTH + WIDTH_THREADS;
+INLINE void width_back(double *words, local Cell *cells, const global T2 *out, const global T2 *trig, uint strip, uint me) {
   T2 u[16];
-  FOR(d, 16) u[d] = load(rows + d * (WIDTH / 16 * ROW_LENGTH));
+  out += rows_at(layout_out(), strip, me);
+  FOR(d, 16) u[d] = load(out + at(layout_out(), d * SLOTS, 0, 0));
   CONSECUTIVE(u, 16, 1, INVERSE);
-  exchange(u, cells, hold_rows(me), hold_between(me), 16 * COLUMNS, WIDTH_THREADS);
-  twiddle_between(u, trig, me);
+  exchange(u, cells, hold_rows(me), hold_between(me), WIDTH_THREADS, WIDTH_THREADS);
+  conjugate_upper_half(u);
+  twiddle_between(u, trig, me, INVERSE);
   CONSECUTIVE(u, WIDTH_2, 16 / WIDTH_2, INVERSE);
   if (WIDTH_2 > 1) exchange(u, cells, hold_between(me), hold_runs(me), WIDTH_THREADS, WIDTH_THREADS);
-  twiddle_runs(u, trig, me);
+  twiddle_runs(u, trig, me, INVERSE);
   INTERLEAVED(u, WIDTH_1, COLUMNS, INVERSE);
   FOR(n, 16) {
     words[2 * n] = u[n].x;
@@ -57,7 +70,10 @@ INLINE void width_back(double *words, local Cell *cells, const global T2 *rows, 
   }
 }
 
-#define WIDTH_ARGUMENTS global T2 *restrict data, const global T2 *restrict trig, SCALE_ARGUMENTS
+// The pass reads what came `out` of the middle and writes what goes `in`, which may be one buffer. The twiddles come
+// twice, once for each way, or the compiler keeps them all in registers in between.
+#define WIDTH_ARGUMENTS \
+  global T2 *in, const global T2 *out, const global T2 *restrict trig, const global T2 *restrict back_trig, SCALE_ARGUMENTS
 
 // What the host reads back after a stretch of work.
 typedef struct {
@@ -75,7 +91,7 @@ KERNEL(WIDTH_THREADS) void enter(global int *restrict digits, WIDTH_ARGUMENTS) {
     FOR(k, RUN) words[a * RUN + k] = from_int(digits[digit_at(strip, x, k)], rounder(scales, x, k));
     weight_run(words + a * RUN, scales, x, from_long(CARRIES(digits)[carry_into(strip, x)], rounder(scales, x, 0)));
   }
-  width_forward(words, cells, rows_of(data, strip, me), trig, me, true);
+  width_forward(words, cells, in, trig, strip, me, true);
 }
 
 // Leaves factor * product - minus in the register.
@@ -85,7 +101,7 @@ void leave(global int *restrict digits, const double factor, const int minus, WI
   const uint me = get_local_id(0), strip = get_group_id(0);
   const Scales scales = SCALES(strip);
   double words[32];
-  width_back(words, cells, rows_of(data, strip, me), trig, me);
+  width_back(words, cells, out, back_trig, strip, me);
   int worst = 0;
   FOR(a, WIDTH_1) {
     const uint x = a * WIDTH_THREADS + me, place = carry_at(strip, x);
@@ -125,13 +141,16 @@ INLINE uint draw_turn(volatile global uint *counter, local Cell *cells, uint me)
   return turn;
 }
 
-// OpenCL does not promise that the other group goes on meanwhile, so the wait is bounded.
-INLINE void await_carries(Slot *carries, volatile global Slot *slots, uint first_x, volatile global Status *status) {
+// Empties `count` slots, once they are full. OpenCL does not promise that the group which fills them goes on
+// meanwhile, so the wait is bounded.
+INLINE void take_slots(Slot *taken, const int count, volatile global Slot *slots, uint first_x,
+                       volatile global Status *status) {
+#pragma unroll 1
   for (uint tries = 1;; ++tries) {
     bool waiting = false;
-    FOR(a, WIDTH_1) {
-      carries[a] = slots[(a * WIDTH_THREADS + first_x) % WIDTH];
-      waiting |= carries[a] == EMPTY;
+    FOR(a, WIDTH_1) if (a < count) {
+      taken[a] = slots[(a * WIDTH_THREADS + first_x) % WIDTH];
+      waiting |= taken[a] == EMPTY;
     }
     if (!waiting) break;
     if (tries % 256 == 0 && (tries >= PATIENCE || status->stalled)) {
@@ -139,11 +158,11 @@ INLINE void await_carries(Slot *carries, volatile global Slot *slots, uint first
       break;
     }
   }
-  FOR(a, WIDTH_1) slots[(a * WIDTH_THREADS + first_x) % WIDTH] = EMPTY;
+  FOR(a, WIDTH_1) if (a < count) slots[(a * WIDTH_THREADS + first_x) % WIDTH] = EMPTY;
 }
 
-// There are STRIPS + 1 groups. The first strip's carries come from the last, so on turn 0 it only gives its own,
-// and it is done again on the last turn.
+// There are STRIPS + 1 turns. The first strip's carries come from the last, so on turn 0 it only gives its own,
+// and it is done again on the last turn. One more slot tells that turn when it may overwrite what turn 0 reads.
 KERNEL(WIDTH_THREADS)
 void width(const int minus, WIDTH_ARGUMENTS, global Status *status, volatile global Slot *slots,
            volatile global uint *counter) {
@@ -152,9 +171,8 @@ void width(const int minus, WIDTH_ARGUMENTS, global Status *status, volatile glo
   const bool again = turn == STRIPS;
   const uint strip = again ? 0 : turn;
   const Scales scales = SCALES(strip);
-  global T2 *rows = rows_of(data, strip, me);
   double words[32];
-  width_back(words, cells, rows, trig, me);
+  width_back(words, cells, out, back_trig, strip, me);
 
   int unmeasured = 0;
   FOR(a, WIDTH_1) {
@@ -165,13 +183,15 @@ void width(const int minus, WIDTH_ARGUMENTS, global Status *status, volatile glo
 
   // Turn 0 could return here, but compilers then move half of the rounding past the wait, and run out of registers.
   Slot carries[WIDTH_1] = {0};
-  if (turn) await_carries(carries, slots + carry_at(turn - 1, 0), me - again, status);
+  if (turn == 0 && me == 0) slots[carry_at(STRIPS, 0)] = 0;
+  if (again && me == 0) take_slots(carries, 1, slots + carry_at(STRIPS, 0), 0, status);
+  if (turn) take_slots(carries, WIDTH_1, slots + carry_at(turn - 1, 0), me - again, status);
   if (again && me == 0) carries[0] -= minus;
   FOR(a, WIDTH_1) {
     const uint x = a * WIDTH_THREADS + me;
     weight_run(words + a * RUN, scales, x, FROM_SLOT(carries[a], rounder(scales, x, 0)));
   }
-  width_forward(words, cells, rows, trig, me, turn);
+  width_forward(words, cells, in, trig, strip, me, turn);
 }
 
 #endif

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import pyopencl as cl
 
@@ -42,6 +42,7 @@ class Device:
         return cl.Context([self.handle])
 
 
+@cache
 def list_devices() -> list[Device]:
     """Each device once, GPUs first, and among those the ones with FP64."""
     found: dict[Hashable, cl.Device] = {}

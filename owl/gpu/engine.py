@@ -62,6 +62,7 @@ class GpuEngine:
 
         # The points between the passes. Numbers on their way to and from the host pass through it too.
         self._data = data = self._allocate(8 * self.words)
+        out = data if plan.variant.layout_in == plan.variant.layout_out else self._allocate(data.size)
         self._status = self._upload(np.zeros(2, np.int32))
         exponent = np.uint32(plan.exponent)
         self._sums = (plan.exponent // 32 + 2 + 255) // 256 * 256
@@ -69,25 +70,26 @@ class GpuEngine:
         self._pack = self._launch("pack", self._sums, None, data, exponent)
 
         threads = plan.width_threads
-        width = data, self._upload(tables.width_trig(plan)), *map(self._upload, tables.scales(plan)), exponent
+        trig = self._upload(tables.width_trig(plan))
+        width = data, out, trig, trig, *map(self._upload, tables.scales(plan)), exponent
         self._enter = self._launch("enter", plan.strips * threads, threads, *width)
         self._leave = self._launch("leave", plan.strips * threads, threads, *width, self._status)
         if self.fused:
-            self._slots = self._allocate(self.words // plan.run * plan.carry_bits // 8)
+            self._slots = self._allocate((self.words // plan.run + 1) * plan.carry_bits // 8)
             self._counter = self._allocate(4)
             hand_over = self._status, self._slots, self._counter
-            self._width = self._launch("width", (plan.strips + 1) * threads, threads, *width, *hand_over)
+            self._width = self._launch("width", plan.width_launch * threads, threads, *width, *hand_over)
 
-        sizes = plan.height_groups * plan.height_threads, plan.height_threads
-        height = data, self._upload(tables.line_trig(plan)), self._upload(tables.last_trig(plan))
+        sizes = plan.height_launch * plan.height_threads, plan.height_threads
+        height = data, out, self._upload(tables.line_trig(plan)), self._upload(tables.last_trig(plan))
         spectrum = self._allocate(plan.height_groups * 2 * plan.line * 16)
         middle_in, middle_out = [], []
         if not plan.merged:
-            middle = plan.shape.width * plan.shape.height, min(256, 8 * plan.shape.height), data
+            middle = plan.shape.width * plan.shape.height, min(256, 8 * plan.shape.height)
             trig = self._upload(tables.middle_trig(plan))
             middle_in, middle_out = (
-                [self._launch("middle_in", *middle, trig)],
-                [self._launch("middle_out", *middle, trig)],
+                [self._launch("middle_in", *middle, data, trig)],
+                [self._launch("middle_out", *middle, out, trig)],
             )
         self._square = [*middle_in, self._launch("height_square", *sizes, *height), *middle_out]
         self._keep = [*middle_in, self._launch("height_keep", *sizes, *height, spectrum)]
@@ -155,7 +157,7 @@ class GpuEngine:
         if stalled and self.fused:
             log.info("%d the short carry stalled on this device; going on with the long carry", self.exponent)
             self.fused = False
-        return min(0.5, float((np.int64(high_half) << 32).view(np.float64)))  # NaN too gives 0.5
+        return min(0.5, np.array([0, high_half], np.int32).view(np.float64).item())  # NaN too gives 0.5
 
     def close(self) -> None:
         # OpenCL frees a buffer once the commands that use it are done, so there is nothing to wait for.

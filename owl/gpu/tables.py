@@ -42,31 +42,36 @@ def powers_of_two(numerators: Table, denominator: int) -> Table:
     return values
 
 
-def _frequencies(plan: Plan, rows: int) -> Table:
-    """Of the first rows in memory, as a column: `frequency_of` in layout.cl."""
-    first, second = plan.width_radices
-    row = np.arange(rows)[:, None]
-    return row - row % (first * second) + row % second * first + row // second % first
+def _labels(plan: Plan) -> Table:
+    """The frequency whose twiddles each row takes, as [d][slot][side]: see layout.cl."""
+    (first, second), band = plan.width_radices, plan.shape.width // 16
+    a, c = np.divmod(np.arange(band // 2), (second + 1) // 2)
+    labels = np.repeat(a + first * c, 2).reshape(-1, 2)
+    labels[0, 1] = band // 2
+    return np.add.outer(band * np.arange(16), labels)
 
 
 def width_trig(plan: Plan) -> Table:
-    first, second = plan.width_radices
-    outer = roots(np.outer(range(first), range(plan.width_threads)), plan.shape.width)
-    inner = roots(np.outer(range(second), range(16)), plan.width_threads)
-    forward = np.append(outer, inner)
-    return np.append(forward, forward.conj())
+    width, (first, second) = plan.shape.width, plan.width_radices
+    a, c = np.arange(first), np.arange(second)
+    upper = c if second > 1 else a
+    upper[upper.size // 2 :] -= upper.size
+    outer = roots(np.outer(a, range(plan.width_threads)), width)
+    return np.append(outer, roots(np.outer(c, range(16)), plan.width_threads))
 
 
 def middle_trig(plan: Plan) -> Table:
     shape = plan.shape
-    return roots(_frequencies(plan, shape.width) * np.arange(shape.middle), shape.width * shape.middle)
+    return roots(np.outer(_labels(plan), range(shape.middle)), shape.width * shape.middle)
 
 
 def line_trig(plan: Plan) -> Table:
-    first, second = plan.height_radices
-    k = _frequencies(plan, plan.height_groups)
+    width, (first, second) = plan.shape.width, plan.height_radices
+    loners = np.arange(0, plan.lines // 2 + 1, width // 32)
+    others = np.add.outer(np.arange(0, plan.lines, width), _labels(plan)[:, 1:, 0])
+    k = np.append(loners, others).astype(np.int64)[:, None]  # in the order of `line_of` in height.cl
     a, c = np.divmod(np.arange(plan.seconds), second)
-    layers = [k * np.arange(first) * second * 8, (k + plan.lines * a) * c * 8, k * np.arange(8)]
+    layers = [(k + plan.lines * a) * c * 8, k * np.arange(first) * second * 8, k * np.arange(8)]
     return roots(np.hstack(layers), plan.shape.words // 2)
 
 

@@ -2,11 +2,22 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from owl.gpu.shapes import MAX_MERGED_HEIGHT, Shape
 
 # A 32-bit carry must hold this many standard deviations: it then overflows once in some thousands of tests.
 CARRY_DEVIATIONS = 8.5
+
+
+class Layout(NamedTuple):
+    """Points lie in patches of so many pairs of rows by so many columns: powers of two, and at most 8 columns."""
+
+    pairs: int
+    columns: int
+
+
+SQUARE = Layout(2, 2)
 
 
 @dataclass(frozen=True)
@@ -19,8 +30,8 @@ class Variant:
     pad: bool = False  # avoid bank conflicts with spare cells, in a little more local memory
     ptx: bool = False  # NVIDIA's inline assembly
     registers: int = 0  # NVIDIA's cap for each thread, or 0
-    patch_rows: int = 2
-    patch_columns: int = 2
+    layout_in: Layout = SQUARE  # of the points going into the middle
+    layout_out: Layout = SQUARE  # and coming out; another layout takes a second buffer
 
     def __str__(self) -> str:
         forms = {"merged": self.merged_middle, "T2_SHUFFLE": self.t2_shuffle, "PAD": self.pad, "PTX": self.ptx}
@@ -69,6 +80,15 @@ class Plan:
         return self.lines // 2 + 1
 
     @property
+    def width_launch(self) -> int:
+        """The work-groups that a launch of the fused width pass starts."""
+        return self.strips + 1
+
+    @property
+    def height_launch(self) -> int:
+        return self.height_groups
+
+    @property
     def height_radices(self) -> tuple[int, int]:
         """Of the first two layers; the last has 8."""
         second = min(16, self.shape.height // 8)
@@ -101,7 +121,7 @@ class Plan:
         """What the kernel that needs most local memory needs."""
         cell = 16 if self.variant.t2_shuffle else 8
         width, height = 16 * self.width_threads * cell, 16 * self.seconds * cell
-        return max(width, height + 16 * self.seconds) * 17 // 16 if self.variant.pad else max(width, height)
+        return max(width, height + 16 * (self.seconds + 32)) * 17 // 16 if self.variant.pad else max(width, height)
 
     @property
     def defines(self) -> dict[str, int]:
@@ -125,6 +145,8 @@ class Plan:
             "PAD": int(variant.pad),
             "PTX": int(variant.ptx),
             "REGISTERS": variant.registers,
-            "PATCH_ROWS": variant.patch_rows,
-            "PATCH_COLUMNS": variant.patch_columns,
+            "IN_PAIRS": min(variant.layout_in.pairs, shape.width // 2),
+            "IN_COLUMNS": variant.layout_in.columns,
+            "OUT_PAIRS": min(variant.layout_out.pairs, shape.width // 2),
+            "OUT_COLUMNS": variant.layout_out.columns,
         }
