@@ -38,7 +38,8 @@ def build(device: Device, plan: Plan) -> cl.Program:
 def _compile(device: Device, text: str, *options: str) -> cl.Program:
     try:
         with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-            return cl.Program(device.context, text).build(["-cl-std=CL1.2", *options])
+            program: cl.Program = cl.Program(device.context, text).build(["-cl-std=CL1.2", *options])
+            return program
     except cl.Error as error:
         lines = str(error).splitlines()
         cause = next((line for line in lines if "error" in line), lines[0])

@@ -186,7 +186,7 @@ class GpuEngine:
         cl.enqueue_copy(self._stream.queue, array, buffer)
 
     def _fill(self, buffer: cl.Buffer, pattern: np.generic) -> None:
-        cl.enqueue_fill_buffer(self._stream.queue, buffer, pattern, 0, buffer.size)
+        cl.enqueue_fill_buffer(self._stream.queue, buffer, np.array([pattern]), 0, buffer.size)
 
 
 def _run(launches: list[Launch], times: int = 1) -> None:

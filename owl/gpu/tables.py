@@ -48,7 +48,7 @@ def _labels(plan: Plan) -> Table:
     a, c = np.divmod(np.arange(band // 2), (second + 1) // 2)
     labels = np.repeat(a + first * c, 2).reshape(-1, 2)
     labels[0, 1] = band // 2
-    return np.add.outer(band * np.arange(16), labels)
+    return np.stack([labels + band * d for d in range(16)])
 
 
 def width_trig(plan: Plan) -> Table:
