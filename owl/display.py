@@ -134,7 +134,8 @@ def verdict(result: PrpResult) -> str:
     p = result.exponent
     residue = "" if result.res2048 is None else f", {result.res2048 % 2**64:016x}"
     mark, meaning = ("PP", "a probable prime") if result.is_prime else ("CC", "composite")
-    return f"{mark} {p} / {p}{residue}: 2^{p} - 1 is {meaning}"
+    number = " / ".join([f"(2^{p} - 1)", *map(str, result.factors)]) if result.factors else f"2^{p} - 1"
+    return f"{mark} {p} / {p}{residue}: {number} is {meaning}"
 
 
 def _outlook(exponent: int, k: int, pace: float) -> str:

@@ -77,7 +77,7 @@ class Runner:
         savefiles = Savefiles(Path(str(p)), p)
         options = PrpOptions(settings.iters, settings.block, settings.log)
         with display.following(p, settings.progress_bar) as report:
-            outcome = run_prp(p, options, self.source, savefiles, report, self.stop)
+            outcome = run_prp(assignment, options, self.source, savefiles, report, self.stop)
         if isinstance(outcome, Paused):
             log.info(f"{p} paused by -iters at iteration {outcome.k}, res64 {outcome.res64:016x}")
             return

@@ -1,5 +1,6 @@
 """What one line of a work file asks for."""
 
+import math
 import re
 from dataclasses import dataclass
 
@@ -35,12 +36,29 @@ class PrpAssignment:
     exponent: int
     aid: str | None = None  # PrimeNet's assignment ID
     wants_pm1: bool = False
+    factors: tuple[int, ...] = ()  # known ones, ascending: the test is of what they leave
 
     def __post_init__(self) -> None:
         if not 2 <= self.exponent <= MAX_EXPONENT:
             raise OwlError(f"the exponent must be from 2 to {MAX_EXPONENT}")
         if not gmpy2.is_prime(self.exponent):
             raise OwlError(f"the exponent {self.exponent} is not prime, so neither is 2^{self.exponent} - 1")
+        for factor in self.factors:
+            if not self._has_divisor(factor):
+                raise OwlError(f"{factor} is not a factor of 2^{self.exponent} - 1")
+        product = math.prod(self.factors)
+        if self.factors and not self._has_divisor(product):
+            raise OwlError("a factor is listed twice, or is part of another")
+        if product.bit_length() == self.exponent:
+            raise OwlError(f"its factors make up all of 2^{self.exponent} - 1, which leaves nothing to test")
+
+    @property
+    def number(self) -> tuple[int, tuple[int, ...]]:
+        """Which number is tested."""
+        return self.exponent, self.factors
+
+    def _has_divisor(self, divisor: int) -> bool:
+        return divisor > 1 and gmpy2.powmod(2, self.exponent, divisor) == 1
 
 
 def parse(line: str) -> PrpAssignment | None:
@@ -65,7 +83,7 @@ def parse(line: str) -> PrpAssignment | None:
 
 def _parse_prp(text: str) -> PrpAssignment:
     """[AID,][FFT2=n,] and then either p, or 1,2,p,-1[,tf[,tests_saved[,base[,type]]]][,"factors"]"""
-    unquoted, _, factors = text.partition('"')
+    unquoted, _, quoted = text.partition('"')
     fields = _split(unquoted)
     aid = fields.pop(0) if _AID.fullmatch(fields[0]) else None
     if fields[1:] and fields[0] in ("N/A", "0"):
@@ -76,22 +94,22 @@ def _parse_prp(text: str) -> PrpAssignment:
     if not 4 <= len(fields) <= 8:
         raise OwlError(f"its fields do not fit the form {EXAMPLE}")
 
-    k, b, exponent, c, tf, tests_saved, base, residue_type = fields + ["99", "0", "3", "1"][len(fields) - 4 :]
+    k, b, exponent, c, tf, tests_saved, base, residue_type = fields + ["99", "0", "3", "5"][len(fields) - 4 :]
     if (k, b, c) != ("1", "2", "-1"):
         raise OwlError("owl tests only 2^p - 1, written 1,2,p,-1 after an optional ID of 32 hex digits")
     _expect(_NUMBER, exponent, "an exponent")
     _expect(_DECIMAL, tf, "a bit level")
     _expect(_DECIMAL, tests_saved, "a number of tests saved")
-    assignment = PrpAssignment(int(exponent), aid, wants_pm1=float(tests_saved) > 0)
+    quoted = quoted.removesuffix('"').strip()
+    factors = _split(quoted) if quoted else []
+    for factor in factors:
+        _expect(_NUMBER, factor, "a factor")
+    assignment = PrpAssignment(int(exponent), aid, float(tests_saved) > 0, tuple(sorted(map(int, factors))))
 
-    if factors := factors.removesuffix('"').strip():
-        for factor in _split(factors):
-            _expect(_NUMBER, factor, "a factor")
-            if gmpy2.powmod(2, assignment.exponent, int(factor) or 1) != 1:
-                raise OwlError(f"{factor} is not a factor of 2^{exponent} - 1")
-        raise OwlError("owl does not test cofactors")
     if base != "3":
         raise OwlError(f"owl tests with base 3, not {base}")
+    if factors and residue_type != "5":  # type 1 would be 3^(C-1) mod C, which has no Gerbicz check
+        raise OwlError(f"with known factors owl gives residue type 5, not {residue_type}")
     if residue_type not in ("1", "5"):  # without factors, type 5 is type 1
         raise OwlError(f"owl gives residue type 1, not {residue_type}")
     return assignment

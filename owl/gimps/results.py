@@ -21,6 +21,7 @@ class PrpResult:
     res2048: int | None  # the low bits of 3^(M-1) mod M; M2 has none
     words: int = 0  # of the transform, if there was one
     errors: int = 0
+    factors: tuple[int, ...] = ()  # if any are known, `is_prime` speaks of what they leave of M
 
 
 def prp_fields(result: PrpResult, *, aid: str | None, user: str | None, computer: str | None) -> Fields:
@@ -30,7 +31,8 @@ def prp_fields(result: PrpResult, *, aid: str | None, user: str | None, computer
         "exponent": result.exponent,
         "worktype": "PRP-3",
         "res64": residue and residue[-16:],
-        "residue-type": 1,
+        "residue-type": 5 if result.factors else 1,
+        "known-factors": [str(factor) for factor in result.factors] or None,
         "res2048": residue,
         "fft-length": result.words or None,
         "shift-count": 0,
@@ -67,6 +69,7 @@ def _says_the_same(line: bytes, new: Fields) -> bool:
         same_program = old["program"]["name"] == new["program"]["name"]
     except (ValueError, LookupError, TypeError):
         return False
-    same_outcome = all(old.get(name) == new.get(name) for name in ("exponent", "worktype", "status", "res64"))
+    outcome = "exponent", "known-factors", "worktype", "status", "res64"
+    same_outcome = all(old.get(name) == new.get(name) for name in outcome)
     other_assignment = "aid" in old and "aid" in new and old["aid"] != new["aid"]
     return same_program and same_outcome and not other_assignment

@@ -37,7 +37,7 @@ class Worktodo:
         The line goes once the block has ended without an exception."""
         with locked(self.path, self._stop):
             lines = self._read()
-            alike = [(i, found) for i, (_, found) in enumerate(lines) if found and found.exponent == begun.exponent]
+            alike = [(i, found) for i, (_, found) in enumerate(lines) if found and found.number == begun.number]
             index, current = min(alike, key=lambda entry: entry[1].aid != begun.aid, default=(None, begun))
             yield current
             if index is not None:

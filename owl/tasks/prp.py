@@ -12,10 +12,11 @@ from gmpy2 import mpz
 from owl.engine import EngineSource
 from owl.errors import OwlError
 from owl.exact import ExactEngine
+from owl.gimps.assignments import PrpAssignment
 from owl.gimps.results import PrpResult
 from owl.gimps.savefiles import SavefileError, Savefiles
 from owl.stop import Stop, Stopped
-from owl.tasks import events, schedule
+from owl.tasks import cofactor, events, schedule
 from owl.tasks.gerbicz import res64
 from owl.tasks.guard import Guard
 
@@ -36,13 +37,19 @@ class Paused:
 
 
 def run_prp(
-    exponent: int, options: PrpOptions, source: EngineSource, savefiles: Savefiles, report: events.Report, stop: Stop
+    assignment: PrpAssignment,
+    options: PrpOptions,
+    source: EngineSource,
+    savefiles: Savefiles,
+    report: events.Report,
+    stop: Stop,
 ) -> PrpResult | Paused:
     """Raises Stopped, with its progress saved, if asked to stop."""
+    exponent = assignment.exponent
     if exponent == 2:  # M2 is the base itself
         return PrpResult(exponent, is_prime=True, res2048=None)
     with Guard(exponent, source, report) as guard:
-        return _Test(exponent, options, guard, savefiles, report, stop).run()
+        return _Test(exponent, assignment.factors, options, guard, savefiles, report, stop).run()
 
 
 def fermat_residue(x_p: mpz, exponent: int) -> mpz:
@@ -55,6 +62,7 @@ def fermat_residue(x_p: mpz, exponent: int) -> mpz:
 @dataclass
 class _Test:
     exponent: int
+    factors: tuple[int, ...]
     options: PrpOptions
     guard: Guard
     savefiles: Savefiles
@@ -80,7 +88,9 @@ class _Test:
         if p <= CONFIRM_LIMIT:
             self._confirm(x_p)
         residue = fermat_residue(x_p, p)
-        return PrpResult(p, residue == 1, int(residue % (1 << 2048)), guard.chain.engine.words, guard.state.errors)
+        is_prime = cofactor.is_probable_prime(residue, p, self.factors, self._heed_stop)
+        res2048 = int(residue % (1 << 2048))
+        return PrpResult(p, is_prime, res2048, guard.chain.engine.words, guard.state.errors, self.factors)
 
     def _begin(self) -> None:
         guard = self.guard

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from owl.gimps.assignments import PrpAssignment
 from owl.gimps.savefiles import Savefiles
 from owl.stop import Stop
 from owl.tasks import prp
@@ -36,7 +37,8 @@ def no_help_from_gmpy2(monkeypatch):
 
 def run_in_memory(folder, p, device, iters=None):
     savefiles = KeepingAll(folder / str(p), p)
-    outcome = prp.run_prp(p, prp.PrpOptions(iters, 10, 30), device, savefiles, lambda event: None, Stop())
+    options = prp.PrpOptions(iters, 10, 30)
+    outcome = prp.run_prp(PrpAssignment(p), options, device, savefiles, lambda event: None, Stop())
     for state in savefiles.states:
         assert state.check == oracle.check(p, state.k, 10)
         assert state.res64 == oracle.x(p, state.k) % 2**64
