@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, redirect_stdout, suppress
 
 from owl import __version__, display, flags
 from owl.engines import Engines
@@ -25,10 +25,20 @@ def main(words: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     with stop_on_signals() as stop, ExitStack() as until_exit:
         try:
-            settings = _enter_folder(sys.argv[1:] if words is None else words)
+            settings, notes = _enter_folder(sys.argv[1:] if words is None else words)
+            out = sys.stdout
+            if settings.json:  # it has the output to itself
+                until_exit.enter_context(redirect_stdout(sys.stderr))
             until_exit.enter_context(display.logging_to(display.LOG_FILE, settings.cpu))
             log.info(f"owl {__version__}")
-            Runner(settings, Engines(settings), stop).run()
+            for note in notes:
+                log.info(note)
+            if settings.command:
+                from owl import commands  # loads OpenCL
+
+                commands.run(settings, stop, out)
+            else:
+                Runner(settings, Engines(settings, stop), stop).run()
         except flags.Answered:
             pass
         except Stopped:
@@ -42,11 +52,15 @@ def main(words: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _enter_folder(words: Sequence[str]) -> Settings:
-    """Go to the work folder, and put its config.txt under the command line."""
+def _enter_folder(words: Sequence[str]) -> tuple[Settings, list[str]]:
+    """Go to the work folder, and put its config.txt under the command line. Also gives notes on what is ignored."""
     if folder := flags.parse(words).folder:
         os.chdir(folder)
-    return flags.parse([*flags.read_config(flags.CONFIG_FILE), *words])
+    config = flags.read_config(flags.CONFIG_FILE)
+    settings = flags.parse(words, under=config.words)
+    if ignored := settings.use.ignored:
+        return settings, [*config.notes, f"-use {','.join(ignored)}: ignored, as it means nothing to owl's kernels"]
+    return settings, config.notes
 
 
 def _message(error: Exception) -> str:

@@ -4,6 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from owl.gpu.use import Use
+
+Command = Literal["tune", "bench", "selftest"]
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -21,3 +25,8 @@ class Settings:
     cleanup: bool
     wait: bool
     progress_bar: bool
+    use: Use
+    time: bool
+    command: Command | None  # to be run instead of any work
+    json: bool
+    selftest_seconds: float | None  # None for one round

@@ -19,6 +19,14 @@ class Run:
     err: str
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _no_real_tuning(tmp_path_factory):
+    """Not even a fixture that outlives a test meets what the user's own owl has tuned."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OWL_TUNING_DIR", str(tmp_path_factory.mktemp("tuning")))
+        yield
+
+
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     """An empty work folder, made current."""
@@ -33,7 +41,7 @@ def owl(folder, capsys, monkeypatch):
     def run(*words, device=None):
         with monkeypatch.context() as patch:
             if device:
-                patch.setattr(cli, "Engines", lambda settings: device)
+                patch.setattr(cli, "Engines", lambda settings, stop: device)
             status = cli.main([str(word) for word in words])
         return Run(status, *capsys.readouterr())
 

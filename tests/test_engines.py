@@ -62,6 +62,7 @@ def test_help_lists_the_flags_and_the_devices(owl, folder):
     flags = (
         "-prp -iters -block -log -fft -carry -device -d -user -cpu -dir -results -cleanup -wait -nospin -yield -version"
     )
+    flags += " -use -time -tune -bench -json -selftest"
     assert set(flags.split()) <= set(re.findall(r"-\w+", run.out))
     assert f"0: {devices.list_devices()[0].description}" in run.out
     assert (run.status, list(folder.iterdir())) == (0, [])
@@ -71,7 +72,7 @@ def test_the_flags_reach_the_device(owl, monkeypatch):
     asked = []
     gpu = SimpleNamespace(number=3, name="Fast One", is_gpu=True)
     monkeypatch.setattr(devices, "choose_device", lambda number: asked.append(number) or gpu)
-    monkeypatch.setattr(source, "GpuSource", lambda *choices: asked.append(choices) or FaultyDevice())
+    monkeypatch.setattr(source, "GpuSource", lambda *choices: asked.append(choices[:3]) or FaultyDevice())
     run = owl("-prp", 10007, "-iters", 0, "-d", 3, "-fft", "+1", "-carry", "long")
     assert asked == [3, (gpu, parse_fft("+1"), "long")]
     assert "Device 3: Fast One" in run.out

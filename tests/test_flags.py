@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from owl import __version__
+from owl import __version__, flags
 from tests.conftest import assert_refused, results
 
 
@@ -25,6 +25,24 @@ from tests.conftest import assert_refused, results
         ("-log 0", "-log"),
         ("-carry medium", "-carry"),
         ("-dir nowhere", "nowhere"),
+        ("-use", "-use needs a value"),
+        ("-use T2_SHUFLE", "did you mean T2_SHUFFLE?"),
+        ("-use no_asm", "did you mean NO_ASM?"),
+        ("-use ORIG_X3", "did you mean ORIG_X2?"),
+        ("-use WORKINGIN0", "did you mean WORKINGIN"),
+        ("-use ZZZ", "owl has "),
+        ("-use T2_SHUFFLE=2", "T2_SHUFFLE takes one of 0, 1"),
+        ("-use PAD=-Werror", "PAD takes one of 0, 1"),
+        ("-use REGISTERS=1", "REGISTERS takes one of 0, 32,"),
+        ("-use WORKINGIN5=0", "WORKINGIN5 takes no value"),
+        ("-use WORKINGIN1,WORKINGIN5", "WORKINGIN1 and WORKINGIN5 are of one family"),
+        ("-use NO_ASM -use NO_ASM=0", "one family"),
+        ("-tune -bench", "either -tune or -bench"),
+        ("-json", "-json goes with -bench"),
+        ("-selftest soon", "90s, 10m or 8h"),
+        ("-selftest 0s", "90s, 10m or 8h"),
+        ("-tune -prp 9941", "above 10000"),
+        ("-bench -prp 20001", "not prime"),
     ],
 )
 def test_a_bad_command_line_gets_one_line_and_runs_nothing(owl, words, phrase):
@@ -52,7 +70,9 @@ def test_config_is_read_in_the_work_folder_and_the_command_line_wins(owl, folder
 @pytest.mark.parametrize(
     ("content", "phrase"),
     [
-        (b"-yield\n-use NO_ASM\n", "line 2: unknown flag '-use'"),
+        (b"-yield\n-dump x\n", "line 2: unknown flag '-dump'"),
+        (b"-use WORKINGIN1\n-use WORKINGIN2", "line 2: -use WORKINGIN1 and WORKINGIN2"),
+        (b"-tune", "only on the command line"),
         (b"-block ten", "line 1"),
         (b"-user\n-yield", "line 1: -user needs a value"),
         (b"-dir elsewhere", "only on the command line"),
@@ -63,3 +83,25 @@ def test_config_is_read_in_the_work_folder_and_the_command_line_wins(owl, folder
 def test_a_bad_config_is_refused_with_its_line(owl, content, phrase):
     Path("config.txt").write_bytes(content)
     assert_refused(owl("-prp", 101), "config.txt", phrase)
+
+
+def test_use_accumulates_and_the_command_line_overrules_config_within_a_family():
+    settings = flags.parse(["-use", "NO_ASM,", "-use", "T2_SHUFFLE=0,NO_ASM"], under=["-use", "T2_SHUFFLE,PAD"])
+    assert settings.use.forms() == {"ptx": False, "t2_shuffle": False, "pad": True}
+
+
+def test_prpll_s_config_runs_with_notes(owl):
+    Path("config.txt").write_text("-use INPLACE=1,LOADS=45543,PAD=256,L1CUDA=3\n! 512:15:512 IN_WG=64,UNROLL_W=0\n")
+    run = owl("-prp", 101)
+    assert (run.status, len(results())) == (0, 1)
+    assert "-use INPLACE,LOADS,PAD=256,L1CUDA: ignored" in run.out
+    assert "config.txt line 2 is ignored" in run.out
+
+
+@pytest.mark.parametrize(
+    ("words", "seconds"),
+    [("-selftest", None), ("-selftest -d 0", None), ("-selftest 90s", 90), ("-selftest=1.5h", 5400)],
+)
+def test_the_time_of_a_selftest_is_optional(words, seconds):
+    settings = flags.parse(words.split())
+    assert (settings.command, settings.selftest_seconds) == ("selftest", seconds)

@@ -1,6 +1,7 @@
 """The engine on an OpenCL device: which kernels make up each operation."""
 
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -15,6 +16,7 @@ from owl.exact import reduce
 from owl.gpu import tables
 from owl.gpu.build import build
 from owl.gpu.devices import Device
+from owl.gpu.profile import Profile
 from owl.gpu.stream import Stream
 from owl.gpu.variant import Plan
 
@@ -51,12 +53,14 @@ class Launch:
 
 class GpuEngine:
     @driver_errors()
-    def __init__(self, device: Device, plan: Plan) -> None:
+    def __init__(self, device: Device, plan: Plan, profile: bool = False) -> None:
         self.plan, self.exponent, self.words = plan, plan.exponent, plan.shape.words
         self.fused = plan.variant.fused_carry
         self._context = device.context
         self._program = build(device, plan)
-        self._stream = Stream(device, self.words)
+        self._profile = Profile(self.words) if profile else None
+        self._was_read = False
+        self._stream = Stream(device, self.words, self._profile)
         self._buffers: list[cl.Buffer] = []
         self._registers: list[cl.Buffer] = []
 
@@ -124,6 +128,7 @@ class GpuEngine:
         self._pack.on(self._registers[r])()
         sums = np.empty((2, self._sums // 2), np.uint64)
         self._download(sums, self._data)
+        self._was_read = True
         even, odd = (mpz.from_bytes(half.tobytes(), "little") for half in sums)
         return reduce(even + (odd << 32) - (mpz(1) << 30 + 32 * self._sums), self.exponent)
 
@@ -153,11 +158,24 @@ class GpuEngine:
         status = np.empty(2, np.int32)
         self._download(status, self._status)
         self._fill(self._status, np.int32(0))
+        if self._profile and self._was_read:  # a task reads its residue for each log line, and then comes here
+            self._was_read = False
+            for line in self._profile.take_lines():
+                log.info("%d time: %s", self.exponent, line)
         high_half, stalled = status
         if stalled and self.fused:
             log.info("%d the short carry stalled on this device; going on with the long carry", self.exponent)
             self.fused = False
         return min(0.5, np.array([0, high_half], np.int32).view(np.float64).item())  # NaN too gives 0.5
+
+    @driver_errors()
+    def time_squarings(self, r: Register, times: int) -> float:
+        """The seconds that `square` takes, to its end on the device."""
+        self._stream.finish()
+        start = time.perf_counter()
+        self.square(r, times)
+        self._stream.finish(promptly=True)
+        return time.perf_counter() - start
 
     def close(self) -> None:
         # OpenCL frees a buffer once the commands that use it are done, so there is nothing to wait for.

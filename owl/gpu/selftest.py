@@ -12,10 +12,16 @@ SQUARINGS = 4
 
 def dense_fraction(exponent: int, seed: int) -> tuple[mpz, mpz, mpz]:
     """(x, a, b) with x = a / b mod M. Its words look random, yet a and b have only 256 bits."""
-    rng, modulus = random.Random(seed), (mpz(1) << exponent) - 1
-    a, b = mpz(rng.getrandbits(256)), next_prime(rng.getrandbits(256))
+    rng = random.Random(seed)
+    a, b = next_prime(rng.getrandbits(256)), next_prime(rng.getrandbits(256))
+    return dense_quotient(exponent, a, b), a, b
+
+
+def dense_quotient(exponent: int, a: mpz, b: mpz) -> mpz:
+    """a / b mod M in linear time, for a short prime b: add the multiple of M that makes the division exact."""
+    modulus = (mpz(1) << exponent) - 1
     multiple = -a * invert(modulus % b, b) % b
-    return (a + multiple * modulus) // b, a, b
+    return (a + multiple * modulus) // b
 
 
 def gives_known_answer(engine: Engine, seed: int = 0) -> bool:

@@ -1,22 +1,25 @@
 """Makes the engine for an exponent: picks a shape, then the fastest kernels that the device builds and gets right."""
 
 import logging
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Literal
 
 from owl.engine import ROUNDOFF_LIMIT
 from owl.errors import DeviceError, DeviceHangError
-from owl.gpu.build import has_local_memory, has_ptx, is_nvidia
 from owl.gpu.devices import Device
 from owl.gpu.engine import GpuEngine, driver_errors
 from owl.gpu.selftest import gives_known_answer
-from owl.gpu.shapes import FftChoice, Shape, choose_shape
+from owl.gpu.shapes import MAX_MERGED_HEIGHT, FftChoice, choose_shape
+from owl.gpu.space import Space
+from owl.gpu.trial import using
+from owl.gpu.tuning.tuner import Tuner, recall
+from owl.gpu.use import CARRY, Use, spell_forms, spell_use
 from owl.gpu.variant import Plan, Variant
+from owl.stop import Stop
 
 log = logging.getLogger(__name__)
-
-NVIDIA_REGISTERS = 128  # two groups of 256 threads then fit a multiprocessor
 
 
 class TooSmallError(DeviceError):
@@ -28,56 +31,82 @@ class GpuSource:
     device: Device
     fft: FftChoice | None = None
     carry: Literal["long", "short"] | None = None
+    use: Use = field(default_factory=Use)
+    profile: bool = False  # whether engines log their kernels' times
+    stop: Stop = field(default_factory=Stop)
+    squarings_ahead: Callable[[int], int] = field(default=lambda exponent: 0)  # they pay for tuning
 
     @driver_errors()
     def __call__(self, exponent: int, above: int = 0) -> GpuEngine:
-        choice = self.fft or FftChoice()
-        shape = choose_shape(exponent, choice, above)
-        if choice.shape not in (None, shape) and not above:
-            log.info("%d is too large for -fft %s; moving up to %s", exponent, choice.shape.size, shape.size)
-        try:
-            return self._open(exponent, shape)
-        except TooSmallError as error:
-            log.info("%d is too large for -fft %s: %s; moving up a size", exponent, shape.size, error)
-            return self(exponent, above=shape.words)
+        began = time.monotonic()
+        tuner = self.tuner(exponent, above)
+        given = tuner.space.given
+        # A task that moves up is in trouble, and has had its share of tuning.
+        if not above and tuner.is_wanted and given.items() <= vars(tuner.best.variant).items():
+            tuner.before_task(self.squarings_ahead(exponent), check_seconds=time.monotonic() - began)
+        plan = tuner.best
+        shape = plan.shape
+        log.info(
+            "%d FFT: %s %s (%.2f bits a word), %s", exponent, shape.size, shape, exponent / shape.words, plan.variant
+        )
+        if given.get("merged_middle") and shape.height > MAX_MERGED_HEIGHT:
+            log.info("%d MERGED_MIDDLE does not apply: no height above %d is merged", exponent, MAX_MERGED_HEIGHT)
+        defines = " ".join(f"-D{name}={value}" for name, value in plan.defines.items())
+        log.info("%d -use %s builds as %s", exponent, spell_use(plan.variant), defines)
+        return GpuEngine(self.device, plan, self.profile)
 
-    def _open(self, exponent: int, shape: Shape) -> GpuEngine:
+    @driver_errors()
+    def tuner(self, exponent: int, above: int = 0) -> Tuner:
+        """It starts from the first plan that passes its check."""
+        space = self.space(exponent, above)
+        forced = self.fft and self.fft.shape
+        if forced and forced != space.shape and not above:
+            log.info("%d is too large for -fft %s; moving up to %s", exponent, forced.size, space.shape.size)
+        plans = self.plans(space)
+        try:
+            plan = self._first_to_pass(space, plans)
+        except TooSmallError as error:
+            log.info("%d is too large for -fft %s: %s; moving up a size", exponent, space.shape.size, error)
+            return self.tuner(exponent, above=space.shape.words)
+        return Tuner(space, plan, recall(space).effort if plan == plans[0] else 0.0, self.stop)
+
+    def space(self, exponent: int, above: int = 0) -> Space:
+        shape = choose_shape(exponent, self.fft or FftChoice(), above)
+        is_given = not above and self.fft not in (None, FftChoice())
+        return Space(self.device, exponent, shape, is_given, self.use.forms(self.carry))
+
+    def plans(self, space: Space) -> list[Plan]:
+        """The best known, then ever plainer ones, down to the portable path. Only that may lack a given form."""
+        usual, known = space.plan(space.defaults), recall(space)
+        shape = known.shape if known.shape and space.allows(known.shape) else None
+        best = space.plan({**space.defaults, **known.forms}, shape)
+        plain = space.plan({CARRY.field: usual.variant.fused_carry})
+        held = [plan for plan in (best, usual, plain) if space.obstacle(plan) is None]
+        if not held:
+            raise DeviceError(space.obstacle(usual))
+        return list(dict.fromkeys([*held, Plan(space.exponent, space.shape, Variant())]))
+
+    def _first_to_pass(self, space: Space, plans: list[Plan]) -> Plan:
         failure = None
-        for plan in self._plans(exponent, shape):
+        for plan in plans:
             if failure:
-                log.info("%d %s; trying plainer kernels", exponent, failure)
+                lost = {name: value for name, value in space.given.items() if getattr(plan.variant, name) != value}
+                without = f", without the {spell_forms(lost)} that you asked for" if lost else ""
+                log.info("%d %s; trying plainer kernels%s", plan.exponent, failure, without)
             try:
                 check(self.device, plan)
+                return plan
             except (DeviceHangError, TooSmallError):
                 raise
             except DeviceError as error:
                 failure = error
-                continue
-            bits = exponent / shape.words
-            log.info("%d FFT: %s %s (%.2f bits a word), %s", exponent, shape.size, shape, bits, plan.variant)
-            return GpuEngine(self.device, plan)
         raise DeviceError(f"{self.device.name}: {failure}; update its OpenCL driver, or pick another with -device")
-
-    def _plans(self, exponent: int, shape: Shape) -> Iterator[Plan]:
-        """The fastest that the device seems able to run, then ever plainer ones, down to the portable path."""
-        device = self.device
-        # A CPU gains nothing from the short carry, and loses much when a waiting group takes the other's core.
-        fused = self.carry == "short" or (self.carry is None and device.is_gpu)
-        plain = Variant(fused_carry=fused)
-        base = replace(plain, ptx=has_ptx(device), registers=NVIDIA_REGISTERS if is_nvidia(device) else 0)
-        roomy = [replace(base, t2_shuffle=True, pad=True), replace(base, pad=True)]
-        fitting = (v for v in roomy if has_local_memory(device, Plan(exponent, shape, v).local_bytes))
-        for variant in dict.fromkeys([next(fitting, base), plain, Variant()]):
-            yield Plan(exponent, shape, variant)
 
 
 def check(device: Device, plan: Plan) -> None:
     """Builds the plan's kernels and raises unless they give a known answer."""
-    engine = GpuEngine(device, plan)
-    try:
+    with using(GpuEngine(device, plan)) as engine:
         right, roundoff = gives_known_answer(engine), engine.roundoff()
-    finally:
-        engine.close()
     if roundoff >= ROUNDOFF_LIMIT and plan.exponent > plan.shape.max_exponent:
         raise TooSmallError(f"round-off reaches {roundoff:.2f}")
     if not right or roundoff >= ROUNDOFF_LIMIT:

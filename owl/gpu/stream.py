@@ -7,6 +7,7 @@ import pyopencl as cl
 
 from owl.errors import DeviceError, DeviceHangError
 from owl.gpu.devices import Device
+from owl.gpu.profile import Profile
 
 BATCHES_AHEAD = 3  # with MAX_BATCH, under the depth at which NVIDIA's driver blocks and spins
 MAX_BATCH = 128  # launches
@@ -16,8 +17,10 @@ MIN_NAP, MAX_NAP = 50e-6, 2e-3
 
 
 class Stream:
-    def __init__(self, device: Device, words: int) -> None:
-        self.queue = cl.CommandQueue(device.context)
+    def __init__(self, device: Device, words: int, profile: Profile | None = None) -> None:
+        timed = cl.command_queue_properties.PROFILING_ENABLE
+        self.queue = cl.CommandQueue(device.context, properties=timed) if profile else cl.CommandQueue(device.context)
+        self._profile = profile
         self._device = device
         self._batch = max(1, min(MAX_BATCH, BATCH_WORDS // words))
         self._launches = 0
@@ -25,21 +28,24 @@ class Stream:
 
     def launch(self, kernel: cl.Kernel, threads: tuple[int], group: tuple[int] | None) -> None:
         event = cl.enqueue_nd_range_kernel(self.queue, kernel, threads, group)
+        if self._profile:
+            self._profile.note(kernel, event)
         self._launches += 1
         if self._launches % self._batch == 0:
             self._ahead.append(event)
-            self._drain(BATCHES_AHEAD)
+            self._drain(BATCHES_AHEAD, MAX_NAP)
 
-    def finish(self) -> None:
+    def finish(self, promptly: bool = False) -> None:
+        """To return promptly, as a timing must, it looks more often."""
         self._ahead.append(cl.enqueue_marker(self.queue))
-        self._drain(0)
+        self._drain(0, MIN_NAP if promptly else MAX_NAP)
 
-    def _drain(self, keep: int) -> None:
+    def _drain(self, keep: int, max_nap: float) -> None:
         self.queue.flush()
         while len(self._ahead) > keep:
-            self._wait(self._ahead.popleft())
+            self._wait(self._ahead.popleft(), max_nap)
 
-    def _wait(self, event: cl.Event) -> None:
+    def _wait(self, event: cl.Event, max_nap: float) -> None:
         # Naps are counted rather than the clock read, so that a machine that was suspended is not taken for hung.
         slept = 0.0
         while (status := event.command_execution_status) > cl.command_execution_status.COMPLETE:
@@ -48,7 +54,7 @@ class Stream:
                     f"{self._device.name} has not answered for {WATCHDOG_SECONDS:.0f} s: start owl again, "
                     "and restart the machine if the device is still stuck"
                 )
-            nap = min(max(MIN_NAP, slept / 2), MAX_NAP)
+            nap = min(max(MIN_NAP, slept / 2), max_nap)
             time.sleep(nap)
             slept += nap
         if status < 0:

@@ -1,0 +1,146 @@
+"""The commands that look at the device instead of doing work: -tune, -bench and -selftest."""
+
+import json
+import logging
+import math
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, TextIO
+
+from gmpy2 import prev_prime
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from owl import __version__
+from owl.engine import MAX_EXPONENT
+from owl.engines import open_source
+from owl.errors import DeviceError, DeviceHangError, OwlError
+from owl.gimps.assignments import PrpAssignment
+from owl.gpu.burn_in import rounds
+from owl.gpu.engine import GpuEngine
+from owl.gpu.shapes import MIN_EXPONENT, parse_fft
+from owl.gpu.source import GpuSource
+from owl.gpu.trial import Timing, measure, using
+from owl.gpu.tuning.choice import entry_of
+from owl.gpu.use import spell_plan
+from owl.settings import Settings
+from owl.stop import Stop, Stopped
+
+EXPONENTS = {
+    "tune": (148777061,),  # where first tests are
+    "bench": (
+        *(10100009, 20300003, 37000039, 57900001, 77900051, 89796247),
+        *(111000007, 136279841, 148777061, 160000003, 250000013, 332200007),
+    ),
+    "selftest": (1300021, 10100009, 77900051, 148777061, 332200007),
+}
+
+# In runs of about 0.1 s. A burn-in's cases are long, so that the device spends little of its time waiting for builds.
+BENCH_RUNS, SELFTEST_RUNS, BURN_IN_RUNS = 10, 10, 200
+
+log = logging.getLogger(__name__)
+
+
+def run(settings: Settings, stop: Stop, out: TextIO) -> None:
+    """Tables, JSON and the line to share go to `out`; all else is logged."""
+    assert settings.command
+    exponents: tuple[int, ...] = EXPONENTS[settings.command]
+    if settings.prp is not None:
+        exponents = (PrpAssignment(settings.prp).exponent,)
+        if settings.prp <= MIN_EXPONENT:
+            raise OwlError(f"-{settings.command} needs an exponent above {MIN_EXPONENT}, as smaller ones use no FFT")
+    elif settings.fft and (shape := parse_fft(settings.fft).shape):
+        exponents = (int(prev_prime(min(MAX_EXPONENT, shape.max_exponent * 99 // 100))),)
+        if ":" not in settings.fft:  # a size has now done its job, and leaves the shape open
+            settings = replace(settings, fft=None)
+    commands = _Commands(open_source(settings, stop), exponents, stop, out)
+    match settings.command:
+        case "tune":
+            commands.tune()
+        case "bench":
+            commands.bench(settings.json)
+        case "selftest":
+            commands.selftest(settings.selftest_seconds)
+
+
+@dataclass(frozen=True)
+class _Commands:
+    source: GpuSource
+    exponents: tuple[int, ...]
+    stop: Stop
+    out: TextIO
+
+    def tune(self) -> None:
+        tuner = self.source.tuner(self.exponents[0])
+        with suppress(Stopped):
+            tuner.thoroughly()
+        outcome = "Stopped. The best so far" if self.stop.requested else "The best"
+        log.info(f"{outcome} for {tuner.space.shape.size} on {self.source.device.name}:")
+        log.info(spell_plan(tuner.best))
+
+    def bench(self, as_json: bool) -> None:
+        rows = []
+        try:
+            with suppress(Stopped):
+                for exponent in self.exponents:
+                    self.stop.raise_if_requested()
+                    engine = self.source(exponent)
+                    rows.append(_row(engine, self._measure(engine, BENCH_RUNS)))
+        finally:  # a size that the device cannot hold does not cost the figures before it
+            if as_json:
+                device = self.source.device
+                about = {"owl": __version__, "device": device.name, "driver": device.handle.driver_version}
+                print(json.dumps(about | {"timings": rows}, indent=2), file=self.out)
+            elif rows:
+                Console(file=self.out).print(_table(rows))
+
+    def selftest(self, seconds: float | None) -> None:
+        """Without a time, the rounds that it takes to meet every size and every value of every flag."""
+        began, passed, squarings = time.monotonic(), 0, 0
+        deadline = began + (seconds or math.inf)
+        with suppress(Stopped):
+            for plan in rounds(self.source, self.exponents, endless=seconds is not None):
+                self.stop.raise_if_requested()
+                left = deadline - time.monotonic()
+                if passed and left <= 0:
+                    break
+                runs = SELFTEST_RUNS if seconds is None else min(BURN_IN_RUNS, round(min(left, seconds / 10) * 10))
+                timing = self._measure(GpuEngine(self.source.device, plan, self.source.profile), runs, seed=passed)
+                passed, squarings = passed + 1, squarings + timing.squarings
+                log.info(f"{plan.exponent} passes {timing.squarings} squarings with {spell_plan(plan)}")
+        outcome = "stopped" if self.stop.requested else "passed"
+        log.info(
+            f"Self-test {outcome}: no wrong answer in {passed} cases, {squarings} squarings "
+            f"and {time.monotonic() - began:.0f} s"
+        )
+
+    def _measure(self, engine: GpuEngine, runs: int, seed: int = 0) -> Timing:
+        try:
+            with using(engine):
+                return measure(engine, runs, self.stop, seed)
+        except DeviceHangError:
+            raise
+        except DeviceError as error:
+            raise DeviceError(
+                f"{self.source.device.name} fails at {engine.exponent} with {spell_plan(engine.plan)}: {error}; "
+                "try lower clocks or another driver"
+            ) from error
+
+
+def _row(engine: GpuEngine, timing: Timing) -> dict[str, Any]:
+    figures = {"us": round(timing.pace * 1e6, 2), "spread": round(timing.spread, 4)}
+    about = {"exponent": engine.exponent, "size": engine.plan.shape.size, "words": engine.words}
+    return about | figures | entry_of(engine.plan)
+
+
+def _table(rows: list[dict[str, Any]]) -> Table:
+    headers = "Exponent", "FFT", "Shape", "Bits a word", "us/it", "Spread"
+    table = Table(*(Column(header, justify="right") for header in headers), box=box.MARKDOWN, show_edge=False)
+    for row in rows:
+        bits = row["exponent"] / row["words"]
+        table.add_row(
+            str(row["exponent"]), row["size"], row["fft"], f"{bits:.2f}", f"{row['us']:.1f}", f"{row['spread']:.1%}"
+        )
+    return table

@@ -1,0 +1,23 @@
+"""The plans that -selftest goes through."""
+
+import random
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+from owl.gpu.source import GpuSource
+from owl.gpu.use import KNOBS
+from owl.gpu.variant import Plan
+
+
+def rounds(source: GpuSource, exponents: Sequence[int], endless: bool) -> Iterator[Plan]:
+    """A round has the plan that a task would take at each exponent, and then a few in which each flag takes each of
+    its values, as far as the user and the device allow. Every round combines them anew."""
+    spaces = [source.space(exponent) for exponent in exponents]
+    for seed in count() if endless else [0]:
+        yield from (source.plans(space)[0] for space in spaces)
+        rng = random.Random(seed)
+        values = {knob.field: knob.candidates(source.device.is_gpu) for knob in KNOBS}
+        shuffled = {field: rng.sample(some, len(some)) for field, some in values.items()}
+        for case in range(max(map(len, values.values()))):
+            space = spaces[(seed + case) % len(spaces)]
+            yield space.plan({field: some[case % len(some)] for field, some in shuffled.items()})

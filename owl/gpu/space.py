@@ -1,0 +1,66 @@
+"""The plans that are open to an exponent: what the device can hold, within what the user has fixed."""
+
+from dataclasses import dataclass, field, replace
+
+from owl.gpu.build import has_local_memory, has_ptx, is_nvidia
+from owl.gpu.devices import Device
+from owl.gpu.shapes import MAX_MERGED_HEIGHT, Shape
+from owl.gpu.use import KNOBS, Forms, Knob, Need, spell_forms
+from owl.gpu.variant import Plan, Variant
+
+
+@dataclass(frozen=True)
+class Space:
+    device: Device
+    exponent: int
+    shape: Shape  # the usual one, or that of -fft
+    shape_is_given: bool = False
+    given: Forms = field(default_factory=dict)  # by -use and -carry
+
+    @property
+    def defaults(self) -> Forms:
+        return {knob.field: knob.candidates(self.device.is_gpu)[0] for knob in KNOBS}
+
+    def allows(self, shape: Shape) -> bool:
+        if shape == self.shape or self.shape_is_given:
+            return shape == self.shape
+        if self.given.get("merged_middle") and self.shape.height <= MAX_MERGED_HEIGHT < shape.height:
+            return False
+        return shape.words >= self.shape.words and shape.min_exponent <= self.exponent <= shape.max_exponent
+
+    def plan(self, forms: Forms, shape: Shape | None = None) -> Plan:
+        """With the given forms, and as many of these as the device can hold beside them. The rest are portable."""
+        plan = Plan(self.exponent, shape or self.shape, Variant(**{**forms, **self.given}))
+        free = [knob for knob in KNOBS if knob.field not in self.given]
+        for knob in free:
+            if self._lacks(knob, plan.variant):
+                plan = _without(knob, plan)
+        for knob in reversed(free):
+            plainer = _without(knob, plan)
+            if plainer.local_bytes < plan.local_bytes and not has_local_memory(self.device, plan.local_bytes):
+                plan = plainer
+        return plan
+
+    def obstacle(self, plan: Plan) -> str | None:
+        """Why the device cannot run the plan, if it cannot."""
+        for knob in KNOBS:
+            if knob.needs and self._lacks(knob, plan.variant):
+                reason = "NO_ASM forbids" if has_ptx(self.device) else f"{self.device.name} lacks"
+                return f"{knob.spell(plan.variant)} needs {knob.needs.value}, which {reason}"
+        if not has_local_memory(self.device, plan.local_bytes):
+            forms = vars(plan.variant)
+            hungry = {k.field: forms[k.field] for k in KNOBS if _without(k, plan).local_bytes < plan.local_bytes}
+            return (
+                f"FFT {plan.shape}{' with ' if hungry else ''}{spell_forms(hungry)} needs {plan.local_bytes} bytes of "
+                f"local memory, and {self.device.name} has {self.device.handle.local_mem_size}"
+            )
+        return None
+
+    def _lacks(self, knob: Knob, variant: Variant) -> bool:
+        if knob.needs is None or getattr(variant, knob.field) == knob.portable:
+            return False
+        return not (is_nvidia(self.device) if knob.needs is Need.NVIDIA else variant.ptx and has_ptx(self.device))
+
+
+def _without(knob: Knob, plan: Plan) -> Plan:
+    return replace(plan, variant=replace(plan.variant, **{knob.field: knob.portable}))

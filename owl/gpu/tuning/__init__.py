@@ -1,0 +1,1 @@
+"""Finding the fastest plan for a card and a size, and keeping it."""

@@ -1,0 +1,28 @@
+"""Settings known to be good, in the form that the store and the shipped file share: the values of three flags."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from owl.gpu.shapes import Shape, parse_fft
+from owl.gpu.use import CARRY, Forms, parse_use, spell_use
+from owl.gpu.variant import Plan
+
+
+@dataclass(frozen=True)
+class Choice:
+    shape: Shape | None = None
+    forms: Forms = field(default_factory=dict)
+    effort: float = 0.0  # the seconds of search that it stands for
+
+    def __or__(self, over: "Choice") -> "Choice":
+        return Choice(over.shape or self.shape, {**self.forms, **over.forms}, max(self.effort, over.effort))
+
+
+def read_choice(entry: Mapping[str, Any], effort: float) -> Choice:
+    shape = parse_fft(entry["fft"]).shape if "fft" in entry else None
+    return Choice(shape, parse_use([entry.get("use", "")]).forms(entry.get("carry")), effort)
+
+
+def entry_of(plan: Plan) -> dict[str, str]:
+    return {"fft": str(plan.shape), "carry": CARRY.text(plan.variant), "use": spell_use(plan.variant)}

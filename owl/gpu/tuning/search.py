@@ -1,0 +1,70 @@
+"""The search for the fastest plan, one family at a time. It knows nothing of devices."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice, repeat
+
+from owl.errors import DeviceError, DeviceHangError
+from owl.gpu.trial import Timing
+from owl.gpu.variant import Plan
+
+LEAST_GAIN = 0.005  # timings of one build differ by this much from one engine to the next
+FIRST_REACH = 2  # the changes tried of each family, before any family is tried in full
+BUILD_SECONDS = 8.0  # allowed for a build while none has been seen to take longer
+MARGIN = 1.5
+
+
+@dataclass(frozen=True)
+class Trial:
+    plan: Plan
+    outcome: Timing | DeviceError
+    is_best: bool = False  # so far
+
+
+def search(
+    start: Plan, families: Sequence[Callable[[Plan], Iterable[Plan]]], measure: Callable[[Plan], Timing]
+) -> Iterator[Trial]:
+    """Yields each trial, that of `start` first, until no single change gains anything. Nothing is measured before it
+    is asked for. A plan for which `measure` raises DeviceError is rejected, unless it is `start`."""
+    best, to_beat, tried = start, measure(start), {_build(start)}
+    yield Trial(best, to_beat, is_best=True)
+    for reach in chain([FIRST_REACH], repeat(None)):
+        before = best
+        for family in families:
+            origin = _build(best)
+            for plan in list(islice((plan for plan in family(best) if _build(plan) != origin), reach)):
+                if _build(plan) in tried:
+                    continue
+                tried.add(_build(plan))
+                try:
+                    timing = measure(plan)
+                except DeviceHangError:
+                    raise
+                except DeviceError as error:
+                    yield Trial(plan, error)
+                    continue
+                if 1 - timing.pace / to_beat.pace > max(LEAST_GAIN, timing.spread + to_beat.spread):
+                    best, to_beat = plan, timing
+                yield Trial(plan, timing, is_best=best is plan)
+        if reach is None and best is before:
+            return
+
+
+def within(
+    seconds: float, trials: Iterator[Trial], build_seconds: float, clock: Callable[[], float]
+) -> Iterator[Trial]:
+    """Ends before the trial that might not be over in time. The first needs no build, but any other may."""
+    last = clock()
+    deadline, costs = last + seconds, []
+    for trial in trials:
+        yield trial
+        now = clock()
+        costs.append(now - last)
+        last = now
+        if now + max(costs[0] + max(BUILD_SECONDS, MARGIN * build_seconds), MARGIN * max(costs)) > deadline:
+            return
+
+
+def _build(plan: Plan) -> Plan:
+    """The same for two plans that give the same kernels."""
+    return replace(plan, variant=replace(plan.variant, merged_middle=plan.merged))
