@@ -1,0 +1,104 @@
+"""Times a PRPLL binary, and asks it which of its FP64 shapes are worth timing."""
+
+import math
+import re
+import subprocess
+import tempfile
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import gmpy2
+
+from bench.timing import PATIENCE_SECONDS, BenchError, Timing
+
+# What PRPLL's own tuning chose on an H200, for its CUDA back end.
+TUNED_USE = "INPLACE=1,LOADS=45543,STORES=21,TABMUL_CHAIN=1,WMUL=4,MULTI_Q=1,L1CUDA=3"
+BEST_FFTS = {89796247: "512:10:512:101", 136279841: "512:15:512:201", 148777061: "512:16:512:201"}
+
+# It stops only at multiples of 10,000, and logs only at divisors of a million.
+ITERATIONS = (10_000, 20_000, 40_000, 50_000, 100_000, 200_000, 250_000, 500_000)
+
+_VARIANTS = ("201", "101", "202", "211", "111", "212")  # the likeliest to win first; the later ones hold more bits
+_LIMIT_LINE = re.compile(r" (\d+K?):(\d+):(\d+K?):(\d{3}) \| [\d.]+ \| +([\d.]+)")
+
+
+@dataclass(frozen=True)
+class _Shape:
+    width: int
+    middle: int
+    height: int
+
+    @property
+    def points(self) -> int:
+        return self.width * self.middle * self.height
+
+    @property
+    def rank(self) -> tuple[float, int]:
+        """The known winners are 512 by 512, with a large middle."""
+        distance = abs(math.log2(self.width / 512)) + abs(math.log2(self.height / 512))
+        return distance, -self.middle
+
+
+@dataclass(frozen=True)
+class Prpll:
+    binary: Path
+    use: str = TUNED_USE
+
+    def candidates(self, exponent: int, count: int) -> list[str]:
+        """Values for -fft, all of the least size that fits: other shapes first, then other variants of them."""
+        if exponent in BEST_FFTS:
+            return [BEST_FFTS[exponent]]
+        fitting: dict[_Shape, list[str]] = defaultdict(list)
+        for variant in _VARIANTS:
+            for (shape, its_variant), limit in self._limits.items():
+                if its_variant == variant and exponent <= limit and shape.width >= shape.height:
+                    fitting[shape].append(f"{shape.width}:{shape.middle}:{shape.height}:{variant}")
+        if not fitting:
+            raise BenchError(f"PRPLL lists no FP64 shape for {exponent}")
+        least = min(shape.points for shape in fitting)
+        ranked = sorted(
+            (turn, shape.rank, fft)
+            for shape, ffts in fitting.items()
+            if shape.points == least
+            for turn, fft in enumerate(ffts)
+        )
+        return [fft for _, _, fft in ranked[:count]]
+
+    def time(self, exponent: int, iterations: int, fft: str, workers: int = 1) -> Timing:
+        """PRPLL checks after 2000 iterations, whose time is left out. The next line's time ends before its check.
+        Further workers take the primes just below the exponent."""
+        with tempfile.TemporaryDirectory() as name:
+            folder, p = Path(name), exponent
+            for worker in range(workers):
+                (folder / f"worktodo-{worker}.txt").write_text(f"PRP=N/A,1,2,{p},-1,77,0\n")
+                p = gmpy2.prev_prime(p)
+            use = ["-use", self.use] if self.use else []
+            said = self._run(
+                folder, *use, "-fft", fft, "-iters", iterations, "-log", iterations, "-proof", 1, "-workers", workers
+            )
+            logs = [path.read_text() for path in sorted(folder.glob("gpuowl-?.log"))]
+        lines = [line for log in logs if (line := re.search(rf" OK +{iterations} (\w{{16}}) +([\d.]+) ", log))]
+        if len(lines) < workers or any(" EE " in log for log in logs):
+            raise BenchError(f"PRPLL with -fft {fft} said:\n{said[-1000:]}")
+        return Timing(1 / sum(1 / float(line[2]) for line in lines), lines[0][1], fft)
+
+    @cached_property
+    def _limits(self) -> dict[tuple[_Shape, str], float]:
+        """The greatest exponent of each shape and variant. The listing rounds it to a tenth of a million."""
+        with tempfile.TemporaryDirectory() as folder:
+            listing = self._run(Path(folder), "-info", "256K-128M")
+        return {
+            (_Shape(_number(width), int(middle), _number(height)), variant): (float(millions) - 0.05) * 1e6
+            for width, middle, height, variant, millions in _LIMIT_LINE.findall(listing)
+        }
+
+    def _run(self, folder: Path, *flags: object) -> str:
+        words = [str(self.binary.absolute()), *map(str, flags)]
+        run = subprocess.run(words, cwd=folder, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
+        return run.stdout + run.stderr
+
+
+def _number(text: str) -> int:
+    return int(text[:-1]) * 1024 if text.endswith("K") else int(text)
