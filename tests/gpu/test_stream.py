@@ -1,0 +1,52 @@
+from types import SimpleNamespace
+
+import pyopencl as cl
+import pytest
+
+from owl.errors import DeviceError, DeviceHangError
+from owl.gpu import stream
+from owl.gpu.stream import Stream
+from tests.gpu.kit import device
+
+STATUS = cl.command_execution_status
+
+
+@pytest.fixture
+def naps(monkeypatch):
+    """The stream's naps, which take no time."""
+    naps = []
+    monkeypatch.setattr(stream.time, "sleep", naps.append)
+    monkeypatch.setattr(stream, "WATCHDOG_SECONDS", 1.0)
+    return naps
+
+
+def test_the_watchdog_names_a_device_that_does_not_answer(naps):
+    held, gate = Stream(device(), words=2048), cl.UserEvent(device().context)
+    cl.enqueue_barrier(held.queue, wait_for=[gate])
+    try:
+        with pytest.raises(DeviceHangError, match="has not answered") as hang:
+            held.finish()
+    finally:
+        gate.set_status(STATUS.COMPLETE)
+        held.queue.finish()
+    assert device().name in str(hang.value)
+    assert sum(naps) == pytest.approx(stream.WATCHDOG_SECONDS, abs=2 * stream.MAX_NAP)
+    assert stream.MIN_NAP <= min(naps) <= max(naps) <= stream.MAX_NAP
+
+
+@pytest.mark.parametrize(("words", "batch"), [(2048, stream.MAX_BATCH), (stream.BATCH_WORDS // 4, 4)])
+def test_only_a_few_batches_are_queued_ahead(naps, monkeypatch, words, batch):
+    queued, never_done = [], SimpleNamespace(command_execution_status=STATUS.QUEUED)
+    monkeypatch.setattr(cl, "enqueue_nd_range_kernel", lambda *launch: queued.append(launch) or never_done)
+    held = Stream(device(), words)
+    with pytest.raises(DeviceHangError):
+        for _ in range(10_000):
+            held.launch(None, (1,), None)
+    assert len(queued) == (stream.BATCHES_AHEAD + 1) * batch
+
+
+def test_a_kernel_that_fails_is_an_error_and_no_hang(monkeypatch):
+    monkeypatch.setattr(cl, "enqueue_marker", lambda queue: SimpleNamespace(command_execution_status=-5))
+    with pytest.raises(DeviceError, match="failed in a kernel, with OpenCL status -5") as failure:
+        Stream(device(), words=2048).finish()
+    assert not isinstance(failure.value, DeviceHangError)

@@ -1,0 +1,55 @@
+"""Residues that other programs computed, at the sizes of real work. A CPU has time for the first row only."""
+
+import csv
+from collections import defaultdict
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from owl.engine import ROUNDOFF_LIMIT
+from owl.gpu.shapes import FftChoice, choose_shape
+from owl.gpu.source import GpuSource
+from owl.gpu.variant import Plan
+from tests import oracle
+from tests.gpu.kit import PORTABLE, device, opened
+
+START_AND_MINUS = {"prp": (3, 0), "ll": (4, 2)}
+
+
+def read_vectors():
+    """{exponent: {test: [(iteration, res64), ...]}}"""
+    lines = (Path(__file__).parents[1] / "data" / "residues.csv").read_text().splitlines()
+    vectors = defaultdict(lambda: defaultdict(list))
+    for row in csv.DictReader(line for line in lines if not line.startswith("#")):
+        vectors[int(row["exponent"])][row["test"]].append((int(row["iteration"]), row["res64"]))
+    return vectors
+
+
+VECTORS = read_vectors()
+
+
+def assert_gives(engine, test, rows):
+    start, minus = START_AND_MINUS[test]
+    x, done = engine.register(start), 0
+    for iteration, res64 in rows:
+        engine.square(x, iteration - done, minus=minus)
+        done = iteration
+        found = oracle.hex64(engine.read(x))
+        assert found == res64, f"{test} at {iteration}"
+    assert engine.roundoff() < ROUNDOFF_LIMIT
+
+
+@pytest.mark.parametrize("exponent", sorted(VECTORS, reverse=True))  # the slowest first
+def test_the_default_and_the_portable_path(exponent):
+    if device().is_gpu:
+        with closing(GpuSource(device())(exponent)) as engine:
+            assert engine.plan.variant != PORTABLE, "the faster kernels failed, and owl fell back"
+            for test, rows in VECTORS[exponent].items():
+                assert_gives(engine, test, rows)
+    elif exponent > min(VECTORS):
+        pytest.skip("needs a GPU")
+
+    test, rows = next(iter(VECTORS[exponent].items()))
+    with opened(Plan(exponent, choose_shape(exponent, FftChoice()), PORTABLE)) as engine:
+        assert_gives(engine, test, rows[:1])
