@@ -12,6 +12,8 @@ from owl.exact import ExactEngine, reduce
 
 def is_probable_prime(residue: mpz, exponent: int, factors: Sequence[int], heed_stop: Callable[[], None]) -> bool:
     """Of the cofactor, given residue = 3^(M-1) mod M. With no factors, that is M itself."""
+    if not factors:
+        return bool(residue == 1)
     product = math.prod(factors)
     exact = ExactEngine(exponent)
     power = exact.register(1)
