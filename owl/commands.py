@@ -4,7 +4,8 @@ import json
 import logging
 import math
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, TextIO
 
@@ -20,11 +21,12 @@ from owl.errors import DeviceError, DeviceHangError, OwlError
 from owl.gimps.assignments import PrpAssignment
 from owl.gpu.burn_in import rounds
 from owl.gpu.engine import GpuEngine
-from owl.gpu.shapes import MIN_EXPONENT, parse_fft
+from owl.gpu.shapes import MIN_EXPONENT, FftChoice, choose_shape, parse_fft
 from owl.gpu.source import GpuSource
-from owl.gpu.trial import Timing, measure, using
+from owl.gpu.trial import RUN_SECONDS, Timing, measure, using
 from owl.gpu.tuning.choice import entry_of
 from owl.gpu.use import spell_plan
+from owl.gpu.variant import Plan
 from owl.settings import Settings
 from owl.stop import Stop, Stopped
 
@@ -37,14 +39,15 @@ EXPONENTS = {
     "selftest": (1300021, 10100009, 77900051, 148777061, 332200007),
 }
 
-# In runs of about 0.1 s. A burn-in's cases are long, so that the device spends little of its time waiting for builds.
-BENCH_RUNS, SELFTEST_RUNS, BURN_IN_RUNS = 10, 10, 200
+BENCH_RUNS = 10
+# Of a case. A burn-in's are long, so that the device spends little of its time waiting for builds.
+SELFTEST_SECONDS, BURN_IN_SECONDS = 1.0, 20.0
 
 log = logging.getLogger(__name__)
 
 
 def run(settings: Settings, stop: Stop, out: TextIO) -> None:
-    """Tables, JSON and the line to share go to `out`; all else is logged."""
+    """Tables and JSON go to `out`; all else is logged."""
     assert settings.command
     exponents: tuple[int, ...] = EXPONENTS[settings.command]
     if settings.prp is not None:
@@ -53,8 +56,8 @@ def run(settings: Settings, stop: Stop, out: TextIO) -> None:
             raise OwlError(f"-{settings.command} needs an exponent above {MIN_EXPONENT}, as smaller ones use no FFT")
     elif settings.fft and (shape := parse_fft(settings.fft).shape):
         exponents = (int(prev_prime(min(MAX_EXPONENT, shape.max_exponent * 99 // 100))),)
-        if ":" not in settings.fft:  # a size has now done its job, and leaves the shape open
-            settings = replace(settings, fft=None)
+        if ":" not in settings.fft and choose_shape(exponents[0], FftChoice()) == shape:
+            settings = replace(settings, fft=None)  # the size has done its job, and leaves the shape open
     commands = _Commands(open_source(settings, stop), exponents, stop, out)
     match settings.command:
         case "tune":
@@ -86,8 +89,8 @@ class _Commands:
             with suppress(Stopped):
                 for exponent in self.exponents:
                     self.stop.raise_if_requested()
-                    engine = self.source(exponent)
-                    rows.append(_row(engine, self._measure(engine, BENCH_RUNS)))
+                    with using(self.source(exponent)) as engine, self._blaming(engine.plan):
+                        rows.append(_row(engine, measure(engine, BENCH_RUNS, self.stop)))
         finally:  # a size that the device cannot hold does not cost the figures before it
             if as_json:
                 device = self.source.device
@@ -97,7 +100,7 @@ class _Commands:
                 Console(file=self.out).print(_table(rows))
 
     def selftest(self, seconds: float | None) -> None:
-        """Without a time, the rounds that it takes to meet every size and every value of every flag."""
+        """Without a time, one round."""
         began, passed, squarings = time.monotonic(), 0, 0
         deadline = began + (seconds or math.inf)
         with suppress(Stopped):
@@ -106,8 +109,9 @@ class _Commands:
                 left = deadline - time.monotonic()
                 if passed and left <= 0:
                     break
-                runs = SELFTEST_RUNS if seconds is None else min(BURN_IN_RUNS, round(min(left, seconds / 10) * 10))
-                timing = self._measure(GpuEngine(self.source.device, plan, self.source.profile), runs, seed=passed)
+                case_seconds = min(BURN_IN_SECONDS, seconds / 10, left) if seconds else SELFTEST_SECONDS
+                with self._blaming(plan), using(GpuEngine(self.source.device, plan, self.source.profile)) as engine:
+                    timing = measure(engine, round(case_seconds / RUN_SECONDS), self.stop, seed=passed)
                 passed, squarings = passed + 1, squarings + timing.squarings
                 log.info(f"{plan.exponent} passes {timing.squarings} squarings with {spell_plan(plan)}")
         outcome = "stopped" if self.stop.requested else "passed"
@@ -116,17 +120,15 @@ class _Commands:
             f"and {time.monotonic() - began:.0f} s"
         )
 
-    def _measure(self, engine: GpuEngine, runs: int, seed: int = 0) -> Timing:
+    @contextmanager
+    def _blaming(self, plan: Plan) -> Iterator[None]:
         try:
-            with using(engine):
-                return measure(engine, runs, self.stop, seed)
+            yield
         except DeviceHangError:
             raise
         except DeviceError as error:
-            raise DeviceError(
-                f"{self.source.device.name} fails at {engine.exponent} with {spell_plan(engine.plan)}: {error}; "
-                "try lower clocks or another driver"
-            ) from error
+            culprit = f"{self.source.device.name} fails at {plan.exponent} with {spell_plan(plan)}"
+            raise DeviceError(f"{culprit}: {error}; try lower clocks or another driver") from error
 
 
 def _row(engine: GpuEngine, timing: Timing) -> dict[str, Any]:

@@ -20,4 +20,6 @@ def rounds(source: GpuSource, exponents: Sequence[int], endless: bool) -> Iterat
         shuffled = {field: rng.sample(some, len(some)) for field, some in values.items()}
         for case in range(max(map(len, values.values()))):
             space = spaces[(seed + case) % len(spaces)]
-            yield space.plan({field: some[case % len(some)] for field, some in shuffled.items()})
+            plan = space.plan({field: some[case % len(some)] for field, some in shuffled.items()})
+            if space.obstacle(plan) is None:
+                yield plan
