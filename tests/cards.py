@@ -1,0 +1,53 @@
+"""A card that exists only on paper: its timings are a formula, and its clock moves only when it works."""
+
+from types import SimpleNamespace
+
+from owl.errors import DeviceError
+from owl.gpu import devices, source
+from owl.gpu.trial import Timing
+from owl.gpu.tuning import shipped, store, tuner
+
+P = 148777061
+PACE = 130e-6
+
+
+class Card:
+    """Stands for the device, and for all that is run on it."""
+
+    number, name, is_gpu = 0, "Paper Card 9", True
+
+    def __init__(self, local_bytes=2**20):
+        platform = SimpleNamespace(name="Paper")
+        self.handle = SimpleNamespace(local_mem_size=local_bytes, driver_version="1.0", platform=platform)
+        self.pace = lambda plan: PACE
+        self.is_wrong = lambda plan: False
+        self.spread = 0.001
+        self.trial_seconds = 5.0
+        self.now = 0.0
+        self.timed = []
+
+    def has(self, extension):
+        return False
+
+    def plug_in(self, patch, folder):
+        patch.setenv(store.FOLDER_VARIABLE, str(folder / "tuning"))
+        patch.setattr(shipped, "FILE", folder / "cards.toml")
+        shipped.FILE.touch()
+        patch.setattr(devices, "choose_device", lambda number: self)
+        patch.setattr(source, "check", self._check)
+        patch.setattr(source, "GpuEngine", lambda device, plan, profile: SimpleNamespace(plan=plan))
+        patch.setattr(tuner, "pace_of", lambda space, plan: self.pace(plan))
+        patch.setattr(tuner, "timing_of", self._time)
+        patch.setattr(tuner, "clock", lambda: self.now)
+        return self
+
+    def _check(self, device, plan):
+        if self.is_wrong(plan):
+            raise DeviceError("wrong answer")
+
+    def _time(self, space, plan, runs, stop):
+        stop.raise_if_requested()
+        self.now += self.trial_seconds if self.timed else 1.0
+        self.timed.append(plan)
+        self._check(self, plan)
+        return Timing(self.pace(plan), self.spread)

@@ -1,0 +1,85 @@
+import json
+import tomllib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from owl.gpu import build
+from owl.gpu.shapes import Shape
+from owl.gpu.source import GpuSource
+from owl.gpu.tuning import shipped, store
+from owl.gpu.tuning.choice import Choice, read_choice
+from owl.gpu.use import parse_use
+from tests.cards import P
+
+SAMPLE = Path(__file__).parents[2] / "data" / "tuning" / "format-1.json"
+
+
+@pytest.fixture
+def space(card, monkeypatch):
+    """It has the sample as its stored choice."""
+    monkeypatch.setattr(build, "source", lambda *names: "kernel source")
+    space = GpuSource(card).space(P)
+    store.path(space).parent.mkdir()
+    store.path(space).write_bytes(SAMPLE.read_bytes())
+    return space
+
+
+def test_format_1_is_read(space):
+    assert store.load(space) == Choice(Shape(4096, 8, 128), parse_use(["T2_SHUFFLE=0,WORKINGIN4"]).forms("long"), 60)
+
+
+@pytest.mark.parametrize("change", ["device", "driver", "kernels", "size"])
+def test_a_choice_holds_for_one_device_driver_source_and_size(card, space, monkeypatch, change):
+    match change:
+        case "device":
+            card.name += " Ti"
+        case "driver":
+            card.handle.driver_version = "1.1"
+        case "kernels":
+            monkeypatch.setattr(build, "source", lambda *names: "other source")
+        case "size":
+            space = GpuSource(card).space(89796247)
+    assert store.load(space) is None
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        *(b"", b"\xff\x00", b"[]", b"null", b'{"format": 1}'),
+        *({"format": 2}, {"use": "GONE"}, {"use": 3}, {"fft": "1:2:3"}, {"carry": "far"}, {"effort": "much"}),
+    ],
+    ids=str,
+)
+def test_a_damaged_file_counts_for_nothing(space, damage):
+    content = damage if isinstance(damage, bytes) else json.dumps(json.loads(SAMPLE.read_text()) | damage).encode()
+    store.path(space).write_bytes(content)
+    assert store.load(space) is None
+
+
+def test_a_store_that_cannot_be_written_does_not_stop_the_task(card, tmp_path, caplog):
+    (tmp_path / "tuning").write_text("a file in the folder's place")
+    assert GpuSource(card, squarings_ahead=lambda exponent: P)(P).plan.exponent == P
+    assert "Tuning cannot be kept" in caplog.text
+
+
+def test_writers_at_once_leave_a_whole_file_at_every_moment(space):
+    plan = space.plan(space.defaults)
+
+    def write_and_read(effort):
+        store.save(space, plan, effort)
+        return store.load(space)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(choice.forms == vars(plan.variant) for choice in pool.map(write_and_read, range(100)))
+    assert list(store.path(space).parent.iterdir()) == [store.path(space)]
+
+
+def test_every_shipped_entry_is_well_formed():
+    for entry in tomllib.loads(shipped.FILE.read_text("utf-8")).get("card", []):
+        assert entry.keys() <= {"names", "sizes", "use", "carry", "fft"}
+        assert isinstance(entry["names"], list)
+        assert not parse_use([entry.get("use", "")]).ignored
+        read_choice(entry, 0)
+        shipped.look_up(entry["names"][0], words=2**40)

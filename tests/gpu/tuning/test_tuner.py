@@ -1,0 +1,141 @@
+"""When owl tunes itself, for how long, and what a later task gets."""
+
+import pytest
+
+from owl.gpu.shapes import SHAPES, Shape
+from owl.gpu.source import GpuSource
+from owl.gpu.tuning import shipped
+from owl.gpu.use import parse_use
+from owl.stop import Stop, Stopped
+from tests.cards import PACE, P
+
+WIDE = Shape(4096, 8, 128)
+
+
+def task(card, squarings=P, exponent=P, above=0, **flags):
+    """The plan that a task gets. The card's clock and list then show what it cost."""
+    card.now, card.timed = 0.0, []
+    return GpuSource(card, squarings_ahead=lambda exponent: squarings, **flags)(exponent, above).plan
+
+
+@pytest.fixture
+def card(card):
+    card.pace = lambda plan: PACE * (0.9 if plan.shape == WIDE else 1)
+    return card
+
+
+@pytest.mark.parametrize("trial_seconds", [0.5, 5, 9])
+@pytest.mark.parametrize("squarings", [12_000_000, 30_000_000, P])
+def test_tuning_takes_at_most_a_minute_and_a_hundredth_of_the_task(card, squarings, trial_seconds):
+    card.trial_seconds = trial_seconds
+    task(card, squarings)
+    assert len(card.timed) > 1
+    assert card.now <= min(60, squarings * PACE / 100)
+
+
+@pytest.mark.parametrize("squarings", [0, 40_000, 5_000_000])
+def test_a_short_task_does_not_tune(card, squarings):
+    task(card, squarings)
+    assert card.timed == []
+
+
+def test_a_move_up_does_not_tune_and_leaves_the_tuned_size(card):
+    words = task(card).shape.words
+    assert task(card, above=words).shape.words > words
+    assert card.timed == []
+
+
+def test_a_choice_is_made_once_and_serves_short_tasks_too(card):
+    assert task(card).shape == WIDE
+    for squarings in P, 1000:
+        assert (task(card, squarings).shape, card.timed) == (WIDE, [])
+
+
+def test_a_brief_search_is_taken_further_only_by_a_far_longer_task(card):
+    task(card, 15_000_000)
+    task(card, 20_000_000)
+    assert card.timed == []
+    task(card)
+    assert card.timed[0].shape == WIDE
+
+
+def test_a_stop_ends_the_search_which_goes_on_later_from_what_it_found(card):
+    stop, pace = Stop(), card.pace
+
+    def stop_at_the_gain(plan):
+        stop.requested = plan.shape == WIDE
+        return pace(plan)
+
+    card.pace = stop_at_the_gain
+    with pytest.raises(Stopped):
+        task(card, stop=stop)
+    assert card.timed[-1].shape == WIDE
+    card.pace = pace
+    task(card)
+    assert card.timed[0].shape == WIDE
+
+
+def test_given_flags_win_over_the_choice(card):
+    task(card)
+    plan = task(card, carry="long", use=parse_use(["T2_SHUFFLE=0"]))
+    assert (plan.shape, plan.variant.fused_carry, plan.variant.t2_shuffle, card.timed) == (WIDE, False, False, [])
+
+
+def test_given_flags_do_not_outlast_their_run(card):
+    task(card, carry="long")
+    assert (task(card, carry="long").shape, card.timed) == (WIDE, [])
+    assert task(card, 1000).variant.fused_carry
+
+
+def test_a_choice_that_fails_its_check_gives_way_and_is_replaced(card, caplog):
+    task(card)
+    card.is_wrong = lambda plan: plan.shape == WIDE
+    assert task(card).shape != WIDE
+    assert "trying plainer kernels" in caplog.text
+    caplog.clear()
+    task(card)
+    assert "plainer" not in caplog.text
+
+
+def test_a_given_flag_that_fails_its_check_is_given_up_aloud(card, caplog):
+    card.is_wrong = lambda plan: plan.variant.t2_shuffle
+    assert not task(card, use=parse_use(["T2_SHUFFLE"])).variant.t2_shuffle
+    assert "without the T2_SHUFFLE=1 that you asked for" in caplog.text
+
+
+CARDS = """
+[[card]]
+names = ["Other", "paper card*"]
+use = "T2_SHUFFLE=0,PAD=0"
+
+[[card]]
+names = ["Paper Card 9"]
+sizes = ["7.5M", "8M"]
+use = "PAD"
+carry = "long"
+fft = "4096:15:64"
+
+[[card]]
+names = ["Paper Card 90"]
+use = "T2_SHUFFLE"
+"""
+
+
+def test_a_listed_size_needs_no_tuning(card):
+    shipped.FILE.write_text(CARDS)
+    plan = task(card, exponent=136279841)
+    assert (plan.variant.t2_shuffle, plan.variant.pad, plan.variant.fused_carry) == (False, True, False)
+    assert (str(plan.shape), card.timed) == ("4096:15:64", [])
+    assert (task(card).shape.size, card.timed) == ("8M", [])  # that shape is too small here
+
+
+def test_at_other_sizes_a_card_s_entry_is_where_tuning_starts(card):
+    shipped.FILE.write_text(CARDS)
+    task(card, exponent=89796247)
+    assert not card.timed[0].variant.pad
+
+
+def test_a_shape_too_large_for_the_exponent_is_left_aside(card):
+    shipped.FILE.write_text('[[card]]\nnames = ["*"]\nfft = "4096:8:128"\ncarry = "long"')
+    plan = task(card, 0, exponent=10007)
+    assert (plan.shape, plan.variant.fused_carry) == (SHAPES[0], False)
