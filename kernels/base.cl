@@ -18,6 +18,16 @@
 #define KERNEL(threads) kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
 #endif
 
+// This thread's number. The remainder changes nothing, but tells the compiler that sums with it do not overflow.
+#define THREAD(threads) ((uint)get_local_id(0) % (threads))
+
+// Has the value worked out here. Compilers otherwise put work off until after a branch, and run out of registers.
+#if PTX
+#define PIN(value) __asm__ volatile("" : "+d"(value))
+#else
+#define PIN(value)
+#endif
+
 // Orders the local memory accesses among each aligned run of `span` threads, in a group of `threads`.
 INLINE void sync(const int span, const int threads) {
 #if PTX

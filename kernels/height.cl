@@ -79,7 +79,7 @@ INLINE void pointwise(T2 *pairs, T2 root, const global T2 *spectrum, const Opera
 
 INLINE void height(HEIGHT_ARGUMENTS, global T2 *spectrum, local Cell *cells, local T2 *near_trig,
                    const Operation operation) {
-  const uint me = get_local_id(0), group = get_group_id(0);
+  const uint me = THREAD(HEIGHT_THREADS), group = get_group_id(0);
   const Line line = line_of(group, me % 2);
   const global T2 *trig = line_trig + group * TRIG_SIZE;
   const Hold first = strided(me, HEIGHT_1 * FIRSTS, HEIGHT_THREADS, true);

@@ -83,7 +83,7 @@ typedef struct {
 
 KERNEL(WIDTH_THREADS) void enter(global int *restrict digits, WIDTH_ARGUMENTS) {
   local Cell cells[WIDTH_CELLS];
-  const uint me = get_local_id(0), strip = get_group_id(0);
+  const uint me = THREAD(WIDTH_THREADS), strip = get_group_id(0);
   const Scales scales = SCALES(strip);
   double words[32];
   FOR(a, WIDTH_1) {
@@ -98,7 +98,7 @@ KERNEL(WIDTH_THREADS) void enter(global int *restrict digits, WIDTH_ARGUMENTS) {
 KERNEL(WIDTH_THREADS)
 void leave(global int *restrict digits, const double factor, const int minus, WIDTH_ARGUMENTS, global Status *status) {
   local Cell cells[WIDTH_CELLS];
-  const uint me = get_local_id(0), strip = get_group_id(0);
+  const uint me = THREAD(WIDTH_THREADS), strip = get_group_id(0);
   const Scales scales = SCALES(strip);
   double words[32];
   width_back(words, cells, out, back_trig, strip, me);
@@ -143,13 +143,14 @@ INLINE uint draw_turn(volatile global uint *counter, local Cell *cells, uint me)
 
 // Empties `count` slots, once they are full. OpenCL does not promise that the group which fills them goes on
 // meanwhile, so the wait is bounded.
-INLINE void take_slots(Slot *taken, const int count, volatile global Slot *slots, uint first_x,
+INLINE void take_slots(Slot *taken, const int count, volatile global Slot *slots, int first_x,
                        volatile global Status *status) {
+#define SLOT(a) *(a ? slots + first_x + a * WIDTH_THREADS : slots + (first_x & (WIDTH - 1)))
 #pragma unroll 1
   for (uint tries = 1;; ++tries) {
     bool waiting = false;
     FOR(a, WIDTH_1) if (a < count) {
-      taken[a] = slots[(a * WIDTH_THREADS + first_x) % WIDTH];
+      taken[a] = SLOT(a);
       waiting |= taken[a] == EMPTY;
     }
     if (!waiting) break;
@@ -158,7 +159,7 @@ INLINE void take_slots(Slot *taken, const int count, volatile global Slot *slots
       break;
     }
   }
-  FOR(a, WIDTH_1) if (a < count) slots[(a * WIDTH_THREADS + first_x) % WIDTH] = EMPTY;
+  FOR(a, WIDTH_1) if (a < count) SLOT(a) = EMPTY;
 }
 
 // There are STRIPS + 1 turns. The first strip's carries come from the last, so on turn 0 it only gives its own,
@@ -167,7 +168,7 @@ KERNEL(WIDTH_THREADS)
 void width(const int minus, WIDTH_ARGUMENTS, global Status *status, volatile global Slot *slots,
            volatile global uint *counter) {
   local Cell cells[WIDTH_CELLS];
-  const uint me = get_local_id(0), turn = draw_turn(counter, cells, me);
+  const uint me = THREAD(WIDTH_THREADS), turn = draw_turn(counter, cells, me);
   const bool again = turn == STRIPS;
   const uint strip = again ? 0 : turn;
   const Scales scales = SCALES(strip);
@@ -178,15 +179,18 @@ void width(const int minus, WIDTH_ARGUMENTS, global Status *status, volatile glo
   FOR(a, WIDTH_1) {
     const uint x = a * WIDTH_THREADS + me;
     const double carried = round_run(words + a * RUN, scales, x, false, 1, &unmeasured);
-    if (!again) slots[carry_at(strip, x)] = TO_SLOT(carried, rounder(scales, x, RUN));
+    if (!again) (slots + carry_at(strip, me))[a * WIDTH_THREADS] = TO_SLOT(carried, rounder(scales, x, RUN));
   }
+  FOR(k, 32) PIN(words[k]);
 
-  // Turn 0 could return here, but compilers then move half of the rounding past the wait, and run out of registers.
-  Slot carries[WIDTH_1] = {0};
-  if (turn == 0 && me == 0) slots[carry_at(STRIPS, 0)] = 0;
-  if (again && me == 0) take_slots(carries, 1, slots + carry_at(STRIPS, 0), 0, status);
+  // Turn 0 goes on with the rest, to no effect: were it to return, compilers would put off half of the rounding.
+  Slot carries[WIDTH_1] = {0}, read;
   if (turn) take_slots(carries, WIDTH_1, slots + carry_at(turn - 1, 0), me - again, status);
-  if (again && me == 0) carries[0] -= minus;
+  if (strip == 0 && me == 0) {
+    if (again) take_slots(&read, 1, slots + carry_at(STRIPS, 0), 0, status);
+    else slots[carry_at(STRIPS, 0)] = 0;
+    carries[0] -= minus;
+  }
   FOR(a, WIDTH_1) {
     const uint x = a * WIDTH_THREADS + me;
     weight_run(words + a * RUN, scales, x, FROM_SLOT(carries[a], rounder(scales, x, 0)));
