@@ -16,6 +16,7 @@ from owl.exact import reduce
 from owl.gpu import tables
 from owl.gpu.build import build
 from owl.gpu.devices import Device
+from owl.gpu.enqueue import Range
 from owl.gpu.profile import Profile
 from owl.gpu.stream import Stream
 from owl.gpu.variant import Plan
@@ -34,21 +35,20 @@ def driver_errors() -> Iterator[None]:
 class Launch:
     """A kernel with its arguments bound once, so that calling it costs as little as Python allows."""
 
-    def __init__(self, stream: Stream, kernel: cl.Kernel, threads: int, group: int | None, *arguments: Any) -> None:
-        self._stream, self._kernel = stream, kernel
-        self._sizes = (threads,), ((group,) if group else None)
+    def __init__(self, stream: Stream, work: Range, *arguments: Any) -> None:
+        self._stream, self._work = stream, work
         self._arguments = arguments  # a kernel does not keep its buffers alive
-        for index, argument in enumerate(arguments, kernel.num_args - len(arguments)):
-            kernel.set_arg(index, argument)
+        for index, argument in enumerate(arguments, work.kernel.num_args - len(arguments)):
+            work.kernel.set_arg(index, argument)
 
     def on(self, *leading: Any) -> "Launch":
         """Sets the first arguments, which are those that change."""
         for index, argument in enumerate(leading):
-            self._kernel.set_arg(index, argument)
+            self._work.kernel.set_arg(index, argument)
         return self
 
     def __call__(self) -> None:
-        self._stream.launch(self._kernel, *self._sizes)
+        self._stream.launch(self._work)
 
 
 class GpuEngine:
@@ -84,7 +84,7 @@ class GpuEngine:
             hand_over = self._status, self._slots, self._counter
             self._width = self._launch("width", plan.width_launch * threads, threads, *width, *hand_over)
 
-        sizes = plan.height_launch * plan.height_threads, plan.height_threads
+        sizes = plan.height_groups * plan.height_threads, plan.height_threads
         height = data, out, self._upload(tables.line_trig(plan)), self._upload(tables.last_trig(plan))
         spectrum = self._allocate(plan.height_groups * 2 * plan.line * 16)
         middle_in, middle_out = [], []
@@ -188,7 +188,7 @@ class GpuEngine:
         return self._leave.on(self._registers[r], np.float64(factor), np.int32(minus))
 
     def _launch(self, name: str, threads: int, group: int | None, *arguments: Any) -> Launch:
-        return Launch(self._stream, cl.Kernel(self._program, name), threads, group, *arguments)
+        return Launch(self._stream, Range(cl.Kernel(self._program, name), threads, group), *arguments)
 
     def _allocate(self, size: int) -> cl.Buffer:
         self._buffers.append(cl.Buffer(self._context, cl.mem_flags.READ_WRITE, size))

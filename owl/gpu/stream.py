@@ -7,10 +7,12 @@ import pyopencl as cl
 
 from owl.errors import DeviceError, DeviceHangError
 from owl.gpu.devices import Device
+from owl.gpu.enqueue import Range
 from owl.gpu.profile import Profile
 
-BATCHES_AHEAD = 3  # with MAX_BATCH, under the depth at which NVIDIA's driver blocks and spins
-MAX_BATCH = 128  # launches
+# NVIDIA's driver takes 256 launches with their events at once. With 512 it blocks, and spins a core meanwhile.
+BATCHES_AHEAD = 3
+MAX_BATCH = 64  # launches
 BATCH_WORDS = 2**30  # so that a batch takes seconds even on a slow device, far from the watchdog's limit
 WATCHDOG_SECONDS = 300.0
 MIN_NAP, MAX_NAP = 50e-6, 2e-3
@@ -26,12 +28,16 @@ class Stream:
         self._launches = 0
         self._ahead: deque[cl.Event] = deque()
 
-    def launch(self, kernel: cl.Kernel, threads: tuple[int], group: tuple[int] | None) -> None:
-        event = cl.enqueue_nd_range_kernel(self.queue, kernel, threads, group)
-        if self._profile:
-            self._profile.note(kernel, event)
+    def launch(self, work: Range) -> None:
         self._launches += 1
-        if self._launches % self._batch == 0:
+        ends_batch = self._launches % self._batch == 0
+        if not ends_batch and not self._profile:
+            work.enqueue(self.queue)
+            return
+        event = work.enqueue_with_event(self.queue)
+        if self._profile:
+            self._profile.note(work.kernel, event)
+        if ends_batch:
             self._ahead.append(event)
             self._drain(BATCHES_AHEAD, MAX_NAP)
 

@@ -5,6 +5,7 @@ import pytest
 
 from owl.errors import DeviceError, DeviceHangError
 from owl.gpu import stream
+from owl.gpu.enqueue import Range
 from owl.gpu.stream import Stream
 from tests.gpu.kit import device
 
@@ -37,11 +38,11 @@ def test_the_watchdog_names_a_device_that_does_not_answer(naps):
 @pytest.mark.parametrize(("words", "batch"), [(2048, stream.MAX_BATCH), (stream.BATCH_WORDS // 4, 4)])
 def test_only_a_few_batches_are_queued_ahead(naps, monkeypatch, words, batch):
     queued, never_done = [], SimpleNamespace(command_execution_status=STATUS.QUEUED)
-    monkeypatch.setattr(cl, "enqueue_nd_range_kernel", lambda *launch: queued.append(launch) or never_done)
+    work = SimpleNamespace(enqueue=queued.append, enqueue_with_event=lambda queue: queued.append(queue) or never_done)
     held = Stream(device(), words)
     with pytest.raises(DeviceHangError):
         for _ in range(10_000):
-            held.launch(None, (1,), None)
+            held.launch(work)
     assert len(queued) == (stream.BATCHES_AHEAD + 1) * batch
 
 
@@ -50,3 +51,9 @@ def test_a_kernel_that_fails_is_an_error_and_no_hang(monkeypatch):
     with pytest.raises(DeviceError, match="failed in a kernel, with OpenCL status -5") as failure:
         Stream(device(), words=2048).finish()
     assert not isinstance(failure.value, DeviceHangError)
+
+
+def test_a_launch_that_the_driver_refuses_is_named():
+    kernel = cl.Kernel(cl.Program(device().context, "kernel void f(global int *a) { *a = 1; }").build(), "f")
+    with pytest.raises(cl.Error, match="INVALID_KERNEL_ARGS"):
+        Stream(device(), words=2048).launch(Range(kernel, 1, None))

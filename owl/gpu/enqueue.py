@@ -1,0 +1,39 @@
+"""Queues a kernel without an event, which pyopencl cannot do.
+
+An event takes about 2 us of an NVIDIA card's time between two kernels: a thirtieth of a squaring at 8M words.
+"""
+
+import ctypes
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pyopencl as cl
+
+# The OpenCL library that pyopencl has loaded. Except on Windows, a library also gives the symbols of those it needs.
+_enqueue = ctypes.CDLL("OpenCL" if sys.platform == "win32" else cl._cl.__file__).clEnqueueNDRangeKernel
+_POINTER, _COUNT = ctypes.c_void_p, ctypes.c_uint32
+_enqueue.argtypes = [_POINTER, _POINTER, _COUNT, _POINTER, _POINTER, _POINTER, _COUNT, _POINTER, _POINTER]
+
+
+@dataclass(frozen=True)
+class Range:
+    """A kernel over so many work-items, in groups of a given size or else of the driver's choice."""
+
+    kernel: cl.Kernel
+    threads: int
+    group: int | None
+
+    def enqueue(self, queue: cl.CommandQueue) -> None:
+        # A launch that fails queues nothing. It is made again through pyopencl, which names the error.
+        if _enqueue(queue.int_ptr, *self._arguments):
+            self.enqueue_with_event(queue)
+
+    def enqueue_with_event(self, queue: cl.CommandQueue) -> cl.Event:
+        return cl.enqueue_nd_range_kernel(queue, self.kernel, (self.threads,), (self.group,) if self.group else None)
+
+    @cached_property
+    def _arguments(self) -> tuple[Any, ...]:
+        threads, group = (ctypes.pointer(ctypes.c_size_t(n)) if n else None for n in (self.threads, self.group))
+        return self.kernel.int_ptr, 1, None, threads, group, 0, None, None
