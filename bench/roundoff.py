@@ -39,10 +39,10 @@ def mean_worst(plan: Plan) -> float:
 
 
 def measure(shape: Shape) -> float | None:
-    """Prints the shape's row, and returns the bits a word that it can hold."""
+    """Prints the shape's row, and returns the bits a word that it can hold with CHAIN, the least exact form."""
     exponent = (shape.max_exponent - 1) | 1
     try:
-        worst = mean_worst(Plan(exponent, shape, Variant()))
+        worst = mean_worst(Plan(exponent, shape, Variant(chain=True)))
     except OwlError as error:
         print(f"{shape!s:>13} failed: {error}", flush=True)
         return None

@@ -1,4 +1,4 @@
-// Short DFTs in registers, in natural order: u[k] = sum over j of u[j] exp(-2 pi i j k / n), for n up to 16.
+// Short DFTs in registers, in natural order: u[k] = sum over j of u[j] exp(-2 pi i j k / n), for n up to 16, and 18.
 
 INLINE void fft2(T2 *u) {
   const T2 t = u[0];
@@ -137,6 +137,7 @@ COPRIME(10, 2, 5)
 COPRIME(12, 3, 4)
 COPRIME(14, 2, 7)
 COPRIME(15, 3, 5)
+COPRIME(18, 2, 9)
 
 INLINE void fft1(T2 *u) {}
 

@@ -1,5 +1,7 @@
-// A work-group's points make a tile, of which each thread holds up to 16 in registers.
+// A work-group's points make a tile, of which each thread holds up to 16 in registers, or one middle of 18.
 // Between two layers of butterflies the threads exchange them through local memory.
+
+#define MAX_HELD 18
 
 // Which points of the tile a thread holds: u[n] is point first + n % run * step + n / run * leap, for n < count.
 typedef struct {
@@ -32,8 +34,8 @@ INLINE uint cell_of(const Hold hold, const int n) {
 // Points move only within aligned runs of `span` threads. A thread writes the very cells that it read in the last
 // exchange, so no barrier is needed between two exchanges.
 INLINE void exchange(T2 *u, local Cell *cells, const Hold from, const Hold to, const int span, const int threads) {
-#define PUT(part) if (from.busy) FOR(n, 16) if (n < from.count) cells[cell_of(from, n)] = u[n] part
-#define GET(part) if (to.busy) FOR(n, 16) if (n < to.count) u[n] part = cells[cell_of(to, n)]
+#define PUT(part) if (from.busy) FOR(n, MAX_HELD) if (n < from.count) cells[cell_of(from, n)] = u[n] part
+#define GET(part) if (to.busy) FOR(n, MAX_HELD) if (n < to.count) u[n] part = cells[cell_of(to, n)]
 #if T2_SHUFFLE
   PUT();
   sync(span, threads);

@@ -7,9 +7,12 @@
 
 #define LINE (HEIGHT_1 * HEIGHT_2 * 8)
 #define LINES (WORDS / 2 / LINE)
-#define FIRSTS (HEIGHT_2 * 16 / HEIGHT_THREADS)  // butterflies of the first layer that a thread takes
-#define LASTS (HEIGHT_1 * HEIGHT_2)              // threads that have work in the last layer
-#define SECONDS ((LASTS + 15) / 16 * 16)         // and in the second
+
+// How many threads have work in each layer, and how many butterflies of the first layer each takes.
+#define LASTS (HEIGHT_1 * HEIGHT_2)
+#define SECONDS ((LASTS + 15) / 16 * 16)
+#define FIRSTS (HEIGHT_1 > 16 ? HEIGHT_2 * 16 : HEIGHT_THREADS)
+#define EACH (HEIGHT_2 * 16 / FIRSTS)
 
 // A group's twiddles: for the second layer [a][c], for the first [a], and its part of those for the last [d].
 #define TRIG_FIRST SECONDS
@@ -50,6 +53,15 @@ INLINE Line line_of(uint group, uint side) {
   return line;
 }
 
+// The lines that share patches lie together in memory, and each takes an equal part.
+INLINE void prefetch_line(const global T2 *in, const global T2 *line_trig, uint group) {
+  if (group > LINES / 2) return;
+  const Line line = line_of(group, 0);
+  const uint place = line.pair % IN_PAIRS;
+  prefetch_points(in + at(layout_in(), line.pair - place, line.y, 0) + place * (2 * LINE), 2 * LINE);
+  prefetch_points(line_trig + group * TRIG_SIZE, TRIG_SIZE);
+}
+
 INLINE T2 flipped(T2 a, uint flip) { return (T2)(a.x, as_double(as_uint2(a.y) ^ (uint2)(0, flip))); }
 
 typedef enum { SQUARE, KEEP, MULTIPLY } Operation;
@@ -82,23 +94,26 @@ INLINE void height(HEIGHT_ARGUMENTS, global T2 *spectrum, local Cell *cells, loc
   const uint me = THREAD(HEIGHT_THREADS), group = get_group_id(0);
   const Line line = line_of(group, me % 2);
   const global T2 *trig = line_trig + group * TRIG_SIZE;
-  const Hold first = strided(me, HEIGHT_1 * FIRSTS, HEIGHT_THREADS, true);
+  const Hold first = strided(me, HEIGHT_1 * EACH, FIRSTS, FIRSTS == HEIGHT_THREADS || me < FIRSTS);
   const Hold second = strided(me, 16, 16, SECONDS == HEIGHT_THREADS || me < SECONDS);
   const Hold last = strided(me, 16, 1, LASTS == HEIGHT_THREADS || me < LASTS);
-  T2 u[16];
+  T2 u[MAX_HELD];
 
-  in += at(layout_in(), line.pair, line.y + me / 2, line.side);
-  FOR(n, HEIGHT_1 * FIRSTS) u[n] = load(in + at(layout_in(), 0, n * HEIGHT_THREADS / 2, 0));
+  const global T2 *from = in + at(layout_in(), line.pair, line.y + me / 2, line.side);
+  if (first.busy) FOR(n, HEIGHT_1 * EACH) u[n] = load(from + at(layout_in(), 0, n * FIRSTS / 2, 0));
   FOR(i, (TRIG_SIZE - 1) / HEIGHT_THREADS + 1) {
     const uint entry = i * HEIGHT_THREADS + me;
     if (PAD && entry < TRIG_SIZE) near_trig[CELLS(entry)] = trig[entry];
   }
-  FOR(n, HEIGHT_1 * FIRSTS) {
-    u[n] = flipped(u[n], line.flip);
-    if (n >= FIRSTS) u[n] = mul(u[n], trig[TRIG_FIRST + n / FIRSTS]);
+  if (first.busy) {
+    FOR(n, HEIGHT_1 * EACH) {
+      u[n] = flipped(u[n], line.flip);
+      if (n >= EACH) u[n] = mul(u[n], trig[TRIG_FIRST + n / EACH]);
+    }
+    INTERLEAVED(u, HEIGHT_1, EACH, FORWARD);
   }
-  INTERLEAVED(u, HEIGHT_1, FIRSTS, FORWARD);
   exchange(u, cells, first, second, HEIGHT_THREADS, HEIGHT_THREADS);
+  if (PREFETCH_HEIGHT && me == 0) prefetch_line(in, line_trig, group + PREFETCH_HEIGHT);
 
   if (second.busy) {
     FOR(n, 16) if (n % HEIGHT_2) u[n] = mul(u[n], TRIG(me / 16 * 16, n));
@@ -108,7 +123,7 @@ INLINE void height(HEIGHT_ARGUMENTS, global T2 *spectrum, local Cell *cells, loc
 
   if (last.busy) {
     T2 w[8];
-    FOR(d, 8) if (d) w[d] = mul(last_trig[d * LASTS + me], TRIG(0, TRIG_LAST + d));
+    FOR(d, 8) if (d) w[d] = is_tabled(d) ? mul(last_trig[d * LASTS + me], TRIG(0, TRIG_LAST + d)) : chained(w, d);
     FOR(n, 16) if (n >= 2) u[n] = mul(u[n], w[n / 2]);
     INTERLEAVED(u, 8, 2, FORWARD);
     if (operation != SQUARE) spectrum += group * (16 * LASTS) + me;
@@ -129,12 +144,12 @@ INLINE void height(HEIGHT_ARGUMENTS, global T2 *spectrum, local Cell *cells, loc
   }
   exchange(u, cells, second, first, HEIGHT_THREADS, HEIGHT_THREADS);
 
-  INTERLEAVED(u, HEIGHT_1, FIRSTS, INVERSE);
-  if (line.copy) return;
-  out += at(layout_out(), line.pair, line.y + me / 2, line.side);
-  FOR(n, HEIGHT_1 * FIRSTS) {
-    if (n >= FIRSTS) u[n] = mul(u[n], conjugate(TRIG(0, TRIG_FIRST + n / FIRSTS)));
-    store(out + at(layout_out(), 0, n * HEIGHT_THREADS / 2, 0), flipped(u[n], line.flip));
+  if (!first.busy || line.copy) return;
+  INTERLEAVED(u, HEIGHT_1, EACH, INVERSE);
+  global T2 *to = out + at(layout_out(), line.pair, line.y + me / 2, line.side);
+  FOR(n, HEIGHT_1 * EACH) {
+    if (n >= EACH) u[n] = mul(u[n], conjugate(TRIG(0, TRIG_FIRST + n / EACH)));
+    store(to + at(layout_out(), 0, n * FIRSTS / 2, 0), flipped(u[n], line.flip));
   }
 }
 

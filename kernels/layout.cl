@@ -41,3 +41,11 @@ INLINE void store(global T2 *p, T2 v) {
 INLINE T2 load(const global T2 *p) { return *p; }
 INLINE void store(global T2 *p, T2 v) { *p = v; }
 #endif
+
+// Asks for points to be brought into the L2 cache, for a work-group that has yet to start. One instruction fetches
+// kilobytes in a row, which suits memory better than the scattered loads that follow.
+INLINE void prefetch_points(const global T2 *first, uint count) {
+#if PREFETCH_WIDTH || PREFETCH_HEIGHT
+  __asm__ volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(count * 16));
+#endif
+}

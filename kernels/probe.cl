@@ -8,5 +8,8 @@ kernel void probe(global uint *data) {
   __asm__ volatile("bar.warp.sync 0xffffffff;" ::: "memory");
   __asm__ volatile("st.global.L1::no_allocate.u32 [%0], %1;" ::"l"(data), "r"(value) : "memory");
 #endif
+#if CACHE_CONTROL
+  __asm__ volatile("cp.async.bulk.prefetch.L2.global [%0], 16;" ::"l"(data));
+#endif
   data[get_global_id(0)] = value;
 }

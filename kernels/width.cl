@@ -25,7 +25,9 @@ INLINE uint rows_at(const Layout layout, uint strip, uint me) {
 // `trig` holds the twiddles between the first two layers, [a][me], then between the last two, [c][d].
 INLINE T2 twiddle(T2 v, T2 root, const bool inverse) { return mul(v, inverse ? conjugate(root) : root); }
 INLINE void twiddle_runs(T2 *u, const global T2 *trig, uint me, const bool inverse) {
-  FOR(n, 16) if (n >= COLUMNS) u[n] = twiddle(u[n], trig[n / COLUMNS * WIDTH_THREADS + me], inverse);
+  T2 w[WIDTH_1];
+  FOR(a, WIDTH_1) if (a) w[a] = is_tabled(a) ? trig[a * WIDTH_THREADS + me] : chained(w, a);
+  FOR(n, 16) if (n >= COLUMNS) u[n] = twiddle(u[n], w[n / COLUMNS], inverse);
 }
 INLINE void twiddle_between(T2 *u, const global T2 *trig, uint me, const bool inverse) {
   FOR(n, 16) if (n % WIDTH_2) u[n] = twiddle(u[n], trig[WIDTH + n % WIDTH_2 * 16 + me % 16], inverse);
@@ -127,6 +129,17 @@ typedef int Slot;
 #define FROM_SLOT from_int
 #endif
 
+// KEEP_CARRIES asks the L2 cache to hold on to the slots, which the points would otherwise push out between uses.
+INLINE void empty_slot(volatile global Slot *slot) {
+#if KEEP_CARRIES && CARRY_BITS == 32
+  ulong policy;
+  __asm__("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
+  __asm__ volatile("st.relaxed.gpu.global.L2::cache_hint.u32 [%0], %1, %2;" ::"l"(slot), "r"(EMPTY), "l"(policy) : "memory");
+#else
+  *slot = EMPTY;
+#endif
+}
+
 // Groups draw their turns from a counter, so the group that one waits for has always started.
 INLINE uint draw_turn(volatile global uint *counter, local Cell *cells, uint me) {
   local double *drawn = (local double *)cells;
@@ -145,12 +158,12 @@ INLINE uint draw_turn(volatile global uint *counter, local Cell *cells, uint me)
 // meanwhile, so the wait is bounded.
 INLINE void take_slots(Slot *taken, const int count, volatile global Slot *slots, int first_x,
                        volatile global Status *status) {
-#define SLOT(a) *(a ? slots + first_x + a * WIDTH_THREADS : slots + (first_x & (WIDTH - 1)))
+#define SLOT(a) (a ? slots + first_x + a * WIDTH_THREADS : slots + (first_x & (WIDTH - 1)))  // first_x may be -1
 #pragma unroll 1
   for (uint tries = 1;; ++tries) {
     bool waiting = false;
     FOR(a, WIDTH_1) if (a < count) {
-      taken[a] = SLOT(a);
+      taken[a] = *SLOT(a);
       waiting |= taken[a] == EMPTY;
     }
     if (!waiting) break;
@@ -159,7 +172,16 @@ INLINE void take_slots(Slot *taken, const int count, volatile global Slot *slots
       break;
     }
   }
-  FOR(a, WIDTH_1) if (a < count) SLOT(a) = EMPTY;
+  FOR(a, WIDTH_1) if (a < count) empty_slot(SLOT(a));
+}
+
+// A batch of neighbouring strips lies in memory as one stretch for each row of patches, and the strips share those out.
+INLINE void prefetch_strip(const global T2 *out, uint strip, uint me) {
+  const uint batch = max(128 / (OUT_PAIRS * COLUMNS), max(OUT_COLUMNS / COLUMNS, 1)), place = strip % batch;
+  const uint stretches = WIDTH / 2 / OUT_PAIRS, stretch = me * batch + place;
+  if (stretch < stretches && strip - place + batch <= STRIPS) {
+    prefetch_points(out + at(layout_out(), stretch * OUT_PAIRS, (strip - place) * COLUMNS, 0), 2 * OUT_PAIRS * COLUMNS * batch);
+  }
 }
 
 // There are STRIPS + 1 turns. The first strip's carries come from the last, so on turn 0 it only gives its own,
@@ -182,6 +204,7 @@ void width(const int minus, WIDTH_ARGUMENTS, global Status *status, volatile glo
     if (!again) (slots + carry_at(strip, me))[a * WIDTH_THREADS] = TO_SLOT(carried, rounder(scales, x, RUN));
   }
   FOR(k, 32) PIN(words[k]);
+  if (PREFETCH_WIDTH) prefetch_strip(out, turn + PREFETCH_WIDTH, me);
 
   // Turn 0 goes on with the rest, to no effect: were it to return, compilers would put off half of the rounding.
   Slot carries[WIDTH_1] = {0}, read;

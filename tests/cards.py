@@ -18,7 +18,9 @@ class Card:
 
     def __init__(self, local_bytes=2**20):
         platform = SimpleNamespace(name="Paper")
-        self.handle = SimpleNamespace(local_mem_size=local_bytes, driver_version="1.0", platform=platform)
+        self.handle = SimpleNamespace(
+            local_mem_size=local_bytes, max_work_group_size=256, driver_version="1.0", platform=platform
+        )
         self.pace = lambda plan: PACE
         self.is_wrong = lambda plan: False
         self.spread = 0.001

@@ -52,10 +52,16 @@ def is_nvidia(device: Device) -> bool:
 
 
 @cache
-def probe(device: Device, ptx: bool = False, local_bytes: int = 8) -> bool:
-    """Whether a small kernel builds with the inline assembly, or with that much local memory."""
+def probe(device: Device, ptx: bool = False, cache_control: bool = False, local_bytes: int = 8) -> bool:
+    """Whether a small kernel builds with those features, and with that much local memory."""
     try:
-        _compile(device, source("probe"), f"-DPTX={int(ptx)}", f"-DLOCAL_BYTES={local_bytes}")
+        _compile(
+            device,
+            source("probe"),
+            f"-DPTX={int(ptx)}",
+            f"-DCACHE_CONTROL={int(cache_control)}",
+            f"-DLOCAL_BYTES={local_bytes}",
+        )
     except DeviceError:
         return False
     return True
@@ -63,6 +69,10 @@ def probe(device: Device, ptx: bool = False, local_bytes: int = 8) -> bool:
 
 def has_ptx(device: Device) -> bool:
     return is_nvidia(device) and probe(device, ptx=True)
+
+
+def has_cache_control(device: Device) -> bool:
+    return is_nvidia(device) and probe(device, cache_control=True)
 
 
 def has_local_memory(device: Device, size: int) -> bool:

@@ -10,7 +10,7 @@ from owl.errors import OwlError
 MIN_EXPONENT = 10_000  # the smallest shape holds every exponent above this
 
 WIDTHS = tuple(2**i for i in range(7, 13))
-MIDDLES = tuple(range(1, 17))
+MIDDLES = (*range(1, 17), 18)  # merged at height 128, 18 needs 288 work-items: it is taken only where it is asked for
 HEIGHTS = tuple(2**i for i in range(3, 12))
 MAX_MERGED_HEIGHT = 128  # up to here, a work-group of 256 threads holds two whole rows
 
@@ -105,7 +105,7 @@ def parse_fft(text: str) -> FftChoice:
                 return FftChoice(Shape(int(width), int(middle), int(height)))
             raise OwlError(
                 f"-fft {text}: the width must be a power of two from {WIDTHS[0]} to {WIDTHS[-1]}, the middle "
-                f"{MIDDLES[0]} to {MIDDLES[-1]}, and the height a power of two from {HEIGHTS[0]} to {HEIGHTS[-1]}"
+                f"1 to 16 or 18, and the height a power of two from {HEIGHTS[0]} to {HEIGHTS[-1]}"
             )
     raise OwlError(f"-fft {text}: give a size up to {SHAPES[-1].size} such as 7.5M, a shape such as 2048:15:128, or +1")
 

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 
-from owl.gpu.build import has_local_memory, has_ptx, is_nvidia
+from owl.gpu.build import has_cache_control, has_local_memory, has_ptx, is_nvidia
 from owl.gpu.devices import Device
 from owl.gpu.shapes import MAX_MERGED_HEIGHT, Shape
 from owl.gpu.use import KNOBS, Forms, Knob, Need, spell_forms
 from owl.gpu.variant import Plan, Variant
+
+_OFFERS = {Need.NVIDIA: is_nvidia, Need.ASSEMBLY: has_ptx, Need.CACHE_CONTROL: has_cache_control}
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,10 @@ class Space:
         """Why the device cannot run the plan, if it cannot."""
         for knob in KNOBS:
             if knob.needs and self._lacks(knob, plan.variant):
-                reason = "NO_ASM forbids" if has_ptx(self.device) else f"{self.device.name} lacks"
+                reason = "NO_ASM forbids" if _OFFERS[knob.needs](self.device) else f"{self.device.name} lacks"
                 return f"{knob.spell(plan.variant)} needs {knob.needs.value}, which {reason}"
+        if plan.height_threads > (most := self.device.handle.max_work_group_size):
+            return f"FFT {plan.shape} needs {plan.height_threads} work-items, and {self.device.name} allows {most}"
         if not has_local_memory(self.device, plan.local_bytes):
             forms = vars(plan.variant)
             hungry = {k.field: forms[k.field] for k in KNOBS if _without(k, plan).local_bytes < plan.local_bytes}
@@ -59,7 +63,7 @@ class Space:
     def _lacks(self, knob: Knob, variant: Variant) -> bool:
         if knob.needs is None or getattr(variant, knob.field) == knob.portable:
             return False
-        return not (is_nvidia(self.device) if knob.needs is Need.NVIDIA else variant.ptx and has_ptx(self.device))
+        return not (_OFFERS[knob.needs](self.device) and (variant.ptx or knob.needs is Need.NVIDIA))
 
 
 def _without(knob: Knob, plan: Plan) -> Plan:

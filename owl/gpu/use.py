@@ -16,6 +16,7 @@ Forms = Mapping[str, Any]  # some of Variant's fields, each with a value
 class Need(Enum):
     NVIDIA = "NVIDIA's compiler"
     ASSEMBLY = "NVIDIA's inline assembly"
+    CACHE_CONTROL = "NVIDIA's control of the L2 cache (Hopper and later)"
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,8 @@ class Knob:
 
     @property
     def bare(self) -> str:
-        """What the name alone means: on, or else the value that owl starts from."""
-        return "1" if self.values.keys() == {"0", "1"} else self.tries.split()[0]
+        """What the name alone means: on, or else the first value that owl tries that is not off."""
+        return "1" if self.values.keys() == {"0", "1"} else next(text for text in self.tries.split() if text != "0")
 
     def candidates(self, is_gpu: bool) -> list[Any]:
         return [self.values[text] for text in self.tries.split()] if is_gpu or not self.gpu_only else [self.portable]
@@ -62,9 +63,13 @@ CARRY = Knob("-carry", "fused_carry", {"short": True, "long": False}, "short lon
 
 # The tuner goes down this table. Where local memory is short, owl gives forms up from the bottom.
 KNOBS = (
-    Knob("REGISTERS", "registers", _numbers(0, *range(32, 256)), "128 0 168 96", Need.NVIDIA),
+    Knob("REGISTERS", "registers", _numbers(0, *range(32, 256)), "128 0 112 168", Need.NVIDIA),
     Knob("PAD", "pad", _SWITCH, "1 0"),
     Knob("T2_SHUFFLE", "t2_shuffle", _SWITCH, "1 0"),
+    Knob("CHAIN", "chain", _SWITCH, "0 1"),
+    Knob("KEEP_CARRIES", "keep_carries", _SWITCH, "0 1", Need.CACHE_CONTROL),
+    Knob("PREFETCH_HEIGHT", "prefetch_height", _numbers(*range(4096)), "0 200 300", Need.CACHE_CONTROL),
+    Knob("PREFETCH_WIDTH", "prefetch_width", _numbers(*range(4096)), "0 200 300", Need.CACHE_CONTROL),
     CARRY,
     Knob("MERGED_MIDDLE", "merged_middle", _SWITCH, "1 0"),
     Knob("NO_ASM", "ptx", {"0": True, "1": False}, "0 1", Need.ASSEMBLY),

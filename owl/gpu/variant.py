@@ -30,6 +30,10 @@ class Variant:
     pad: bool = False  # avoid bank conflicts with spare cells, in a little more local memory
     ptx: bool = False  # NVIDIA's inline assembly
     registers: int = 0  # NVIDIA's cap for each thread, or 0
+    chain: bool = False  # get some twiddles as products, rather than from a table
+    keep_carries: bool = False  # hold the short carry's slots in the L2 cache
+    prefetch_width: int = 0  # how many work-groups ahead the pass fetches into the L2 cache, or 0
+    prefetch_height: int = 0
     layout_in: Layout = SQUARE  # of the points going into the middle
     layout_out: Layout = SQUARE  # and coming out; another layout takes a second buffer
 
@@ -85,10 +89,6 @@ class Plan:
         return self.strips + 1
 
     @property
-    def height_launch(self) -> int:
-        return self.height_groups
-
-    @property
     def height_radices(self) -> tuple[int, int]:
         """Of the first two layers; the last has 8."""
         second = min(16, self.shape.height // 8)
@@ -96,9 +96,9 @@ class Plan:
 
     @property
     def height_threads(self) -> int:
-        """As few as hold the two lines, with at most 16 points each."""
+        """As few as hold the two lines, with 16 points each in the later layers."""
         first, second = self.height_radices
-        return max(16, second << (first - 1).bit_length())
+        return self.seconds if first > 16 else max(16, second << (first - 1).bit_length())
 
     @property
     def seconds(self) -> int:
@@ -145,6 +145,10 @@ class Plan:
             "PAD": int(variant.pad),
             "PTX": int(variant.ptx),
             "REGISTERS": variant.registers,
+            "CHAIN": int(variant.chain),
+            "KEEP_CARRIES": int(variant.keep_carries),
+            "PREFETCH_WIDTH": variant.prefetch_width,
+            "PREFETCH_HEIGHT": variant.prefetch_height,
             "IN_PAIRS": min(variant.layout_in.pairs, shape.width // 2),
             "IN_COLUMNS": variant.layout_in.columns,
             "OUT_PAIRS": min(variant.layout_out.pairs, shape.width // 2),

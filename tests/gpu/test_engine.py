@@ -43,7 +43,7 @@ KINDS = {
     Shape(128, 3, 1024): Variant(t2_shuffle=True, layout_in=Layout(1, 8), layout_out=Layout(4, 1)),
     Shape(128, 4, 512): replace(FUSED, pad=True),
     Shape(128, 5, 256): Variant(t2_shuffle=True, pad=True),
-    Shape(4096, 6, 8): FUSED,
+    Shape(4096, 6, 8): replace(FUSED, chain=True),
     Shape(2048, 7, 8): PORTABLE,
     Shape(1024, 8, 16): replace(FUSED, t2_shuffle=True, pad=True),
     Shape(512, 9, 32): Variant(pad=True, layout_in=Layout(1, 1), layout_out=Layout(1, 1)),
@@ -54,6 +54,7 @@ KINDS = {
     Shape(128, 14, 32): PORTABLE,
     Shape(128, 15, 128): Variant(t2_shuffle=True, pad=True),
     MANY_STRIPS: FUSED,
+    Shape(128, 18, 32): Variant(pad=True, chain=True),
 }
 NVIDIA_KINDS = {
     Shape(128, 3, 8): replace(FUSED, ptx=True),

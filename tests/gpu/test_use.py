@@ -101,6 +101,7 @@ def test_gpuowl_s_line_fits_64_kb_at_every_size():
     [
         ("T2_SHUFFLE", "with T2_SHUFFLE=1 needs 65536 bytes of local memory, and Paper Card 9 has 32768"),
         ("REGISTERS=96", "REGISTERS=96 needs NVIDIA's compiler, which Paper Card 9 lacks"),
+        ("PREFETCH_HEIGHT", "PREFETCH_HEIGHT=200 needs NVIDIA's control of the L2 cache"),
         ("NO_ASM=0", "needs NVIDIA's inline assembly"),
     ],
 )
@@ -114,3 +115,9 @@ def test_a_middle_that_cannot_be_merged_is_said(monkeypatch, tmp_path, caplog):
     GpuSource(Card().plug_in(monkeypatch, tmp_path), use=parse_use([GPUOWL_LINE]))(1199999993)
     assert "MERGED_MIDDLE does not apply" in caplog.text
     assert "-DMERGED_MIDDLE=0" in caplog.text
+
+
+def test_a_shape_with_too_many_work_items_is_refused_with_the_reason():
+    source = GpuSource(Card(), parse_fft("4096:18:128"))
+    with pytest.raises(DeviceError, match="needs 288 work-items, and Paper Card 9 allows 256"):
+        source.plans(source.space(332200007))
