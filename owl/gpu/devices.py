@@ -1,10 +1,12 @@
 """The OpenCL devices, under the numbers that `-device` takes."""
 
+import shutil
 from collections import Counter
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
+from importlib.util import find_spec
 
 import pyopencl as cl
 
@@ -77,4 +79,7 @@ def choose_device(number: int | None) -> Device:
     device = devices[number or 0]
     if not device.has_fp64:
         raise DeviceError(f"{device.name} has no double precision (FP64), which owl needs: `owl -h` lists the devices")
+    # The [cpu] extra's driver links each kernel with the system's tools, and aborts the process if it finds none.
+    if device.name.startswith("pthread") and find_spec("pocl_binary_distribution") and not shutil.which("ld"):
+        raise DeviceError("running on the CPU needs the C linker: install gcc, as with `apt install gcc libc6-dev`")
     return device

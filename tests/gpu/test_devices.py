@@ -87,3 +87,11 @@ def test_a_wrong_number_is_refused(install, number):
     install([Handle("Card"), cpu()])
     with pytest.raises(DeviceError, match=rf"no device {number}.*from 0 to 1"):
         choose_device(number)
+
+
+def test_the_cpu_driver_without_a_linker_is_told_what_to_install(install, monkeypatch):
+    pytest.importorskip("pocl_binary_distribution")
+    install([Handle("pthread-Some CPU", cl.device_type.CPU)])
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(DeviceError, match="install gcc"):
+        choose_device(None)
