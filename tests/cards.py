@@ -17,16 +17,15 @@ class Card:
     number, name, is_gpu = 0, "Paper Card 9", True
 
     def __init__(self, local_bytes=2**20):
-        platform = SimpleNamespace(name="Paper")
-        self.handle = SimpleNamespace(
-            local_mem_size=local_bytes, max_work_group_size=256, driver_version="1.0", platform=platform
-        )
+        self.driver = "Paper 1.0"
+        self.handle = SimpleNamespace(local_mem_size=local_bytes, max_work_group_size=256, driver_version="1.0")
         self.pace = lambda plan: PACE
         self.is_wrong = lambda plan: False
         self.spread = 0.001
         self.trial_seconds = 5.0
         self.now = 0.0
         self.timed = []
+        self.retimed = 0
 
     def has(self, extension):
         return False
@@ -49,7 +48,10 @@ class Card:
 
     def _time(self, space, plan, runs, stop):
         stop.raise_if_requested()
-        self.now += self.trial_seconds if self.timed else 1.0
-        self.timed.append(plan)
+        is_built = not self.timed or plan in self.timed
+        self.now += min(1.0, self.trial_seconds) if is_built else self.trial_seconds
+        self.retimed += plan in self.timed
+        if plan not in self.timed:
+            self.timed.append(plan)
         self._check(self, plan)
         return Timing(self.pace(plan), self.spread)

@@ -1,4 +1,4 @@
-"""Compiles the kernels, and finds out by compiling what a device can do. The driver or pyopencl caches each build."""
+"""Compiles the kernels, and finds out by compiling what a device can do."""
 
 import warnings
 from functools import cache, lru_cache
@@ -7,6 +7,7 @@ from pathlib import Path
 import pyopencl as cl
 
 from owl.errors import DeviceError
+from owl.gpu.cache import cached_build
 from owl.gpu.devices import Device
 from owl.gpu.variant import Plan
 
@@ -38,8 +39,7 @@ def build(device: Device, plan: Plan) -> cl.Program:
 def _compile(device: Device, text: str, *options: str) -> cl.Program:
     try:
         with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-            program: cl.Program = cl.Program(device.context, text).build(["-cl-std=CL1.2", *options])
-            return program
+            return cached_build(device, text, ["-cl-std=CL1.2", *options])
     except cl.Error as error:
         lines = str(error).splitlines()
         cause = next((line for line in lines if "error" in line), lines[0])
@@ -54,14 +54,9 @@ def is_nvidia(device: Device) -> bool:
 @cache
 def probe(device: Device, ptx: bool = False, cache_control: bool = False, local_bytes: int = 8) -> bool:
     """Whether a small kernel builds with those features, and with that much local memory."""
+    defines = {"PTX": ptx, "CACHE_CONTROL": cache_control, "LOCAL_BYTES": local_bytes}
     try:
-        _compile(
-            device,
-            source("probe"),
-            f"-DPTX={int(ptx)}",
-            f"-DCACHE_CONTROL={int(cache_control)}",
-            f"-DLOCAL_BYTES={local_bytes}",
-        )
+        _compile(device, source("probe"), *(f"-D{name}={value:d}" for name, value in defines.items()))
     except DeviceError:
         return False
     return True

@@ -23,6 +23,10 @@ class Device:
         return self.handle.name.strip()
 
     @property
+    def driver(self) -> str:
+        return f"{self.handle.platform.name} {self.handle.driver_version}"
+
+    @property
     def is_gpu(self) -> bool:
         return bool(self.handle.type & cl.device_type.GPU)
 
@@ -47,14 +51,15 @@ class Device:
 @cache
 def list_devices() -> list[Device]:
     """Each device once, GPUs first, and among those the ones with FP64."""
-    found: dict[Hashable, cl.Device] = {}
+    found: dict[Hashable, Device] = {}
     for handles in _platforms():
         # A card under two platforms has the same name in both, and the same place among its namesakes.
         namesakes: Counter[str] = Counter()
         for handle in handles:
-            found.setdefault((handle.name, namesakes[handle.name]), handle)
+            card, device = (handle.name, namesakes[handle.name]), Device(0, handle)
+            found[card] = max(found.get(card, device), device, key=lambda d: d.has_fp64)
             namesakes[handle.name] += 1
-    devices = sorted((Device(0, handle) for handle in found.values()), key=lambda d: (not d.is_gpu, not d.has_fp64))
+    devices = sorted(found.values(), key=lambda d: (not d.is_gpu, not d.has_fp64))
     return [Device(number, device.handle) for number, device in enumerate(devices)]
 
 

@@ -95,3 +95,8 @@ def test_the_cpu_driver_without_a_linker_is_told_what_to_install(install, monkey
     monkeypatch.setenv("PATH", "")
     with pytest.raises(DeviceError, match="install gcc"):
         choose_device(None)
+
+
+def test_of_a_card_under_two_drivers_the_one_with_fp64_is_kept(install):
+    install([without_fp64()], [Handle("Laptop GPU")])
+    assert [device.description for device in list_devices()] == ["Laptop GPU (GPU, 8 GB, Driver 1)"]

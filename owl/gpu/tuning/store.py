@@ -4,13 +4,10 @@ import hashlib
 import json
 import logging
 import os
-import uuid
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from owl.errors import OwlError
-from owl.gpu import build
+from owl.gpu import build, cache
 from owl.gpu.space import Space
 from owl.gpu.tuning.choice import Choice, entry_of, read_choice
 from owl.gpu.use import spell_forms
@@ -36,29 +33,22 @@ def load(space: Space) -> Choice | None:
 def save(space: Space, plan: Plan, effort: float) -> None:
     entry = {"format": FORMAT, "for": _key(space), **entry_of(plan), "effort": round(effort, 1)}
     target = path(space)
-    draft = target.with_suffix(f".{uuid.uuid4().hex}.tmp")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_text(json.dumps(entry, indent=2) + "\n", "utf-8")
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        cache.keep(target, json.dumps(entry, indent=2).encode() + b"\n")
     except OSError as error:
         log.warning(f"Tuning cannot be kept in {target.parent}: {error.strerror}; set {FOLDER_VARIABLE} to a folder")
 
 
 def path(space: Space) -> Path:
-    folder = Path(os.environ.get(FOLDER_VARIABLE) or user_cache_path("owl", appauthor=False) / "tuning")
+    folder = Path(os.environ.get(FOLDER_VARIABLE) or cache.FOLDER / "tuning")
     return folder / f"{space.shape.size}-{_digest(json.dumps(_key(space)))}.json"
 
 
 def _key(space: Space) -> dict[str, str]:
     """What is best beside the user's own flags need not be best without them, so those are a part of the key."""
-    handle = space.device.handle
     return {
         "device": space.device.name,
-        "driver": f"{handle.platform.name} {handle.driver_version}",
+        "driver": space.device.driver,
         "kernels": _digest(build.source(*build.FILES)),
         "size": str(space.shape) if space.shape_is_given else space.shape.size,
         "given": spell_forms(space.given),

@@ -36,7 +36,7 @@ def test_a_choice_holds_for_one_device_driver_source_and_size(card, space, monke
         case "device":
             card.name += " Ti"
         case "driver":
-            card.handle.driver_version = "1.1"
+            card.driver = "Paper 1.1"
         case "kernels":
             monkeypatch.setattr(build, "source", lambda *names: "other source")
         case "size":
