@@ -38,22 +38,29 @@ def search(
                 tried.add(_build(plan))
                 try:
                     timing = measure(plan)
+                    if _beats(timing, to_beat):  # perhaps only because something else was using the device then
+                        to_beat = min(to_beat, measure(best), key=lambda timing: timing.pace)
                 except DeviceHangError:
                     raise
                 except DeviceError as error:
                     yield Trial(plan, error)
                     continue
-                if 1 - timing.pace / to_beat.pace > max(LEAST_GAIN, timing.spread + to_beat.spread):
+                if _beats(timing, to_beat):
                     best, to_beat = plan, timing
                 yield Trial(plan, timing, is_best=best is plan)
         if reach is None and best is before:
             return
 
 
+def _beats(timing: Timing, other: Timing) -> bool:
+    return 1 - timing.pace / other.pace > max(LEAST_GAIN, timing.spread + other.spread)
+
+
 def within(
     seconds: float, trials: Iterator[Trial], build_seconds: float, clock: Callable[[], float]
 ) -> Iterator[Trial]:
-    """Ends before the trial that might not be over in time. The first needs no build, but any other may."""
+    """Ends before the trial that might not be over in time. The first needs no build, but any other may,
+    and may time the best plan again."""
     last = clock()
     deadline, costs = last + seconds, []
     for trial in trials:
@@ -61,10 +68,13 @@ def within(
         now = clock()
         costs.append(now - last)
         last = now
-        if now + max(costs[0] + max(BUILD_SECONDS, MARGIN * build_seconds), MARGIN * max(costs)) > deadline:
+        if now + max(2 * costs[0] + max(BUILD_SECONDS, MARGIN * build_seconds), MARGIN * max(costs)) > deadline:
             return
 
 
 def _build(plan: Plan) -> Plan:
     """The same for two plans that give the same kernels."""
-    return replace(plan, variant=replace(plan.variant, merged_middle=plan.merged))
+    variant = replace(plan.variant, merged_middle=plan.merged)
+    return replace(
+        plan, variant=variant if variant.fused_carry else replace(variant, keep_carries=False, prefetch_width=0)
+    )

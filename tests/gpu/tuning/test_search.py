@@ -19,7 +19,7 @@ def tuned(card, exponent=P, **flags):
 
 def test_every_value_is_tried_and_no_plan_twice(card):
     assert tuned(card) == card.timed[0]
-    assert len(card.timed) == len(set(card.timed))
+    assert card.retimed == 0
     for knob in (knob for knob in KNOBS if not knob.needs):
         assert {getattr(plan.variant, knob.field) for plan in card.timed} == set(knob.candidates(is_gpu=True))
 
@@ -46,6 +46,11 @@ def test_layouts_that_win_only_together_are_found(card):
 def test_a_change_must_beat_the_noise(card, gain, spread, taken):
     card.pace, card.spread = lambda plan: PACE * (1 if plan.variant.fused_carry else 1 - gain), spread
     assert tuned(card).variant.fused_carry != taken
+
+
+def test_a_load_on_the_device_during_the_baseline_makes_no_winner(card):
+    card.pace = lambda plan: PACE * (2 if len(card.timed) == 1 else 1)
+    assert tuned(card) == card.timed[0]
 
 
 def test_a_wrong_variant_is_rejected_however_fast(card, caplog):

@@ -63,7 +63,7 @@ def test_a_stop_ends_the_search_which_goes_on_later_from_what_it_found(card):
     stop, pace = Stop(), card.pace
 
     def stop_at_the_gain(plan):
-        stop.requested = plan.shape == WIDE
+        stop.requested = card.retimed > 0  # the gain is being confirmed
         return pace(plan)
 
     card.pace = stop_at_the_gain
