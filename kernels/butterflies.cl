@@ -21,7 +21,10 @@ INLINE void join_halves(T2 *u, const T2 *even, const T2 *odd, const int half_n) 
   FOR(i, 8) if (i < half_n) {
     const int angle = i * 8 / half_n, rest = angle % 4;  // in sixteenths of a turn
     const T2 v = angle < 4 ? odd[i] : turn(odd[i]);
-    const T2 p = rest == 0 ? v : rest == 1 ? axpy(tan_16th, turn(v), v) : rest == 2 ? v + turn(v) : axpy(tan_16th, v, turn(v));
+    const T2 p = rest == 0   ? v
+                 : rest == 1 ? axpy(tan_16th, turn(v), v)
+                 : rest == 2 ? v + turn(v)
+                             : axpy(tan_16th, v, turn(v));
     const double k = rest == 2 ? M_SQRT1_2 : cos_16th;
     u[i] = rest ? axpy(k, p, even[i]) : even[i] + p;
     u[i + half_n] = rest ? axpy(-k, p, even[i]) : even[i] - p;

@@ -35,7 +35,7 @@ INLINE double from_int(int n, double unit) {
   return as_double((int2)(n ^ INT_MIN, high_half(unit))) - as_double((int2)(INT_MIN, high_half(unit)));
 }
 
-// The high half of the double |v| / 2^shift, counted in the units of a rounder. As an int it keeps its order, NaN on top.
+// The high half of the double |v| / 2^shift, in the units of a rounder. As an int it keeps its order, NaN on top.
 INLINE int size_in_units(double v, double unit, const int shift) {
   return (high_half(v) & INT_MAX) - ((high_half(unit) & 0x7ff00000) - ((1023 + 52 - shift) << 20));
 }

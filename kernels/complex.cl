@@ -8,7 +8,7 @@ INLINE T2 turn(T2 a) { return (T2)(a.y, -a.x); }                                
 INLINE T2 axpy(double k, T2 a, T2 b) { return (T2)(fma(k, a.x, b.x), fma(k, a.y, b.y)); }  // k a + b
 INLINE T2 square(T2 a) { return (T2)(fma(a.x, a.x, -a.y * a.y), (a.x + a.x) * a.y); }
 
-// Whether w^n is read from a table. With CHAIN only the powers of two are, and the rest are products of two lower powers.
+// Whether w^n is read from a table. With CHAIN only the powers of two are, and the rest are products.
 INLINE bool is_tabled(const int n) { return !CHAIN || (n & (n - 1)) == 0; }
 INLINE T2 chained(const T2 *powers, const int n) { return mul(powers[n & -n], powers[n & (n - 1)]); }
 

@@ -40,7 +40,7 @@ typedef struct {
 } Line;
 
 // There are LINES / 2 + 1 groups. The first take the lines of slot 0, whose labels are the multiples of SLOTS, each
-// with the line of the opposite label; they are slower, so they must not come last. The rest follow the order of memory.
+// with the line of the opposite label; being slower, they must not come last. The rest follow the order of memory.
 INLINE Line line_of(uint group, uint side) {
   const uint loners = LINES / BAND + 1;
   if (group < loners) {

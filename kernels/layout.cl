@@ -1,7 +1,7 @@
 // Where the points lie in device memory between the passes, and how they are read and written.
 //
 // A real FFT needs the rows of frequencies k and -k together, so they are stored as one pair, point beside point:
-// side 0 holds row k, and side 1 the conjugate of row -k. Both sides then take the same twiddles, those of their label k.
+// side 0 holds row k, and side 1 the conjugate of row -k. Both then take the twiddles of their label, k.
 // A thread of the width pass ends with the frequencies f + BAND d for all d < 16. Those with f and BAND - f make
 // pair slot(f) + SLOTS d. That leaves f = 0 and f = SLOTS, which have no partner but themselves: they share slot 0,
 // under the labels BAND d on side 0 and SLOTS + BAND d on side 1.
@@ -14,7 +14,7 @@
 INLINE uint frequency_of(uint slot) { return slot / SLOTS_OF_A + slot % SLOTS_OF_A * WIDTH_1; }
 
 // Memory is cut into patches of so many pairs by so many columns, so that passes along rows and along columns both
-// meet several points at a time. Points go into the middle in one layout and may come out in another, in a second buffer.
+// meet several points at a time. Points may come out of the middle in another layout, in a second buffer.
 typedef struct {
   uint pairs, columns;
 } Layout;

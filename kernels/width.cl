@@ -54,7 +54,8 @@ INLINE void width_forward(double *words, local Cell *cells, global T2 *in, const
   if (keep) FOR(d, 16) store(in + at(layout_in(), d * SLOTS, 0, 0), u[d]);
 }
 
-INLINE void width_back(double *words, local Cell *cells, const global T2 *out, const global T2 *trig, uint strip, uint me) {
+INLINE void width_back(double *words, local Cell *cells, const global T2 *out, const global T2 *trig, uint strip,
+                       uint me) {
   T2 u[16];
   out += rows_at(layout_out(), strip, me);
   FOR(d, 16) u[d] = load(out + at(layout_out(), d * SLOTS, 0, 0));
@@ -75,7 +76,8 @@ INLINE void width_back(double *words, local Cell *cells, const global T2 *out, c
 // The pass reads what came `out` of the middle and writes what goes `in`, which may be one buffer. The twiddles come
 // twice, once for each way, or the compiler keeps them all in registers in between.
 #define WIDTH_ARGUMENTS \
-  global T2 *in, const global T2 *out, const global T2 *restrict trig, const global T2 *restrict back_trig, SCALE_ARGUMENTS
+  global T2 *in, const global T2 *out, const global T2 *restrict trig, const global T2 *restrict back_trig, \
+  SCALE_ARGUMENTS
 
 // What the host reads back after a stretch of work.
 typedef struct {
@@ -134,7 +136,8 @@ INLINE void empty_slot(volatile global Slot *slot) {
 #if KEEP_CARRIES && CARRY_BITS == 32
   ulong policy;
   __asm__("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
-  __asm__ volatile("st.relaxed.gpu.global.L2::cache_hint.u32 [%0], %1, %2;" ::"l"(slot), "r"(EMPTY), "l"(policy) : "memory");
+  __asm__ volatile("st.relaxed.gpu.global.L2::cache_hint.u32 [%0], %1, %2;"
+                   ::"l"(slot), "r"(EMPTY), "l"(policy) : "memory");
 #else
   *slot = EMPTY;
 #endif
@@ -180,7 +183,8 @@ INLINE void prefetch_strip(const global T2 *out, uint strip, uint me) {
   const uint batch = max(128 / (OUT_PAIRS * COLUMNS), max(OUT_COLUMNS / COLUMNS, 1)), place = strip % batch;
   const uint stretches = WIDTH / 2 / OUT_PAIRS, stretch = me * batch + place;
   if (stretch < stretches && strip - place + batch <= STRIPS) {
-    prefetch_points(out + at(layout_out(), stretch * OUT_PAIRS, (strip - place) * COLUMNS, 0), 2 * OUT_PAIRS * COLUMNS * batch);
+    const uint first = at(layout_out(), stretch * OUT_PAIRS, (strip - place) * COLUMNS, 0);
+    prefetch_points(out + first, 2 * OUT_PAIRS * COLUMNS * batch);
   }
 }
 

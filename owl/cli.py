@@ -46,7 +46,7 @@ def main(words: Sequence[str] | None = None) -> int:
         except DeviceHangError as error:
             _complain(str(error))
             os._exit(EXIT_FAILURE)  # a normal exit would wait for the driver
-        except (OwlError, OSError, MemoryError) as error:
+        except (OwlError, OSError, MemoryError, ImportError) as error:
             _complain(_message(error))
             return EXIT_USAGE if isinstance(error, flags.UsageError) else EXIT_FAILURE
     return 0
@@ -67,6 +67,8 @@ def _message(error: Exception) -> str:
     match error:
         case MemoryError():
             return "this computer is out of memory"
+        case ImportError():  # of pyopencl, which is loaded only when needed
+            return f"cannot load OpenCL ({error}): install your GPU's OpenCL driver"
         case OSError(filename=name, strerror=reason) if name:
             return f"cannot use {name}: {reason}"
         case _:

@@ -1,6 +1,6 @@
 """The engine on the host, in gmpy2. It serves exponents too small for a transform, and is the kernels' oracle."""
 
-from gmpy2 import mpz
+from gmpy2 import invert, mpz
 
 from owl.engine import Register
 
@@ -9,6 +9,13 @@ def reduce(value: int | mpz, exponent: int) -> mpz:
     """value mod 2^exponent - 1. Folding first leaves a division with a short quotient, which takes linear time."""
     modulus = (mpz(1) << exponent) - 1
     return ((value & modulus) + (value >> exponent)) % modulus
+
+
+def divide(value: mpz, divisor: int | mpz, exponent: int) -> mpz:
+    """value / divisor mod M, in linear time for a short divisor: a multiple of M makes the division exact."""
+    modulus = (mpz(1) << exponent) - 1
+    multiple = -value % divisor * invert(modulus % divisor, divisor) % divisor
+    return (value + multiple * modulus) // divisor
 
 
 class ExactEngine:

@@ -116,3 +116,8 @@ atexit.register(print, "touched")
     assert_refused(run, "has not answered")
     assert "touched" not in run.out
     assert "has not answered" in Path("gpuowl.log").read_text()
+
+
+def test_a_missing_opencl_library_is_named_in_one_line(spawn):
+    run = finish(spawn("-prp", 10007, before="sys.modules['pyopencl'] = None"))
+    assert_refused(run, "cannot load OpenCL", "driver")

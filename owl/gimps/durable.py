@@ -4,6 +4,7 @@ import errno
 import logging
 import os
 import shutil
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from owl.stop import Stop
 
 DRAFT_SUFFIX = ".tmp"
 RETRY_SECONDS = 5.0
+_RENAME_TRIES = 30
 _NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 
 T = TypeVar("T")
@@ -30,7 +32,7 @@ def replace(path: Path, *parts: bytes) -> None:
             os.fsync(file.fileno())
         with suppress(OSError):
             shutil.copymode(path, draft)
-        draft.replace(path)
+        _rename(draft, path)
     finally:
         draft.unlink(missing_ok=True)
     _sync_folder(path.parent)
@@ -76,6 +78,16 @@ def when_there_is_room(action: Callable[[], T], purpose: str, stop: Stop) -> T:
                 log.warning(f"Waiting for room to {purpose}: {error.strerror}")
                 said = True
         stop.sleep(RETRY_SECONDS)
+
+
+def _rename(draft: Path, path: Path) -> None:
+    """Windows refuses while any program, such as a virus scanner, has the file open."""
+    for _ in range(_RENAME_TRIES):
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(0.1)
+    draft.replace(path)
 
 
 def _sync_folder(folder: Path) -> None:

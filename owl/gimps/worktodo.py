@@ -23,6 +23,7 @@ class Worktodo:
         self.path = path
         self.skipped_any = False
         self._stop = stop
+        self._refused_additions = b""
         self._meanings: dict[bytes, PrpAssignment | None] = {}  # of the lines last read, so that each is named once
 
     def first(self) -> PrpAssignment | None:
@@ -49,6 +50,11 @@ class Worktodo:
         if additions.exists():
             with locked(additions, self._stop):
                 old, new = durable.read(self.path), durable.read(additions).removeprefix(codecs.BOM_UTF8)
+                if b"\0" in new:  # it would leave the work file in two encodings
+                    if new != self._refused_additions:
+                        log.warning(f"Leaving {additions} alone: it seems to be UTF-16; save the file as UTF-8")
+                    self._refused_additions, self.skipped_any = new, True
+                    return
                 new += durable.missing_newline(new)
                 if not (b"\n" + old).endswith(b"\n" + new):  # a kill may have come between these two steps
                     durable.replace(self.path, old, durable.missing_newline(old), new)

@@ -2,10 +2,10 @@
 
 import random
 
-from gmpy2 import invert, mpz, next_prime
+from gmpy2 import mpz, next_prime
 
 from owl.engine import Engine
-from owl.exact import reduce
+from owl.exact import divide, reduce
 
 SQUARINGS = 4
 
@@ -14,14 +14,7 @@ def dense_fraction(exponent: int, seed: int) -> tuple[mpz, mpz, mpz]:
     """(x, a, b) with x = a / b mod M. Its words look random, yet a and b have only 256 bits."""
     rng = random.Random(seed)
     a, b = next_prime(rng.getrandbits(256)), next_prime(rng.getrandbits(256))
-    return dense_quotient(exponent, a, b), a, b
-
-
-def dense_quotient(exponent: int, a: mpz, b: mpz) -> mpz:
-    """a / b mod M in linear time, for a short prime b: add the multiple of M that makes the division exact."""
-    modulus = (mpz(1) << exponent) - 1
-    multiple = -a * invert(modulus % b, b) % b
-    return (a + multiple * modulus) // b
+    return divide(a, b, exponent), a, b
 
 
 def gives_known_answer(engine: Engine, seed: int = 0) -> bool:

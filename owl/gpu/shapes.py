@@ -10,7 +10,7 @@ from owl.errors import OwlError
 MIN_EXPONENT = 10_000  # the smallest shape holds every exponent above this
 
 WIDTHS = tuple(2**i for i in range(7, 13))
-MIDDLES = (*range(1, 17), 18)  # merged at height 128, 18 needs 288 work-items: it is taken only where it is asked for
+MIDDLES = (*range(1, 17), 18)  # merged at height 128, 18 needs 288 work-items: no size depends on it
 HEIGHTS = tuple(2**i for i in range(3, 12))
 MAX_MERGED_HEIGHT = 128  # up to here, a work-group of 256 threads holds two whole rows
 

@@ -1,9 +1,10 @@
 """Makes the engine for an exponent: picks a shape, then the fastest kernels that the device builds and gets right."""
 
 import logging
+import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from owl.engine import ROUNDOFF_LIMIT
@@ -73,7 +74,13 @@ class GpuSource:
     def space(self, exponent: int, above: int = 0) -> Space:
         shape = choose_shape(exponent, self.fft or FftChoice(), above)
         is_given = not above and self.fft not in (None, FftChoice())
-        return Space(self.device, exponent, shape, is_given, self.use.forms(self.carry))
+        space = Space(self.device, exponent, shape, is_given, self.use.forms(self.carry))
+        # gpuowl's users pass T2_SHUFFLE on any card, so where it alone is too much, that is said but not fatal.
+        halved = replace(space, given={**space.given, "t2_shuffle": False})
+        if (reason := space.obstacle(space.plan({}))) and not halved.obstacle(halved.plan({})):
+            log.info("%d %s; going on with T2_SHUFFLE=0", exponent, reason)
+            return halved
+        return space
 
     def plans(self, space: Space) -> list[Plan]:
         """The best known, then ever plainer ones, down to the portable path. Only that may lack a given form."""
@@ -99,8 +106,10 @@ class GpuSource:
             except (DeviceHangError, TooSmallError):
                 raise
             except DeviceError as error:
-                failure = error
-        raise DeviceError(f"{self.device.name}: {failure}; update its OpenCL driver, or pick another with -device")
+                failure = str(error)  # not the error, whose traceback would hold on to the failed engine's memory
+        full = re.search("ALLOCATION_FAILURE|INVALID_BUFFER_SIZE|OUT_OF_HOST_MEMORY", str(failure))
+        cure = "free some of its memory" if full else "update its OpenCL driver"
+        raise DeviceError(f"{self.device.name}: {failure}; {cure}, or pick another with -device")
 
 
 def check(device: Device, plan: Plan) -> None:

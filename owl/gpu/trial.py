@@ -7,8 +7,9 @@ from statistics import median, quantiles
 
 from owl.engine import ROUNDOFF_LIMIT, Register
 from owl.errors import DeviceError, DeviceHangError
+from owl.exact import divide
 from owl.gpu.engine import GpuEngine
-from owl.gpu.selftest import dense_fraction, dense_quotient, gives_known_answer
+from owl.gpu.selftest import dense_fraction, gives_known_answer
 from owl.stop import Stop
 
 RUN_SECONDS = 0.1
@@ -47,7 +48,7 @@ def measure(engine: GpuEngine, runs: int, stop: Stop, seed: int = 0) -> Timing:
     if not gives_known_answer(engine, seed):
         raise DeviceError("wrong answer in the short check")
     x, a, b = dense_fraction(engine.exponent, seed)
-    r, inverse = engine.register(x), engine.register(dense_quotient(engine.exponent, b, a))
+    r, inverse = engine.register(x), engine.register(divide(b, a, engine.exponent))
     scratch = engine.register()
     engine.copy(scratch, r)
     times = max(2, round(RUN_SECONDS / rough_pace(engine, scratch)))  # two, so that the carry between them runs

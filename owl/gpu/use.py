@@ -102,8 +102,9 @@ class Use:
     def refuse_clashes(self) -> None:
         first: dict[str, str] = {}
         for name, text in self.chosen:
-            if first.setdefault(name, text) != text:
-                head = name + _BY_NAME[name].joint
+            knob = _BY_NAME[name]
+            if knob.values[first.setdefault(name, text)] != knob.values[text]:
+                head = name + knob.joint
                 raise OwlError(f"-use {head}{first[name]} and {head}{text} are of one family; give only one")
 
 

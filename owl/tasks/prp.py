@@ -11,7 +11,7 @@ from gmpy2 import mpz
 
 from owl.engine import EngineSource
 from owl.errors import OwlError
-from owl.exact import ExactEngine
+from owl.exact import ExactEngine, divide
 from owl.gimps.assignments import PrpAssignment
 from owl.gimps.results import PrpResult
 from owl.gimps.savefiles import SavefileError, Savefiles
@@ -52,13 +52,6 @@ def run_prp(
         return _Test(exponent, assignment.factors, options, guard, savefiles, report, stop).run()
 
 
-def fermat_residue(x_p: mpz, exponent: int) -> mpz:
-    """3^(M-1) mod M, which is x[p] / 9: add the multiple of M that makes the division exact."""
-    modulus = (mpz(1) << exponent) - 1
-    multiple = -x_p % 9 * pow(modulus % 9, -1, 9) % 9
-    return (x_p + multiple * modulus) // 9
-
-
 @dataclass
 class _Test:
     exponent: int
@@ -87,7 +80,7 @@ class _Test:
         x_p = self._reach(p)
         if p <= CONFIRM_LIMIT:
             self._confirm(x_p)
-        residue = fermat_residue(x_p, p)
+        residue = divide(x_p, 9, p)  # 3^(M-1)
         is_prime = cofactor.is_probable_prime(residue, p, self.factors, self._heed_stop)
         res2048 = int(residue % (1 << 2048))
         return PrpResult(p, is_prime, res2048, guard.chain.engine.words, guard.state.errors, self.factors)

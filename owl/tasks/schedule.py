@@ -27,12 +27,10 @@ def measure_pace(engine: Engine, scratch: Register) -> float:
 
 def choose_block(exponent: int, pace: float, check_every: int | None) -> int:
     """Each block costs a product and each check a block, so blocks are long, but no longer than sqrt(exponent)."""
-    fitting = (
-        block
-        for block in _BLOCKS
-        if block * block <= exponent and block * pace <= _MAX_BLOCK_SECONDS and (check_every or 0) % block == 0
-    )
-    return next(fitting, MIN_BLOCK)
+    longest = min(exponent**0.5, _MAX_BLOCK_SECONDS / max(pace, 1e-9), check_every or exponent)
+    fitting = [block for block in _BLOCKS if block <= longest] or [MIN_BLOCK]
+    # Lines fall on the very multiples of -log if the block divides it, which is worth a somewhat shorter block.
+    return next((block for block in fitting[:3] if (check_every or 0) % block == 0), fitting[0])
 
 
 def seconds_between_checks(checks_passed: int, checks_failed: int) -> float:

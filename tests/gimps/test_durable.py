@@ -117,3 +117,16 @@ def test_replacing_keeps_a_link_and_a_mode(folder):
     Path("link").symlink_to("real")
     durable.replace(Path("link"), b"new")
     assert (Path("real").read_text(), Path("real").stat().st_mode & 0o777) == ("new", 0o660)
+
+
+def test_a_file_that_is_briefly_held_open_is_still_replaced(tmp_path, monkeypatch):
+    refusals, rename = [PermissionError(), PermissionError()], type(tmp_path).replace
+
+    def held(draft, path):
+        if refusals:
+            raise refusals.pop()
+        return rename(draft, path)
+
+    monkeypatch.setattr(type(tmp_path), "replace", held)
+    durable.replace(tmp_path / "file", b"new")
+    assert (tmp_path / "file").read_bytes() == b"new"

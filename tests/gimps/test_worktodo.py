@@ -105,6 +105,13 @@ def test_additions_go_to_the_end(owl, queued):
     assert not Path("worktodo.add").exists()
 
 
+def test_additions_in_utf_16_are_named_once_and_left(owl):
+    Path("worktodo.txt").write_text("101\n")
+    Path("worktodo.add").write_text("103\n", "utf-16")
+    assert owl().out.count("save the file as UTF-8") == 1
+    assert (Path("worktodo.txt").read_text(), Path("worktodo.add").read_text("utf-16")) == ("", "103\n")
+
+
 @pytest.mark.parametrize(("queued", "expected"), [("101\n103\n", "101\n103\n"), ("1103\n", "1103\n103\n")])
 def test_additions_that_a_killed_owl_had_moved_are_not_queued_twice(folder, queued, expected):
     WORK.write_text(queued)

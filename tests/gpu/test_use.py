@@ -99,7 +99,7 @@ def test_gpuowl_s_line_fits_64_kb_at_every_size():
 @pytest.mark.parametrize(
     ("use", "reason"),
     [
-        ("T2_SHUFFLE", "with T2_SHUFFLE=1 needs 65536 bytes of local memory, and Paper Card 9 has 32768"),
+        ("PAD", "with PAD=1 needs 39712 bytes of local memory, and Paper Card 9 has 32768"),
         ("REGISTERS=96", "REGISTERS=96 needs NVIDIA's compiler, which Paper Card 9 lacks"),
         ("PREFETCH_HEIGHT", "PREFETCH_HEIGHT=200 needs NVIDIA's control of the L2 cache"),
         ("NO_ASM=0", "needs NVIDIA's inline assembly"),
@@ -108,6 +108,16 @@ def test_gpuowl_s_line_fits_64_kb_at_every_size():
 def test_what_the_device_cannot_hold_is_refused_with_the_reason(use, reason):
     with pytest.raises(DeviceError, match=reason):
         first_plan(Card(2**15), use)
+
+
+def test_gpuowl_s_line_works_in_32_kb_and_says_what_does_not_fit(caplog):
+    caplog.set_level("INFO")
+    assert first_plan(Card(2**15), GPUOWL_LINE).local_bytes <= 2**15
+    assert "T2_SHUFFLE=1 needs 65536 bytes of local memory, and Paper Card 9 has 32768; going on" in caplog.text
+
+
+def test_two_names_for_one_layout_do_not_clash():
+    assert flags.parse(["-use", "WORKINGIN1,WORKINGIN1A"]).use.forms() == forms("WORKINGIN1")
 
 
 def test_a_middle_that_cannot_be_merged_is_said(monkeypatch, tmp_path, caplog):
