@@ -1,6 +1,6 @@
 """Queues a kernel without an event, which pyopencl cannot do.
 
-An event takes about 2 us of an NVIDIA card's time between two kernels: a thirtieth of a squaring at 8M words.
+An event takes about 2 us of an H100's time between two kernels: a thirtieth of a squaring at 8M words.
 """
 
 import ctypes

@@ -50,7 +50,7 @@ class Shape:
 
     @property
     def max_bits(self) -> float:
-        """The bits a word at which round-off has a standard deviation of 0.05, fitted by bench/roundoff.py."""
+        """The bits a word at which round-off has a standard deviation of at most 0.05: see bench/roundoff.py."""
         return 24.6 - 0.28 * math.log2(self.words)
 
     def least_bits(self, reach: int) -> float:
