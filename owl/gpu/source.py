@@ -53,7 +53,7 @@ class GpuSource:
         if given.get("merged_middle") and shape.height > MAX_MERGED_HEIGHT:
             log.info("%d MERGED_MIDDLE does not apply: no height above %d is merged", exponent, MAX_MERGED_HEIGHT)
         defines = " ".join(f"-D{name}={value}" for name, value in plan.defines.items())
-        log.info("%d -use %s builds as %s", exponent, spell_use(plan.variant), defines)
+        log.info("%d -use %s%s", exponent, spell_use(plan.variant), f" builds as {defines}" if given else "")
         return GpuEngine(self.device, plan, self.profile)
 
     @driver_errors()
