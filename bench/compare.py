@@ -16,11 +16,8 @@ from bench import timing
 from bench.prpll import ITERATIONS, TUNED_USE, Prpll
 from bench.timing import Timing
 from owl import __version__
+from owl.commands import EXPONENTS
 
-EXPONENTS = (
-    *(10100009, 20300003, 37000039, 57900001, 77900051, 89796247, 111000007),
-    *(136279841, 148777061, 160000003, 205000001, 250000013, 332200007),
-)
 SECONDS_A_BIT = 1.2e-12  # roughly, in one squaring on an H200
 
 
@@ -96,7 +93,7 @@ def measure(peer: Prpll, exponent: int, seconds: float, candidates: int, two: bo
 
 def main(
     prpll: Annotated[Path, Argument(exists=True, dir_okay=False, help="PRPLL's binary, best its CUDA build.")],
-    exponents: Annotated[list[int] | None, Argument(help="By default 13, from 10M to 332M.")] = None,
+    exponents: Annotated[list[int] | None, Argument(help="By default those of owl -bench.")] = None,
     output: Annotated[Path, Option(help="The JSON file, written again after each row.")] = Path("speed.json"),
     use: Annotated[str, Option(help="PRPLL's -use flags; the default is its tuning for an H200.")] = TUNED_USE,
     seconds: Annotated[float, Option(min=0.1, help="About how long each timing squares on an H200.")] = 3.0,
@@ -108,7 +105,7 @@ def main(
     titles = Row(0, 0).cells(two, portable)
     print(f"{card}\n\n| {' | '.join(titles)} |\n{'|---' * len(titles)}|", flush=True)
     rows: list[Row] = []
-    for exponent in exponents or EXPONENTS:
+    for exponent in exponents or EXPONENTS["bench"]:
         rows.append(measure(peer, exponent, seconds, candidates, two, portable))
         print(f"| {' | '.join(rows[-1].cells(two, portable).values())} |", flush=True)
         report = {"card": card, "owl": __version__, "prpll_use": use, "rows": [asdict(row) for row in rows]}
