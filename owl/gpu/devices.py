@@ -1,12 +1,13 @@
 """The OpenCL devices, under the numbers that `-device` takes."""
 
-import shutil
+import os
 from collections import Counter
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.util import find_spec
+from pathlib import Path
 
 import pyopencl as cl
 
@@ -84,7 +85,13 @@ def choose_device(number: int | None) -> Device:
     device = devices[number or 0]
     if not device.has_fp64:
         raise DeviceError(f"{device.name} has no double precision (FP64), which owl needs: `owl -h` lists the devices")
-    # The [cpu] extra's driver links each kernel with the system's tools, and aborts the process if it finds none.
-    if device.name.startswith("pthread") and find_spec("pocl_binary_distribution") and not shutil.which("ld"):
-        raise DeviceError("running on the CPU needs the C linker: install gcc, as with `apt install gcc libc6-dev`")
+    if not device.is_gpu:
+        _offer_linker()
     return device
+
+
+def _offer_linker() -> None:
+    """PoCL runs a linker on each kernel, and aborts if it finds none. So the [cpu] extra brings one."""
+    if (zig := find_spec("ziglang")) and zig.origin and "OWL_ZIG" not in os.environ:
+        os.environ["OWL_ZIG"] = str(Path(zig.origin).with_name("zig"))
+        os.environ["PATH"] = os.pathsep.join([str(Path(__file__).with_name("linker")), *os.get_exec_path()])

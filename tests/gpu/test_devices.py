@@ -89,14 +89,6 @@ def test_a_wrong_number_is_refused(install, number):
         choose_device(number)
 
 
-def test_the_cpu_driver_without_a_linker_is_told_what_to_install(install, monkeypatch):
-    pytest.importorskip("pocl_binary_distribution")
-    install([Handle("pthread-Some CPU", cl.device_type.CPU)])
-    monkeypatch.setenv("PATH", "")
-    with pytest.raises(DeviceError, match="install gcc"):
-        choose_device(None)
-
-
 def test_of_a_card_under_two_drivers_the_one_with_fp64_is_kept(install):
     install([without_fp64()], [Handle("Laptop GPU")])
     assert [device.description for device in list_devices()] == ["Laptop GPU (GPU, 8 GB, Driver 1)"]
