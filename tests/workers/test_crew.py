@@ -34,11 +34,12 @@ SLOW = "time.sleep(0.01)"
 
 
 @pytest.fixture
-def crew(spawn, tmp_path_factory):
+def crew(spawn, tmp_path_factory, monkeypatch):
     def start(fault, *words, **options):
         site = tmp_path_factory.mktemp("site")
         (site / "sitecustomize.py").write_text(SITECUSTOMIZE.format(fault=fault))
-        return spawn("-workers", 2, *words, env=os.environ | {"PYTHONPATH": str(site)}, **options)
+        monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+        return spawn("-workers", 2, *words, **options)
 
     return start
 
