@@ -39,8 +39,14 @@ def replace(path: Path, *parts: bytes) -> None:
 
 
 def move(source: Path, target: Path) -> None:
-    """Rename, so that it lasts."""
-    _once_closed(lambda: source.replace(target))
+    """So that it lasts, and also onto another disk. The target appears whole."""
+    try:
+        _once_closed(lambda: source.replace(target))
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        replace(target, source.read_bytes())
+        remove(source)
     _sync_folder(target.parent)
 
 

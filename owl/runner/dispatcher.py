@@ -22,6 +22,7 @@ from owl.runner.troubles import Troubles, is_of_task
 from owl.runner.work_files import WorkFiles
 from owl.settings import Settings
 from owl.stop import Stop, Stopped
+from owl.tasks.proof import UnpublishedError
 from owl.tasks.schedule import Paused
 from owl.workers.crew import Crew
 from owl.workers.messages import Cancel, Ended, Freed, GoOn, LevelDone, Lost, News, Outcome, Start
@@ -182,7 +183,11 @@ class Dispatcher:
         elif outcome is None and job.is_prelude:
             self._begin(task, job.worker, skip_pm1=True)
         elif not job.needless and not job.result:
-            left = self._recorder.record(self._queue, task, outcome)
+            try:
+                left = self._recorder.record(self._queue, task, outcome)
+            except UnpublishedError as error:
+                self._end(job, error)
+                return
             if not job.is_prelude and left is None:
                 taskfiles.tidy(task.assignment, outcome, self._settings)
         self._drop(job, is_done=job.needless or not isinstance(outcome, Exception | Paused))

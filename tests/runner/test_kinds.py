@@ -1,6 +1,8 @@
 """Each kind of work, from its line or flag to its result."""
 
+import errno
 import hashlib
+import shutil
 import signal
 from pathlib import Path
 
@@ -163,10 +165,29 @@ def test_iters_says_why_it_runs_nothing(owl):
     assert "No PRP or LL test, which is what -iters runs" in owl("-iters", 100).out
 
 
-def test_a_proof_that_cannot_be_moved_names_where_to(owl):
+def test_a_proof_that_cannot_be_moved_waits_with_its_line_while_the_queue_goes_on(owl):
     Path("proof/101-2.proof").mkdir(parents=True)
     Path(f"proof/101-2-{hashlib.md5(true_proof(101, 2)).hexdigest()[:8]}.proof").mkdir()
-    assert_refused(owl("-prp", 101, "-proof", 2), "cannot move proof-tmp/101-2.proof to proof/101-2")
+    WORK.write_text("101\nTest=103\n")
+    assert_refused(owl("-proof", 2), "left in the queue", "cannot move proof-tmp/101-2.proof to proof/101-2")
+    assert (len(results()), WORK.read_text()) == (2, "101\n")
+    shutil.rmtree("proof")
+    assert owl("-proof", 2).status == 0
+    assert (len(results()), WORK.read_text()) == (2, "")
+    assert Path("proof/101-2.proof").read_bytes() == true_proof(101, 2)
+
+
+def test_proofs_may_go_to_another_disk(owl, monkeypatch):
+    def within_a_folder(source, target, replace=Path.replace):
+        if source.parent != target.parent:
+            raise OSError(errno.EXDEV, "Invalid cross-device link")
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", within_a_folder)
+    assert owl("-prp", 101, "-proof", 2).status == 0
+    assert {path.as_posix(): path.read_bytes() for path in Path().glob("proof*/*")} == {
+        "proof/101-2.proof": true_proof(101, 2)
+    }
 
 
 def test_iters_is_for_the_first_test_alone(owl):

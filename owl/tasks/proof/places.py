@@ -7,12 +7,17 @@ import filecmp
 from dataclasses import dataclass
 from pathlib import Path
 
+from owl.errors import OwlError, explain
 from owl.gimps import durable
 from owl.gimps.checkpoints import Checkpoints, of_squarings
 from owl.gimps.residues import Residues
 from owl.gimps.results import PrpResult
 from owl.gimps.savefiles import PrpState
 from owl.tasks.proof.points import points
+
+
+class UnpublishedError(OwlError):
+    """The proof still waits, and its test may be ended again later."""
 
 
 @dataclass(frozen=True)
@@ -46,10 +51,15 @@ def publish(result: PrpResult, folder: Path, options: ProofOptions) -> None:
     """For when the result is written. `folder` is that of the savefiles. Safe to repeat."""
     if result.proof and (path := options.waiting / proof_name(result.exponent, result.proof.power)).exists():
         target = options.published / path.name
-        if target.exists() and not filecmp.cmp(path, target, shallow=False):  # say of the same M with other factors
-            target = target.with_stem(f"{target.stem}-{result.proof.md5[:8]}")
-        options.published.mkdir(exist_ok=True)
-        durable.move(path, target)
+        try:
+            if target.exists() and not filecmp.cmp(path, target, shallow=False):  # say of the same M with other factors
+                target = target.with_stem(f"{target.stem}-{result.proof.md5[:8]}")
+            options.published.mkdir(exist_ok=True)
+            durable.move(path, target)
+        except OSError as error:
+            if error.errno in durable.NO_ROOM:
+                raise
+            raise UnpublishedError(explain(error)) from error
     discard(result.exponent, folder, options)
 
 
