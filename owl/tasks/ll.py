@@ -140,7 +140,7 @@ class _Test:
         if residue is None or guard.wait() >= ROUNDOFF_LIMIT:  # a wrong rounding might never show
             ledger.failed(k)
             return
-        ledger.add(LlState(state.exponent, k, residue, state.seconds + time.monotonic() - start))
+        ledger.add(LlState(state.exponent, k, residue, schedule.seconds_so_far(state, pace, start)))
         stretches.checks_passed += 1
         seconds = time.monotonic() - squared
         self.keeper.report(events.Checked("LL", k, stretches.total, res64(residue), pace, seconds, guard.errors))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from owl.engine import Engine, Register
+from owl.gimps.savefiles import LlState, PrpState
 from owl.pace import rough_pace
 from owl.stop import Stop
 from owl.tasks import events
@@ -89,6 +90,11 @@ def measure_pace(engine: Engine, scratch: Register, affordable: int = 0) -> floa
         return time.monotonic() - start
 
     return rough_pace(seconds_for, _TIMING_SECONDS, max(affordable, _TIMED_SQUARINGS))
+
+
+def seconds_so_far(state: PrpState | LlState, pace: float, resumed: float) -> float:
+    """AutoPrimeNet takes seconds / k for the speed. So a savefile that has no time counts as run at today's pace."""
+    return (state.seconds or state.k * pace) + time.monotonic() - resumed
 
 
 def choose_block(exponent: int, pace: float, check_every: int | None) -> int:

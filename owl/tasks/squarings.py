@@ -113,7 +113,7 @@ class Squarings:
             return
         if self._witness:
             self._witness.flush()
-        seconds, low_bits = state.seconds + time.monotonic() - start, res64(verified.residue)
+        seconds, low_bits = schedule.seconds_so_far(state, pace, start), res64(verified.residue)
         self.state = replace(state, k=k, check=verified.check, res64=low_bits, errors=guard.errors, seconds=seconds)
         self._keeper.save(self.state, k)
         self._passed(k, verified.residue, pace, squared)

@@ -1,13 +1,16 @@
 """The files through which AutoPrimeNet drives a program."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 
 from owl.display import board
 from owl.tasks.events import Progress
+from owl.tasks.schedule import Stretches
 from owl.workers import run
+from tests import oracle
 from tests.conftest import results, wait_until
 from tests.runner.kit import WORK, summary, write_start
 
@@ -56,6 +59,19 @@ def test_savefiles_give_progress_and_speed(owl):
     )
     assert re.fullmatch(rb"OWL PRP 13 N=1\*2\^1277-1 k=200 block=100 res64=[0-9a-f]{16} err=0 time=\d+\.\d+", prp)
     assert re.fullmatch(rb"OWL LL 13 N=1\*2\^1277-1 k=200 time=\d+\.\d+", ll)
+
+
+@pytest.mark.parametrize(
+    ("flag", "source", "name"), [("-prp", "version-12", "1277-000000800.prp"), ("-ll", "ll-hash", "1277.ll.owl")]
+)
+def test_a_savefile_with_no_time_counts_as_run_at_the_present_pace(owl, monkeypatch, flag, source, name):
+    Path("1277").mkdir()
+    shutil.copy(oracle.DATA / "savefiles" / f"{source}.bin", Path("1277", name))
+    stretch = Stretches.run
+    monkeypatch.setattr(Stretches, "run", lambda *arguments, **named: (stretch(*arguments, **named)[0], 1000.0))
+    owl(flag, 1277, "-iters", 400)
+    (newest,) = Path().glob("*1277/1277-000001200.*")
+    assert float(re.search(rb"time=([\d.]+)", newest.read_bytes())[1]) == pytest.approx(800 * 1000.0, rel=0.01)
 
 
 def test_the_log_never_stands_still(owl, monkeypatch):
