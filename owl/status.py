@@ -10,7 +10,7 @@ from rich.table import Table
 from owl.display import snapshot
 from owl.display.lines import duration, percent, speed
 from owl.display.snapshot import Entry
-from owl.errors import OwlError
+from owl.errors import OwlError, explain
 from owl.gimps import layout, resultsfile, typed, worklines, worktodo
 from owl.gimps.assignments import Assignment, CertAssignment, TestAssignment, TfAssignment, VerifyAssignment, kind_of
 from owl.gimps.results import Fields
@@ -34,8 +34,12 @@ def show_status(settings: Settings) -> None:
         if path.exists() or path == paths[0]:
             tasks = list(_tasks(path, settings, problems))
             console.print(f"\n{path}: {len(tasks) or 'no'} task{'' if len(tasks) == 1 else 's'}")
-            is_local = path.parent == Path()
-            rows = [row for task in tasks[:SHOWN_TASKS] for row in _rows(task, entries if is_local else {})]
+            is_local, rows = path.parent == Path(), list[list[str]]()
+            for task in tasks[:SHOWN_TASKS]:
+                try:
+                    rows += _rows(task, entries if is_local else {})
+                except OSError as error:
+                    problems.append(explain(error))
             _print_tasks(console, rows)
             if len(tasks) > SHOWN_TASKS:
                 console.print(f"and {len(tasks) - SHOWN_TASKS} more")

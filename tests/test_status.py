@@ -33,6 +33,17 @@ def test_an_empty_folder_stays_empty(owl, folder):
     assert list(folder.iterdir()) == []
 
 
+def test_a_folder_that_may_not_be_read_hides_no_other_task(owl, monkeypatch):
+    def refusing(path, exists=Path.exists):
+        if path.parent.name == "101":
+            raise PermissionError(13, "Permission denied", "101")
+        return exists(path)
+
+    WORK.write_text("101\n103\n")
+    monkeypatch.setattr(Path, "exists", refusing)
+    assert {"cannot use 101: Permission denied", "103 PRP queued"} <= {*rows(owl("-status"))}
+
+
 def test_the_queue_errors_and_results_behind_any_lock(owl, spawn, folder):
     owl("-tf", 67, "-bits", "27,28")
     owl("-prp", 1277, "-iters", 640)

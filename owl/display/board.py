@@ -48,7 +48,7 @@ class Board:
             bars.BarColumn(_BAR_WIDTH),
             bars.TextColumn("{task.description}"),
         )
-        shown = progress_bar and sys.stdout.isatty()
+        shown = progress_bar and sys.stdout is not None and sys.stdout.isatty()
         self._bars = bars.Progress(
             *columns, console=Console(soft_wrap=True), auto_refresh=False, transient=True, disable=not shown
         )

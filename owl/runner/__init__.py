@@ -1,6 +1,7 @@
 """Take a task, run it, record its result, clean up. All of it happens in the current folder."""
 
 import logging
+import os
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
@@ -61,7 +62,7 @@ def _own_folder(stop: Stop) -> AbstractContextManager[object]:
 def _mind_autoprimenet(settings: Settings) -> None:
     """With a folder for each worker, AutoPrimeNet runs in the one above."""
     places = (folder / layout.PRIMENET_SETTINGS for folder in (Path(), settings.pool, Path("..")) if folder)
-    if found := next(filter(Path.exists, places), None):
+    if found := next((place for place in places if os.access(place, os.F_OK)), None):
         log.warning(
             f"Found {found}. A stock AutoPrimeNet silently leaves owl's results unsent: add owl to the names in its"
             " RESULT_PATTERN, or paste the results into the manual form at mersenne.org (see docs/primenet.md)"

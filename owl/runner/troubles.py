@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 def is_of_task(error: Exception) -> bool:
     """Or else it is the worker's, and the next task would fare no better."""
     is_of_device = isinstance(error, DeviceError | DeviceHangError) and not isinstance(error, OutOfMemoryError)
-    return isinstance(error, OwlError) and not is_of_device
+    return isinstance(error, OwlError | PermissionError) and not is_of_device
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ class WorkerProcess:
         self._process.join()
         code = self._process.exitcode or 0
         cause = f"by signal {-code}" if code < 0 else f"with status {code}"
-        was_starting = code == -signal.SIGTERM  # later it heeds that signal
+        was_starting = -code in (signal.SIGTERM, getattr(signal, "SIGHUP", None))  # later it heeds these
         deliver(Lost(number, Stopped() if was_starting else DeviceError(f"its process ended {cause}")))
 
 
@@ -110,9 +110,9 @@ def _main(number: int, settings: Settings, pipe: Connection) -> None:
 
 def _plain(error: Exception) -> Exception:
     """One that means the same to the runner, and can be pickled."""
-    for kind in Stopped, DeviceHangError, OutOfMemoryError, DeviceError, OwlError:
+    for kind in Stopped, DeviceHangError, OutOfMemoryError, DeviceError, OwlError, PermissionError:
         if isinstance(error, kind):
-            return kind(str(error))
+            return kind(explain(error))
     if isinstance(error, EXPECTED):
         return DeviceError(explain(error))
     traceback.print_exception(error)

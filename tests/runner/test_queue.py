@@ -1,6 +1,7 @@
 import gc
 import itertools
 import logging
+import subprocess
 import sys
 from collections import Counter
 from contextlib import redirect_stdout
@@ -61,6 +62,12 @@ def test_wait_takes_work_that_comes_later(spawn):
     read_until(process, "Waiting for work")
     assert len(results()) == 1
     assert process.poll() is None
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
+def test_owl_works_with_its_output_closed(folder):
+    subprocess.run(["sh", "-c", '"$0" -m owl -prp 101 >&-', sys.executable], check=True)
+    assert len(results()) == 1
 
 
 def test_a_second_owl_refuses_until_the_first_is_killed(owl, spawn):

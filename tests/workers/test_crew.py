@@ -87,6 +87,13 @@ def test_a_task_too_large_for_one_worker_is_no_failure(crew):
     assert (ran.status, len(results())) == (0, 2)
 
 
+def test_a_file_that_a_task_may_not_use_costs_no_worker(crew):
+    WORK.write_text("101\n103\n109\n")
+    ran = finish(crew("if engine.exponent == 101: raise PermissionError(13, 'Permission denied', '101')"))
+    assert_refused(ran, "PRP 101 is left in the queue: cannot use 101: Permission denied")
+    assert (len(results()), WORK.read_text()) == (2, "101\n")
+
+
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to owl", "to all its processes"])
 def test_each_worker_has_its_own_files_and_saves_on_a_signal(crew, send):
     exponents = 9973, 9967
@@ -102,13 +109,15 @@ def test_each_worker_has_its_own_files_and_saves_on_a_signal(crew, send):
         assert oracle.is_true_savefile(max(Path(str(p)).iterdir()), p)
 
 
-def test_a_signal_that_finds_a_worker_still_starting_is_no_failure(spawn):
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_that_finds_a_worker_still_starting_is_no_failure(spawn, name):
     WORK.write_text("9973\n9967\n")
-    unborn = """
+    unborn = f"""
 import signal
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
 from multiprocessing.context import SpawnProcess
 start = SpawnProcess.start
-SpawnProcess.start = lambda process: start(process) or os.kill(process.pid, signal.SIGTERM)
+SpawnProcess.start = lambda process: start(process) or os.kill(process.pid, signal.{name})
 """
     ran = finish(spawn("-workers", 2, before=unborn))
     assert (ran.status, ran.err, results()) == (0, "", [])
