@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from owl.gimps import layout, proofs
+from owl.gimps import layout, proofs, typed
 from owl.gimps.assignments import (
     Assignment,
     CertAssignment,
@@ -81,7 +81,8 @@ def first_step(assignment: Assignment) -> Assignment:
     """What a worker is to do about it: that may be the P-1 before a test."""
     p = assignment.exponent
     if isinstance(assignment, VerifyAssignment):
-        return replace(assignment, exponent=proofs.exponent_of(assignment.proof))
+        path = typed.as_on_disk(assignment.proof)
+        return replace(assignment, proof=path, exponent=proofs.exponent_of(path))
     if isinstance(assignment, TestAssignment) and assignment.pm1:
         saved = saved_progress(assignment)
         if not saved or saved.done < UNDER_WAY * saved.total or pm1_savefiles(p).newest_first():

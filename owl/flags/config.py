@@ -1,5 +1,6 @@
 """config.txt, which holds flags too."""
 
+import itertools
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ _WORD = re.compile(
     | (?P<bare>{typed.IN_THOUSANDS}(?!\S) | \S+)""",
     re.VERBOSE,
 )
+_TAKE_PATHS = {"-pool", "-results", "-tmpDir"}
 _COMMAND_LINE_ONLY = {
     *("-dir", "-h", "-help", "--help", "-version", "--version", "-status", "-tune", "-bench", "-json", "-selftest"),
     *("-ll", "-pm1", "-tf", "-bits", "-k", "-verify"),
@@ -60,4 +62,11 @@ def _words(line: str) -> list[str]:
         raise UsageError("it is not plain text; save the file as UTF-8")
     if misplaced := _COMMAND_LINE_ONLY.intersection(word.partition("=")[0] for word in words):
         raise UsageError(f"{min(misplaced)} works only on the command line")
-    return words
+    return [_real(word, before) for before, word in itertools.pairwise(["", *words])]
+
+
+def _real(word: str, before: str) -> str:
+    flag, equals, value = word.partition("=")
+    if before in _TAKE_PATHS:
+        return str(typed.as_on_disk(Path(word)))
+    return f"{flag}={_real(value, flag)}" if equals and flag in _TAKE_PATHS else word

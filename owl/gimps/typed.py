@@ -1,6 +1,7 @@
 """Text as people save it on Windows and paste it from web pages."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from owl.errors import OwlError
@@ -48,6 +49,17 @@ def plain(line: bytes) -> str:
 
 def plain_text(text: str) -> str:
     return text if text.isascii() else text.translate(_PLAIN)
+
+
+def as_on_disk(path: Path) -> Path:
+    """For a path that was made plain: a real file or folder may well have a curly apostrophe or a dash in its name."""
+    found = Path()
+    for name in path.parts:
+        found /= name
+        with suppress(OSError):
+            if not found.exists():
+                found = min((twin for twin in found.parent.iterdir() if plain_text(twin.name) == name), default=found)
+    return found
 
 
 def without_separators(number: str) -> str:

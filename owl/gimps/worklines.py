@@ -28,7 +28,7 @@ FIRST_TEST_WEIGHT = 1.3  # the tests that a factor saves before a first test, wi
 
 _COMMENT = re.compile(r"^\s*[;\[].*|(#|//|\\\\).*")  # `[Worker #1]` too
 _VERIFY = re.compile(r"\s*VERIFY\s*=(.*)", re.IGNORECASE)
-_COMMENT_AFTER_PATH = re.compile(r"\s(#|// ).*")
+_COMMENT_AFTER_PATH = re.compile(r'^(\s*"[^"]*")|\s(#|// ).*')  # its first part skips a path in quotes
 _BOUNDS = re.compile(r"(?=B[12]\s*=)(?:B1\s*=(?P<b1>[^;B]*))?(?:B2\s*=(?P<b2>[^;]*))?;")
 _BARE = re.compile(r"([0-9]+|[1-9][0-9]{0,2}(?:[,.'_\s][0-9]{3}){2,3})(\s*,\s*[0-9]{2})?")  # 107,127 may be a list
 _AID = re.compile(r"[0-9A-F]{32}")
@@ -74,7 +74,7 @@ def parse(line: str) -> Assignment | None:
     if len(text) > MAX_LINE_LENGTH:
         raise OwlError(f"it is longer than {MAX_LINE_LENGTH} characters")
     if verify := _VERIFY.match(line):
-        path = _COMMENT_AFTER_PATH.sub("", verify[1]).strip().strip('"')
+        path = _COMMENT_AFTER_PATH.sub(r"\1", verify[1]).strip().strip('"')
         if not path:
             raise OwlError("it names no file")
         return VerifyAssignment(Path(path))

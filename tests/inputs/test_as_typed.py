@@ -10,6 +10,7 @@ from owl import flags
 from owl.gimps import typed, worklines
 from tests import oracle
 from tests.conftest import assert_refused, results
+from tests.tasks.proof.kit import true_proof
 
 WORK = Path("worktodo.txt")
 AID = "0123456789ABCDEF" * 2
@@ -108,6 +109,16 @@ def test_a_config_file(owl, encode, name):
     assert owl("-pm1", 1277).status == 0
     (result,) = results()
     assert [result[field] for field in ("user", "computer", "b1", "b2")] == ["zoë", "Ann's #2", 1000, 2000]
+
+
+@pytest.mark.parametrize("name", ["Ann\u2019s disk", "GIMPS \u2013 files", "\u30c7\u30fc\u30bf\uff11", "disk #2"])
+def test_a_real_name_keeps_its_typography(owl, name):
+    Path(name).mkdir()
+    Path(name, "a\u2013b.proof").write_bytes(true_proof(103, 2))
+    Path("config.txt").write_text(f'-tmpDir "{name}" -results="{name}/all\u2011results.txt"', "utf-8")
+    WORK.write_text(f'101\nVerify="{name}/a\u2013b.proof" # theirs\n', "utf-8")
+    assert (owl("-proof", 1).status, WORK.read_text()) == (0, "")
+    assert [result["proof"]["power"] for result in results(Path(name, "all-results.txt"))] == [1]
 
 
 def test_a_second_config_file_is_named(owl):
