@@ -7,6 +7,7 @@ import shutil
 import signal
 from collections import Counter, defaultdict
 
+from owl.gimps.series import KEPT
 from tests.campaign import damage, stand_ins, victim
 from tests.campaign.work import write_queue
 from tests.conftest import results
@@ -46,7 +47,8 @@ class Round:
         self._judge_results()
         self._judge_files()
         for exponent, intervals in self._redone.items():
-            assert intervals <= len(self._faults[exponent]), f"{self._folder}: {exponent} redid {intervals} intervals"
+            faults = self._faults[exponent]
+            assert intervals <= len(faults) or _may_lose_all(faults), f"{self._folder}: {exponent} redid {intervals}"
         return self._tally + Counter({"intervals redone": self._redone.total()})
 
     def _run(self):
@@ -126,6 +128,11 @@ class Round:
         left = [path for path in self._folder.iterdir() if path.name not in kept]
         assert all(any(self._folder.glob(f"*/{p}-*")) for p in primes), self._folder
         assert not [*left, *self._folder.glob("proof-tmp/*"), *self._folder.glob("*/proof/*")], (self._folder, left)
+
+
+def _may_lose_all(faults):
+    harmed = Counter(kind for name, kind in faults if name in ("damaged", "truncated") and not kind.startswith("proof"))
+    return max(harmed.values(), default=0) >= KEPT
 
 
 def _may_be_missed(expected, result, faults):
