@@ -54,12 +54,13 @@ def plain_text(text: str) -> str:
 def as_on_disk(path: Path) -> Path:
     """For a path that was made plain: a real file or folder may well have a curly apostrophe or a dash in its name."""
     found = Path()
-    for name in path.parts:
-        found /= name
-        with suppress(OSError):
+    with suppress(OSError):
+        for name in path.parts:
+            found /= name
             if not found.exists():
                 found = min((twin for twin in found.parent.iterdir() if plain_text(twin.name) == name), default=found)
-    return found
+        return found
+    return path
 
 
 def without_separators(number: str) -> str:
