@@ -177,10 +177,11 @@ void width(const int minus, WIDTH_ARGUMENTS, global Status *status, volatile glo
   Word words[32];
   width_back(words, cells, out, back_trig, strip, me);
 
-  int worst = 0;
+  // A flipped bit, or a transform that is too small, shows all along a strip. So WATCHED looks at its first runs only.
+  int worst = 0, unwatched = 0;
   FOR(a, WIDTH_1) {
     const uint x = a * WIDTH_THREADS + me;
-    const Carry carried = round_run(words + a * RUN, scales, x, TRIPLING, 3, &worst);
+    const Carry carried = round_run(words + a * RUN, scales, x, TRIPLING, 3, WATCHED && a ? &unwatched : &worst);
     Slot slot = TO_SLOT(carried, scales, x);
     if (ESCAPES && escapes(TO_LONG(carried, scales, x))) {
       if (!again) wide_slots[carry_at(strip, x)] = TO_LONG(carried, scales, x);

@@ -37,7 +37,7 @@ class Engine(Protocol):
 
     def square(self, r: Register, times: int = 1, *, factor: int = 1, minus: int = 0, watched: bool = False) -> None:
         """r = factor * r^2 - minus, `times` times over. One long call is faster than many short ones.
-        For a little more time, `roundoff` covers each squaring of a call that is `watched`."""
+        `roundoff` covers some words of each squaring of a call that is `watched`."""
 
     def square_and_triple(self, r: Register, times: int, threes: int | mpz) -> None:
         """r = r^(2^times) * 3^threes, for threes < 2^times. It takes about as long as the squarings alone."""

@@ -50,7 +50,7 @@ class Plan:
     variant: Variant
     terms: int = 0  # for a pool's kernels: the most products that one of its results sums
     tripling: bool = False  # for the fused width pass alone, multiplying by 3
-    watched: bool = False  # for the same, measuring its round-off as a pool's does
+    watched: bool = False  # for the same, measuring the round-off of a part of each strip
 
     @property
     def merged(self) -> bool:
