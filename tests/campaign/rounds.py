@@ -47,8 +47,7 @@ class Round:
         self._judge_results()
         self._judge_files()
         for exponent, intervals in self._redone.items():
-            faults = self._faults[exponent]
-            assert intervals <= len(faults) or _may_lose_all(faults), f"{self._folder}: {exponent} redid {intervals}"
+            assert intervals <= len(self._faults[exponent]), f"{self._folder}: {exponent} redid {intervals} intervals"
         return self._tally + Counter({"intervals redone": self._redone.total()})
 
     def _run(self):
@@ -74,6 +73,11 @@ class Round:
         if what == "fault":
             self._faults[exponent].append(tuple(details))
             self._tally.update(["faults", ": ".join(details)])
+        elif what == "none loads":  # with every savefile destroyed, the work must start again
+            (kind,) = details
+            if sum(self._faults[exponent].count((harm, kind)) for harm in ("damaged", "truncated")) >= KEPT:
+                self._tally["starts with every savefile destroyed"] += 1
+                self._saves[exponent, kind].clear()
         elif what == "failed":
             self._tally["failed checks"] += 1
             saves = self._saves[exponent, "LL savefile"]  # LL saves before its check, and so is counted below
@@ -128,11 +132,6 @@ class Round:
         left = [path for path in self._folder.iterdir() if path.name not in kept]
         assert all(any(self._folder.glob(f"*/{p}-*")) for p in primes), self._folder
         assert not [*left, *self._folder.glob("proof-tmp/*"), *self._folder.glob("*/proof/*")], (self._folder, left)
-
-
-def _may_lose_all(faults):
-    harmed = Counter(kind for name, kind in faults if name in ("damaged", "truncated") and not kind.startswith("proof"))
-    return max(harmed.values(), default=0) >= KEPT
 
 
 def _may_be_missed(expected, result, faults):

@@ -12,6 +12,7 @@ import traceback
 from pathlib import Path
 
 from owl import cli
+from owl.gimps.series import KEPT
 from owl.tasks.guard import Guard
 from owl.tasks.keeper import Keeper
 from tests.campaign import stand_ins
@@ -78,7 +79,13 @@ class _Victim:
         sys.addaudithook(self._audit)
 
     def _install_trace(self):
-        save, failed = Keeper.save, Guard.failed
+        resume, save, failed = Keeper.resume, Keeper.save, Guard.failed
+
+        def traced_resume(keeper, *objection):
+            state = resume(keeper, *objection)
+            if state is None and len(keeper.files.newest_first()) >= KEPT:
+                self._note("none loads", keeper.files.exponent, kind_of_file(keeper.files.path(0)))
+            return state
 
         def traced_save(keeper, state, k):
             save(keeper, state, k)
@@ -88,7 +95,7 @@ class _Victim:
             self._note("failed", guard.machine.exponent, k)
             failed(guard, k, back_to)
 
-        Keeper.save, Guard.failed = traced_save, traced_failure
+        Keeper.resume, Keeper.save, Guard.failed = traced_resume, traced_save, traced_failure
 
     def _note(self, *fields):
         os.write(self._trace, json.dumps(fields).encode() + b"\n")

@@ -24,8 +24,11 @@ def impatient():
 
 @pytest.mark.parametrize("has_links", [True, False])
 def test_a_lock_is_signed_exclusive_and_leaves_nothing(folder, monkeypatch, has_links):
+    def no_link(source, target):
+        raise PermissionError
+
     if not has_links:
-        monkeypatch.setattr(os, "link", failing_once(os.link, errno.EPERM))
+        monkeypatch.setattr(os, "link", no_link)
     with locked(WORK, impatient()):
         assert f"host={socket.gethostname()} pid={os.getpid()} " in LOCK.read_text()
         with pytest.raises(Stopped), locked(WORK, impatient()):

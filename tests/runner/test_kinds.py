@@ -168,6 +168,7 @@ def test_iters_says_why_it_runs_nothing(owl):
 def test_a_proof_that_cannot_be_moved_waits_with_its_line_while_the_queue_goes_on(owl):
     Path("proof/101-2.proof").mkdir(parents=True)
     Path(f"proof/101-2-{hashlib.md5(true_proof(101, 2)).hexdigest()[:8]}.proof").mkdir()
+    assert_refused(owl("-prp", 101, "-proof", 2), "cannot move proof-tmp/101-2.proof to proof/101-2")
     WORK.write_text("101\nTest=103\n")
     assert_refused(owl("-proof", 2), "left in the queue", "cannot move proof-tmp/101-2.proof to proof/101-2")
     assert (len(results()), WORK.read_text()) == (2, "101\n")
