@@ -16,7 +16,7 @@ from bench import timing
 from bench.prpll import ITERATIONS, TUNED_USE, Prpll
 from bench.timing import Timing
 from owl import __version__
-from owl.commands import EXPONENTS
+from owl.cli.commands import EXPONENTS
 
 SECONDS_A_BIT = 1.2e-12  # roughly, in one squaring on an H200
 

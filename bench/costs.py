@@ -12,7 +12,7 @@ import typer
 
 from bench import timing
 from bench.timing import BLOCK, CHECK_LINE, BenchError
-from owl.tasks.schedule import seconds_between_checks
+from owl.tasks.checking.schedule import seconds_between_checks
 
 BARE_SECONDS = 2.0
 CPU_SAMPLE_SECONDS = 3.0  # after the first check, and well before the second

@@ -11,15 +11,15 @@ from typing import Annotated, TypeVar
 import typer
 from gmpy2 import mpz, mpz_urandomb, random_state
 
-from owl import primes
-from owl.binary import MIB
+from owl.arithmetic import primes
+from owl.arithmetic.binary import MIB
+from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Factor, SpectrumBank
 from owl.gimps.assignments import Pm1Assignment
-from owl.gpu.devices import choose_device
-from owl.gpu.source import GpuSource
-from owl.pool import SHORT_LENGTHS, Factor, Pool
+from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.opencl.devices import choose_device
 from owl.stop import Stop, Stopped
+from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.events import Checked, CheckFailed, Event, Progress
-from owl.tasks.keeper import Keeper
 from owl.tasks.pm1 import Method, Pm1Options, bounds, costs, events, run_pm1, stage2
 from owl.tasks.pm1.planner import Planner
 from owl.tasks.pm1.plans import Plan
@@ -59,7 +59,7 @@ class Watch:
 class Bench:
     exponent: int
     seconds: float
-    source: GpuSource
+    source: GpuFactory
     sq: float = 0.0
 
     def noise(self, seed: int) -> mpz:
@@ -76,21 +76,21 @@ class Bench:
     def stage_1(self) -> None:
         watch, assignment = Watch(self.seconds), Pm1Assignment(self.exponent, b1=B1, b2=B1)
         with tempfile.TemporaryDirectory() as folder, suppress(Stopped):
-            run_pm1(assignment, Pm1Options(), self.source, self.source.pools, Path(folder), watch, watch.stop)
+            run_pm1(assignment, Pm1Options(), self.source, self.source.banks, Path(folder), watch, watch.stop)
         timed = watch.of(Checked)[1]
         print(f"stage 1: {timed.pace / self.sq:.3f} sq a bit; a check and a save {timed.check_seconds:.2f} s")
 
     def stage_2(self, method: Method, gigabytes: float) -> tuple[Plan, float]:
         """Its plan, and the seconds for each unit of B2."""
-        p, pools, watch = self.exponent, self.source.pools, Watch(self.seconds)
+        p, banks, watch = self.exponent, self.source.banks, Watch(self.seconds)
         self.source.device.memory.limit(int(gigabytes * 1e9))
-        planner = Planner(p, pools, method)
+        planner = Planner(p, banks, method)
         chosen = bounds.choose(Pm1Assignment(p, b1=B1), Pm1Options(), lambda: planner)
         b2 = START + (chosen.b2 - B1 if chosen and method == "polynomial" else PAIRING_SPAN)
         plan, state = planner.best(START, b2), stage2.begin_at(State(B1, 0, self.noise(1)), START)
         with tempfile.TemporaryDirectory() as folder, suppress(Stopped):
-            keeper = Keeper(savefiles(Path(folder), p), watch, watch.stop)
-            stage2.Stage2(p, state, b2, plan, method, pools, keeper, lambda: False).run()
+            checkpointer = Checkpointer(savefiles(Path(folder), p), watch, watch.stop)
+            stage2.Stage2(p, state, b2, plan, method, banks, checkpointer, lambda: False).run()
 
         (began,), (first, timed, *_) = watch.of(events.Stage2Began), watch.of(events.Stage2Checked)
         span = timed.covered - first.covered
@@ -107,35 +107,35 @@ class Bench:
         return plan, timed.pace
 
     def operations(self, plan: Plan) -> None:
-        with closing(self.source.pools.pool(self.exponent, plan.slots, plan.filter)) as pool:
+        with closing(self.source.banks.bank(self.exponent, plan.slots, plan.filter)) as bank:
             for slot in range(plan.slots):
                 if slot < 2:
-                    pool.write(slot, self.noise(slot))
+                    bank.write(slot, self.noise(slot))
                 else:
-                    pool.multiply(slot, slot - 1, [slot - 2])
+                    bank.multiply(slot, slot - 1, [slot - 2])
             many = range(3, min(plan.slots, 43))
             pairs: list[Factor] = [(2, slot) for slot in many]
-            self._show(pool, "multiply", costs.PRODUCT, lambda: pool.multiply(0, 0, [1]))
-            self._show(pool, "a factor of many", costs.FACTOR, lambda: pool.multiply(0, 0, many), len(many))
-            self._show(pool, "a difference of many", costs.DIFFERENCE, lambda: pool.multiply(0, 0, pairs), len(many))
-            self._show(pool, "copy", None, lambda: pool.copy(0, 1))
-            self._show(pool, "read", None, lambda: pool.read(0))
+            self._show(bank, "multiply", costs.PRODUCT, lambda: bank.multiply(0, 0, [1]))
+            self._show(bank, "a factor of many", costs.FACTOR, lambda: bank.multiply(0, 0, many), len(many))
+            self._show(bank, "a difference of many", costs.DIFFERENCE, lambda: bank.multiply(0, 0, pairs), len(many))
+            self._show(bank, "copy", None, lambda: bank.copy(0, 1))
+            self._show(bank, "read", None, lambda: bank.read(0))
             value = self.noise(2)
-            self._show(pool, "write", None, lambda: pool.write(0, value))
+            self._show(bank, "write", None, lambda: bank.write(0, value))
             if plan.filter:
-                self._convolutions(pool, plan.filter.degree, plan.filter.ring)
+                self._convolutions(bank, plan.filter.degree, plan.filter.ring)
 
-    def _convolutions(self, pool: Pool, degree: int, length: int) -> None:
+    def _convolutions(self, bank: SpectrumBank, degree: int, length: int) -> None:
         h, ring = range(degree + 1), range(degree + 1, degree + 1 + length)
 
         def filter(count: int) -> None:
             planned = costs.convolution(length, count)
-            self._show(pool, f"filter to {count}", planned, lambda: pool.filter(ring, h, degree, count))
+            self._show(bank, f"filter to {count}", planned, lambda: bank.filter(ring, h, degree, count))
 
         def product(half: int, length: int) -> None:
             f, g, planned = h[: half + 1], h[half : 2 * half + 1], costs.convolution(length, 2 * half + 1)
             into = ring[: 2 * half + 1]
-            self._show(pool, f"product of degree {2 * half}", planned, lambda: pool.multiply_polynomials(into, f, g))
+            self._show(bank, f"product of degree {2 * half}", planned, lambda: bank.multiply_polynomials(into, f, g))
 
         filter(1)
         filter(length - 2 * degree)
@@ -144,15 +144,15 @@ class Bench:
                 product(min(short // 4 - 1, degree // 2), short)
 
     def _show(
-        self, pool: Pool, name: str, planned: float | None, operation: Callable[[], object], units: int = 1
+        self, bank: SpectrumBank, name: str, planned: float | None, operation: Callable[[], object], units: int = 1
     ) -> None:
         times = 1
         while True:
-            pool.roundoff()  # waits for the pool
+            bank.roundoff()  # waits for the pool
             start = time.perf_counter()
             for _ in range(times):
                 operation()
-            pool.roundoff()
+            bank.roundoff()
             if (seconds := time.perf_counter() - start) > OPERATION_SECONDS:
                 break
             times = min(round(1.2 * times * OPERATION_SECONDS / seconds) + 1, 100 * times)
@@ -168,7 +168,7 @@ def main(
     seconds: Annotated[float, typer.Option(max=9, help="For each figure.")] = 3.0,
     operations: bool = True,
 ) -> None:
-    bench = Bench(exponent, seconds, GpuSource(choose_device(None)))
+    bench = Bench(exponent, seconds, GpuFactory(choose_device(None)))
     bench.squaring()
     bench.stage_1()
     for memory in gigabytes or [24, 72]:

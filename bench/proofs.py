@@ -11,15 +11,15 @@ import typer
 from gmpy2 import mpz_urandomb, random_state
 
 from bench.timing import card
-from owl.engine import EngineSource
+from owl.arithmetic.engine import EngineFactory
 from owl.gimps.assignments import LlAssignment, PrpAssignment
 from owl.gimps.residues import Residues
 from owl.gimps.savefiles import LlSavefiles, Savefiles
-from owl.gpu.devices import choose_device
-from owl.gpu.source import GpuSource
+from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.opencl.devices import choose_device
 from owl.stop import Stop, Stopped
+from owl.tasks.checking.gerbicz import Chain
 from owl.tasks.events import Checked, Event
-from owl.tasks.gerbicz import Chain
 from owl.tasks.ll import run_ll
 from owl.tasks.proof import Collector, ProofOptions
 from owl.tasks.proof.folding import Folding
@@ -30,7 +30,7 @@ POINTS = 8
 BUILT_POWER = 5
 
 
-def proof_costs(exponent: int, source: EngineSource, squarings: int, folder: Path) -> str:
+def proof_costs(exponent: int, source: EngineFactory, squarings: int, folder: Path) -> str:
     """Stretches of squarings are timed with a residue stored before each, and without. The time to build is that of
     a low power, scaled by the number of residues."""
     power = default_power(exponent)
@@ -65,7 +65,7 @@ def proof_costs(exponent: int, source: EngineSource, squarings: int, folder: Pat
     )
 
 
-def pace(kind: str, exponent: int, source: EngineSource, squarings: int, folder: Path) -> str:
+def pace(kind: str, exponent: int, source: EngineFactory, squarings: int, folder: Path) -> str:
     """Over the two stretches that follow the first, whose Jacobi check is then running."""
     stop, checks, times = Stop(), list[Checked](), []
 
@@ -92,7 +92,7 @@ def main(
     ll: Annotated[bool, typer.Option(help="Compare LL with PRP too")] = True,
 ) -> None:
     print(card())
-    source = GpuSource(choose_device(None))
+    source = GpuFactory(choose_device(None))
     for exponent in exponents:
         with tempfile.TemporaryDirectory() as name:
             print(proof_costs(exponent, source, squarings, Path(name)), flush=True)

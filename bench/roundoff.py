@@ -10,11 +10,11 @@ import numpy as np
 import typer
 
 from owl.errors import OwlError
-from owl.gpu.devices import choose_device
-from owl.gpu.engine import GpuEngine
-from owl.gpu.selftest import dense_fraction
-from owl.gpu.shapes import SHAPES, Shape, parse_fft
-from owl.gpu.variant import Plan, Variant
+from owl.gpu.fft.engine import GpuEngine
+from owl.gpu.fft.selftest import dense_fraction
+from owl.gpu.fft.shapes import SHAPES, Shape, parse_fft
+from owl.gpu.fft.variant import Plan, Variant
+from owl.gpu.opencl.devices import choose_device
 
 DEVIATION = 0.05  # of one word's round-off, at a shape's limit
 SAMPLED_WORDS = 2**27

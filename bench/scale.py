@@ -14,11 +14,11 @@ from typing import Annotated
 import gmpy2
 import typer
 
-from owl import cli
+from owl.cli import main as cli
 from owl.gimps.assignments import Pm1Assignment
 from owl.gimps.results import PrpResult, fields_of, to_line
 from owl.gimps.savefiles import PrpState, Savefiles
-from owl.tasks.gerbicz import Chain, res64
+from owl.tasks.checking.gerbicz import Chain, res64
 from owl.tasks.pm1 import bounds
 from owl.tasks.pm1.planner import Planner
 
@@ -52,12 +52,12 @@ def queue(lines: int, past_results: int) -> None:
 def exponent(p: int, planned_gigabytes: Annotated[int, typer.Option(help="P-1's memory, for each 120M")] = 24) -> None:
     """Times the host's own thread. A check and a load move their residues but do no squarings, which are the device's
     work: on a slow one, the host's polling would outweigh the rest."""
-    from owl.gpu.devices import choose_device
-    from owl.gpu.source import GpuSource
+    from owl.gpu.backend.engine_factory import GpuFactory
+    from owl.gpu.opencl.devices import choose_device
 
     device = choose_device(None)
     device.memory.limit(2**62)
-    source, base = GpuSource(device), gmpy2.mpz_urandomb(gmpy2.random_state(1), p - 1)
+    source, base = GpuFactory(device), gmpy2.mpz_urandomb(gmpy2.random_state(1), p - 1)
     with _step("start"):
         chain = Chain(source(p))
     with closing(chain.engine), tempfile.TemporaryDirectory() as name:
@@ -78,7 +78,7 @@ def exponent(p: int, planned_gigabytes: Annotated[int, typer.Option(help="P-1's 
         print(f"the device holds {device.memory.used // 10**6} MB")
     device.memory.cap = planned_gigabytes * 10**9 * p // 120_000_000  # nothing is allocated
     with _step("P-1's planning"):
-        planner = cache(partial(Planner, p, source.pools, None))
+        planner = cache(partial(Planner, p, source.banks, None))
         chosen = bounds.choose(Pm1Assignment(p), bounds.Pm1Options(), planner)
         assert chosen
         plan = planner().best(chosen.b1, chosen.b2)

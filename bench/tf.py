@@ -12,8 +12,8 @@ from typer import Argument, Option
 from bench import mfaktc
 from bench.timing import BenchError
 from owl.gimps.assignments import TfAssignment
-from owl.gpu.devices import choose_device
-from owl.gpu.tf.source import GpuSearchers
+from owl.gpu.backend.searcher_factory import GpuSearchers
+from owl.gpu.opencl.devices import choose_device
 from owl.stop import Stop, Stopped
 from owl.tasks.events import Event, Progress
 from owl.tasks.tf import TfOptions, ghz_days, run_tf

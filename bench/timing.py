@@ -11,13 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
-from owl.engine import Register
-from owl.gpu.devices import choose_device
-from owl.gpu.engine import GpuEngine
-from owl.gpu.shapes import FftChoice, choose_shape
-from owl.gpu.source import GpuSource
-from owl.gpu.variant import Plan, Variant
-from owl.tasks.gerbicz import res64
+from owl.arithmetic.engine import Register
+from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.fft.engine import GpuEngine
+from owl.gpu.fft.shapes import FftChoice, choose_shape
+from owl.gpu.fft.variant import Plan, Variant
+from owl.gpu.opencl.devices import choose_device
+from owl.tasks.checking.gerbicz import res64
 
 BLOCK = 1000  # both programs' own choice at these sizes
 PATIENCE_SECONDS = 120  # for any one run
@@ -56,7 +56,7 @@ def time_command(exponent: int, iterations: int, *flags: str) -> Timing:
 
 
 def default_engine(exponent: int) -> GpuEngine:
-    return GpuSource(choose_device(None))(exponent)
+    return GpuFactory(choose_device(None))(exponent)
 
 
 def time_two_at_once(exponent: int, iterations: int) -> Timing:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from owl.gimps.layout import Files
-from owl.gpu.use import Use
+from owl.gpu.tuning.use import Use
 
 Command = Literal["tune", "bench", "selftest"]
 

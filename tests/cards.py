@@ -3,9 +3,10 @@
 from types import SimpleNamespace
 
 from owl.errors import DeviceError
-from owl.gpu import devices, source
-from owl.gpu.timing import Timing
+from owl.gpu.backend import engine_factory
+from owl.gpu.opencl import devices
 from owl.gpu.tuning import number_type, shipped, store, tuner
+from owl.gpu.tuning.timing import Timing
 
 P = 148777061
 PACE = 130e-6
@@ -38,9 +39,11 @@ class Card:
         patch.setattr(shipped, "FILE", folder / "cards.toml")
         shipped.FILE.touch()
         patch.setattr(devices, "choose_device", lambda number: self)
-        patch.setattr(source, "check", self._check)
+        patch.setattr(engine_factory, "check", self._check)
         patch.setattr(
-            source, "GpuEngine", lambda device, plan, profile: SimpleNamespace(plan=plan, passes=SimpleNamespace())
+            engine_factory,
+            "GpuEngine",
+            lambda device, plan, profile: SimpleNamespace(plan=plan, passes=SimpleNamespace()),
         )
         patch.setattr(tuner, "pace_of", lambda space, plan: self.pace(plan))
         patch.setattr(tuner, "timing_of", self._time)

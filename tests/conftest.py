@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from owl import cli
-from owl.engines import Engines
-from owl.exact import ExactPools
-from owl.gpu.memory import Memory
+from owl.arithmetic.exact import ExactBankFactory
+from owl.cli import main as cli
+from owl.gpu.backend.engines import Engines
+from owl.gpu.opencl.memory import Memory
 from tests.cards import Card
 
 pytest.register_assert_rewrite("tests.campaign.kinds")
@@ -61,12 +61,12 @@ def card(monkeypatch, tmp_path, caplog):
 def owl(folder, capsys, monkeypatch):
     """Runs the command in this process, on its own engines or on `device` and `pools`."""
 
-    def run(*words, device=None, pools=None):
+    def run(*words, device=None, banks=None):
         with monkeypatch.context() as patch:
             if device:
                 patch.setattr(Engines, "__call__", lambda engines, *arguments, **named: device(*arguments, **named))
-            if device or pools:
-                patch.setattr(Engines, "pools", lambda engines, exponent: pools or ExactPools())
+            if device or banks:
+                patch.setattr(Engines, "banks", lambda engines, exponent: banks or ExactBankFactory())
             status = cli.main([str(word) for word in words])
         return Run(status, *capsys.readouterr())
 
@@ -79,7 +79,7 @@ def spawn(folder):
     processes = []
 
     def start(*words, before="", **options):
-        code = f"import os, sys\nfrom owl import cli\n{before}\nsys.exit(cli.main())"
+        code = f"import os, sys\nfrom owl.cli import main as cli\n{before}\nsys.exit(cli.main())"
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         processes.append(subprocess.Popen([sys.executable, "-c", code, *map(str, words)], **pipes | options))
         return processes[-1]

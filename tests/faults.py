@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from owl.exact import ExactEngine
+from owl.arithmetic.exact import ExactEngine
 
 FIRST_SIZE = 1024
 
@@ -53,7 +53,7 @@ class _Wrapper:
         self.exponent = inner.exponent
         self.words = words
         self.closed = False
-        self.register, self.rehearse = inner.register, inner.rehearse
+        self.register, self.self_test = inner.register, inner.self_test
 
     def _step(self, operation, value):
         self._device.counts[operation] += 1

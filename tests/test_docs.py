@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from owl import flags
-from owl.flags.table import command
+from owl.cli import flags
+from owl.cli.flags.table import command
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]

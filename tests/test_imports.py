@@ -1,4 +1,4 @@
-"""Imports run one way: cli -> runner -> tasks -> engine <- gpu."""
+"""Imports run one way: cli -> runner -> display -> tasks -> gimps -> storage -> arithmetic, with gpu at the side."""
 
 import ast
 from graphlib import TopologicalSorter
@@ -17,24 +17,31 @@ TREES = {
 }
 
 # A part may import only from the lines below its own.
-LAYERS = (
-    "__main__",
-    "cli",
-    "commands flags status",
-    "runner",
-    "workers",
-    "display engines taskfiles",
-    "settings",
-    "tasks gpu",
-    "gimps searcher exact",
-    "engine pool primes pace binary stop",
-    "errors",
-)
-DEPTH = {part: depth for depth, line in enumerate(LAYERS) for part in line.split()}
+LAYERS = ("__main__", "cli", "runner", "display settings", "tasks", "gimps gpu", "storage", "arithmetic", "errors stop")
+GPU_LAYERS = ("backend", "tuning", "fft tf", "opencl")
+
+EXCEPTIONS = {
+    ("owl.cli.commands", "owl.gpu.fft.engine"),
+    ("owl.cli.commands", "owl.gpu.fft.shapes"),
+    ("owl.cli.commands", "owl.gpu.fft.variant"),
+    ("owl.cli.commands", "owl.gpu.tuning.burn_in"),
+    ("owl.cli.commands", "owl.gpu.tuning.choice"),
+    ("owl.cli.commands", "owl.gpu.tuning.timing"),
+    ("owl.cli.commands", "owl.gpu.tuning.use"),
+    ("owl.cli.flags.answers", "owl.gpu.opencl.devices"),
+    ("owl.cli.flags.table", "owl.gpu.tuning.use"),
+    ("owl.gpu.backend.engines", "owl.settings"),
+    ("owl.gpu.opencl.build", "owl.gpu.fft.variant"),
+    ("owl.gpu.opencl.profile", "owl.gpu.fft.variant"),
+    ("owl.gpu.tuning.burn_in", "owl.gpu.backend.engine_factory"),
+    ("owl.settings", "owl.gpu.tuning.use"),
+    ("owl.storage.checkpoints", "owl.gimps.savefiles"),
+    ("owl.tasks.taskfiles", "owl.settings"),
+}
 
 
 def imported_by(module):
-    """Also those inside functions."""
+    """Yield the modules that it imports, also inside functions."""
     for node in ast.walk(TREES[module]):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -44,18 +51,26 @@ def imported_by(module):
             yield from (name if name in TREES else node.module for name in names)
 
 
-def part_of(module):
-    """`tasks` for owl.tasks.prp, and `rich` for rich.table."""
-    return module.removeprefix("owl.").partition(".")[0]
+def part_of(module, package="owl"):
+    """Return `tasks` for owl.tasks.prp, and `rich` for rich.table."""
+    return module.removeprefix(f"{package}.").partition(".")[0]
 
 
 IMPORTS = {module: set(imported_by(module)) for module in TREES.keys() - {"owl"}}
+PAIRS = {(module, other) for module in IMPORTS for other in IMPORTS[module] & IMPORTS.keys()} - EXCEPTIONS
 
 
-def test_each_part_imports_only_from_those_below_it():
-    pairs = [(module, other) for module in IMPORTS for other in IMPORTS[module] & IMPORTS.keys()]
-    across = [(module, other) for module, other in pairs if part_of(module) != part_of(other)]
-    assert [pair for pair in across if DEPTH[part_of(pair[0])] >= DEPTH[part_of(pair[1])]] == []
+@pytest.mark.parametrize(("package", "layers"), [("owl", LAYERS), ("owl.gpu", GPU_LAYERS)])
+def test_each_part_imports_only_from_those_below_it(package, layers):
+    depth = {part: depth for depth, line in enumerate(layers) for part in line.split()}
+    inside = [pair for pair in PAIRS if all(module.startswith(f"{package}.") for module in pair)]
+    parts = {pair: [part_of(module, package) for module in pair] for pair in inside}
+    assert {pair for pair, (one, other) in parts.items() if one != other and depth[one] >= depth[other]} == set()
+
+
+def test_the_gpu_is_reached_only_through_its_backend():
+    into_gpu = {(module, other) for module, other in PAIRS if part_of(module) != "gpu" == part_of(other)}
+    assert {pair for pair in into_gpu if part_of(pair[1], "owl.gpu") != "backend"} == set()
 
 
 def test_no_modules_import_each_other_in_a_ring():
@@ -66,10 +81,9 @@ def test_no_modules_import_each_other_in_a_ring():
     ("used", "users"),
     [
         ("pyopencl", "gpu"),
-        ("gpu", "gpu commands engines flags settings"),
-        ("gimps", "gimps cli commands display flags runner settings status taskfiles tasks workers"),
-        ("rich", "commands display flags status"),
-        ("logging", "cli commands display engines gimps gpu runner workers"),
+        ("gpu", "gpu cli runner settings"),
+        ("rich", "cli display"),
+        ("logging", "cli display gimps gpu runner storage"),
     ],
 )
 def test_only_some_parts_use(used, users):

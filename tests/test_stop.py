@@ -14,7 +14,7 @@ P = 9973
 # From its second block on, the engine says so and waits for the file `go`.
 HELD_ENGINE = """
 import time
-from owl.exact import ExactEngine
+from owl.arithmetic.exact import ExactEngine
 square = ExactEngine.square
 def held(engine, r, times=1, **constants):
     if os.path.exists("9973") and not os.path.exists("go"):

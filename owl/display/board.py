@@ -57,19 +57,19 @@ class Board:
         self._failures: list[str] = []
         self._lock = threading.Lock()
         self._closing = threading.Event()
-        self._keeper = threading.Thread(target=self._keep_up, daemon=True)
+        self._checkpointer = threading.Thread(target=self._keep_up, daemon=True)
 
     def __enter__(self) -> Self:
         if not self._bars.disable:
             with console_may_be_gone():
                 self._bars.start()
                 self._bars.console.show_cursor()  # a second Ctrl-C would leave it hidden
-        self._keeper.start()
+        self._checkpointer.start()
         return self
 
     def __exit__(self, *failure: object) -> None:
         self._closing.set()
-        self._keeper.join()
+        self._checkpointer.join()
         self._store(is_running=False)
         if not self._bars.disable:
             with console_may_be_gone():

@@ -1,7 +1,7 @@
 """The lines of P-1. AutoPrimeNet reads the length of stage 1, and the progress of both stages, from those with P1
 and P2 before a number or before `B1=`."""
 
-from owl.binary import MIB
+from owl.arithmetic.binary import MIB
 from owl.display.lines import describe, duration, percent, tally
 from owl.tasks.pm1 import events
 

@@ -6,7 +6,7 @@ import time
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from owl.gimps import durable, locks
+from owl.storage import durable, locks
 from owl.tasks.events import Progress
 
 FILE = Path("owl-status.json")
@@ -37,12 +37,12 @@ class Snapshot:
 def store(snapshot: Snapshot) -> None:
     """Not synced: after a power cut it may be empty, which costs nothing."""
     fields = {"format": FORMAT, "owner": locks.signature(), "written": round(time.time()), **asdict(snapshot)}
-    draft = FILE.with_name(FILE.name + durable.DRAFT_SUFFIX)
+    temp = FILE.with_name(FILE.name + durable.TEMP_SUFFIX)
     try:
-        draft.write_text(json.dumps(fields))
-        draft.replace(FILE)
+        temp.write_text(json.dumps(fields))
+        temp.replace(FILE)
     finally:
-        durable.remove(draft)
+        durable.remove(temp)
 
 
 def load() -> Snapshot:

@@ -3,7 +3,7 @@
 from gmpy2 import mpz
 
 from owl.gimps.results import CertResult, LlResult, Pm1Result, PrpResult, Result, TfResult
-from owl.tasks.schedule import Paused
+from owl.tasks.checking.schedule import IterationLimit
 
 
 def verdict(result: Result) -> str:
@@ -28,7 +28,7 @@ def verdict(result: Result) -> str:
             return f"{p} has {_factors(result.factors)} {part}from 2^{result.bit_lo} to 2^{result.bit_hi}"
 
 
-def pause(exponent: int, paused: Paused) -> str:
+def pause(exponent: int, paused: IterationLimit) -> str:
     return f"{exponent} paused by -iters at iteration {paused.k}, res64 {paused.res64:016x}"
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import gmpy2
 
-from owl.engine import MAX_EXPONENT
+from owl.arithmetic.engine import MAX_EXPONENT
 from owl.errors import OwlError
 
 MAX_BOUND = 10**18

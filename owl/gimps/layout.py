@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from owl.errors import OwlError
-from owl.gimps import typed
+from owl.storage import usertext
 
 PRIMENET_SETTINGS = Path("prime.ini")  # AutoPrimeNet's
 _WORK_FILE = re.compile(r"worktodo(?:-(0|[1-9][0-9]{0,3}))?\.(?:txt|add)(?:\.txt)?")
@@ -43,7 +43,7 @@ def sets_here() -> list[Files]:
 def additions_to(work: Path) -> list[Path]:
     """The files whose lines belong at the end of a work file."""
     added = work.with_suffix(".add")
-    return [typed.with_hidden_ending(work), added, typed.with_hidden_ending(added)]
+    return [usertext.with_hidden_ending(work), added, usertext.with_hidden_ending(added)]
 
 
 def start_file(exponent: int, pool: Path | None) -> Path | None:

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from gmpy2 import mpz
 
-from owl import binary
+from owl.arithmetic import binary
 from owl.errors import OwlError
 from owl.gimps.assignments import MAX_LINE_LENGTH, PrpAssignment
 from owl.gimps.savefiles import to_residue

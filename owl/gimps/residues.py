@@ -9,11 +9,11 @@ from pathlib import Path
 
 from gmpy2 import mpz
 
-from owl.gimps import durable
 from owl.gimps.savefiles import crc_and_words, crc_of, to_residue, words_size
-from owl.gimps.series import SavefileError
+from owl.storage import durable
+from owl.storage.series import SavefileError
 
-_NAME = re.compile(rf"([0-9]+)({re.escape(durable.DRAFT_SUFFIX)})?")
+_NAME = re.compile(rf"([0-9]+)({re.escape(durable.TEMP_SUFFIX)})?")
 
 
 class Residues:

@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from owl.errors import OwlError
-from owl.gimps import durable
 from owl.gimps.assignments import CertAssignment
-from owl.gimps.locks import locked
 from owl.gimps.results import PROGRAM, Fields, to_line
 from owl.stop import Stop
+from owl.storage import durable
+from owl.storage.locks import locked
 
 _TASK = "exponent", "worktype", "status", "known-factors", "squarings", "bitlo", "bithi", "rangecomplete"
 _OUTCOME = *_TASK, "res64", "sha3-hash", "b1", "b2", "b2-start", "factors"

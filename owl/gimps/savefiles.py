@@ -11,9 +11,9 @@ from typing import BinaryIO, ClassVar
 
 from gmpy2 import mpz
 
-from owl import binary
-from owl.gimps.series import SavefileError as SavefileError
-from owl.gimps.series import Series, State
+from owl.arithmetic import binary
+from owl.storage.series import SavefileError as SavefileError
+from owl.storage.series import Series, State
 
 MAX_BLOCK = 100_000
 _MAX_HEADER_LENGTH = 256

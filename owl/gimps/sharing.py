@@ -14,8 +14,8 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
-from owl.gimps import durable
 from owl.gimps.worktodo import Line, Worktodo, shown
+from owl.storage import durable
 
 TICKET = Path("pool-ticket.txt")
 

@@ -10,7 +10,6 @@ from decimal import Decimal
 from pathlib import Path
 
 from owl.errors import OwlError
-from owl.gimps import typed
 from owl.gimps.assignments import (
     MAX_LINE_LENGTH,
     Assignment,
@@ -21,6 +20,7 @@ from owl.gimps.assignments import (
     TfAssignment,
     VerifyAssignment,
 )
+from owl.storage import usertext
 
 MAX_TF_FIELD = 100
 EXAMPLE = "PRP=1,2,11213,-1"
@@ -67,7 +67,7 @@ def parse(line: str) -> Assignment | None:
     """The line's assignment, or None if it is blank or a comment. OwlError says why owl cannot run it."""
     if "\0" in line.strip("\0\r\n"):
         raise OwlError("it is not plain text; save the file as UTF-8")
-    line = typed.plain_text(line).strip("\0\x1a")
+    line = usertext.plain_text(line).strip("\0\x1a")
     text = _COMMENT.sub("", line).strip().upper()
     if not text:
         return None
@@ -86,7 +86,7 @@ def parse(line: str) -> Assignment | None:
 
 def parse_bound(text: str) -> int:
     """A whole number, also in the forms 1e6, 2.5E7 and 1,000,000."""
-    text = typed.without_separators(text)
+    text = usertext.without_separators(text)
     if re.fullmatch(rf"({_DECIMAL})([eE]\+?[0-9]{{1,2}})?", text) and (value := Decimal(text)) == int(value):
         return int(value)
     raise OwlError(f"{text!r} is not a bound such as 1000000 or 1e6")
@@ -96,11 +96,11 @@ def revised(line: bytes, meaning: Assignment) -> bytes:
     """The line with the one number changed that gives it this meaning: its P-1 is done, or its lower bit level has
     risen. All else stays as it was typed."""
     values = [meaning.bit_lo] if isinstance(meaning, TfAssignment) else [0, 1]
-    for text in line, typed.plain(line).encode():  # a mark may lie inside the number
+    for text in line, usertext.plain(line).encode():  # a mark may lie inside the number
         for number, value in itertools.product(re.finditer(rb"[0-9.]+", text), values):
             candidate = b"%s%d%s" % (text[: number.start()], value, text[number.end() :])
             with suppress(OwlError):
-                if parse(typed.plain(candidate)) == meaning:
+                if parse(usertext.plain(candidate)) == meaning:
                     return candidate
     raise AssertionError(f"no field of {line!r} gives {meaning}")
 
@@ -135,7 +135,7 @@ def _with_whole_exponent(fields: list[str]) -> list[str]:
     """Joins an exponent such as 148,777,061. No field of three digits can follow one: -1 does, or a bit level."""
     start = 2 if fields[:2] == ["1", "2"] else 0
     for end in range(min(len(fields), start + 4), start + 1, -1):
-        if re.fullmatch(typed.IN_THOUSANDS, exponent := ",".join(fields[start:end])):
+        if re.fullmatch(usertext.IN_THOUSANDS, exponent := ",".join(fields[start:end])):
             return [*fields[:start], exponent, *fields[end:]]
     return fields
 
@@ -221,7 +221,7 @@ def _bits(field: str) -> float | None:
 
 
 def _integer(field: str, meaning: str) -> int:
-    return int(_expect("[0-9]+", typed.without_separators(field), meaning))
+    return int(_expect("[0-9]+", usertext.without_separators(field), meaning))
 
 
 def _decimal(field: str, meaning: str) -> float:

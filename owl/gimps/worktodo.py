@@ -13,10 +13,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from owl.errors import OwlError
-from owl.gimps import durable, layout, typed, worklines
+from owl.gimps import layout, worklines
 from owl.gimps.assignments import Assignment, CertAssignment, is_same_work
-from owl.gimps.locks import locked
 from owl.stop import Stop
+from owl.storage import durable, usertext
+from owl.storage.locks import locked
 
 MAX_BYTES = 2**24
 _FEW = 20  # so many lines are sooner found by a search for each than by a look at every line
@@ -119,7 +120,7 @@ class Worktodo:
 
     def _fit_to_add(self, additions: Path) -> bytes | None:
         try:
-            new = typed.read(additions, MAX_BYTES - len(self.content) - len(b"\n\n"))
+            new = usertext.read(additions, MAX_BYTES - len(self.content) - len(b"\n\n"))
             if b"\0" in new:
                 raise OwlError(f"{additions} is not plain text; save the file as UTF-8")
         except OwlError as reason:
@@ -158,7 +159,7 @@ class Worktodo:
                     self._name(number, text, reason)
 
     def _learn(self, text: bytes) -> None:
-        self._meanings[text] = assignment = worklines.parse(typed.plain(text))
+        self._meanings[text] = assignment = worklines.parse(usertext.plain(text))
         if assignment:
             self._texts[assignment.exponent].add(text)
         if isinstance(assignment, CertAssignment):
@@ -195,11 +196,11 @@ class Worktodo:
 
 
 def read(path: Path) -> bytes:
-    return typed.read(path, MAX_BYTES)
+    return usertext.read(path, MAX_BYTES)
 
 
 def shown(text: bytes) -> str:
-    return "".join(filter(str.isprintable, typed.plain(text.strip())[:_SHOWN_LENGTH].replace("\xa0", " ")))
+    return "".join(filter(str.isprintable, usertext.plain(text.strip())[:_SHOWN_LENGTH].replace("\xa0", " ")))
 
 
 def _start(line: Line) -> int:

@@ -10,14 +10,14 @@ from filelock import FileLock, Timeout
 from owl import display
 from owl.errors import OwlError
 from owl.gimps import layout
-from owl.gimps.durable import when_there_is_room
 from owl.runner.dispatcher import Dispatcher
 from owl.runner.one_task import OneTask, asked_for
 from owl.runner.recorder import Recorder
 from owl.runner.work_files import WorkFiles
+from owl.runner.workers.manager import Workers
 from owl.settings import Settings
 from owl.stop import Stop, Stopped
-from owl.workers.crew import Crew
+from owl.storage.durable import when_there_is_room
 
 FOLDER_LOCK = Path("owl.lock")  # held through the operating system, so it goes with the process
 
@@ -30,7 +30,7 @@ def run(settings: Settings, stop: Stop) -> None:
     _mind_autoprimenet(settings)
     is_guest = settings.verify is not None  # it saves nothing, and so may run beside the folder's own owl
     with nullcontext() if is_guest else _own_folder(stop), display.Board(settings.progress_bar, is_guest) as board:
-        crew = Crew(settings, board, stop)
+        crew = Workers(settings, board, stop)
         queue = OneTask(given, settings, recorder.file) if given else WorkFiles(settings, recorder.file, stop)
         if not given and settings.iters is None:
             _mind_spare_files(len(crew))

@@ -11,21 +11,22 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from owl import display, taskfiles
+from owl import display
 from owl.errors import DeviceHangError, OwlError
 from owl.gimps.assignments import Assignment, TestAssignment, kind_of
-from owl.gimps.durable import when_there_is_room
 from owl.gimps.results import Pm1Result, Result, TfResult
+from owl.runner.failures import Failures, is_of_task
 from owl.runner.queue import Queue, Task, remainder
 from owl.runner.recorder import Recorder
-from owl.runner.troubles import Troubles, is_of_task
 from owl.runner.work_files import WorkFiles
+from owl.runner.workers.manager import Workers
+from owl.runner.workers.messages import Cancel, Ended, Freed, GoOn, LevelDone, Lost, Outcome, Reply, Start
 from owl.settings import Settings
 from owl.stop import Stop, Stopped
+from owl.storage.durable import when_there_is_room
+from owl.tasks import taskfiles
+from owl.tasks.checking.schedule import IterationLimit
 from owl.tasks.proof import UnpublishedError
-from owl.tasks.schedule import Paused
-from owl.workers.crew import Crew
-from owl.workers.messages import Cancel, Ended, Freed, GoOn, LevelDone, Lost, News, Outcome, Start
 
 WAIT_SECONDS = 2.0  # between two looks at the queue for a worker with nothing to do
 CERT_SECONDS = 60.0  # between two looks for a Cert while every worker is busy
@@ -50,11 +51,11 @@ class Job:
 
 class Dispatcher:
     def __init__(
-        self, settings: Settings, queue: Queue, recorder: Recorder, crew: Crew, board: display.Board, stop: Stop
+        self, settings: Settings, queue: Queue, recorder: Recorder, crew: Workers, board: display.Board, stop: Stop
     ) -> None:
         self._settings, self._queue, self._recorder = settings, queue, recorder
         self._crew, self._board, self._stop = crew, board, stop
-        self._troubles = Troubles(crew, board, is_only_task=not isinstance(queue, WorkFiles))
+        self._failures = Failures(crew, board, is_only_task=not isinstance(queue, WorkFiles))
         self._jobs: dict[int, Job] = {}
         self._numbers = itertools.count()
         self._looked, self._looked_for_cert = -math.inf, time.monotonic()
@@ -69,7 +70,7 @@ class Dispatcher:
                     self._lose_stalled_workers()
                     when_there_is_room(self._hand_out, "take the next task", self._stop)
                 if not self._jobs and not self._waits():
-                    self._troubles.raise_any()
+                    self._failures.raise_any()
                     return
                 self._heed(self._crew.news(_POLL_SECONDS))
         for worker in range(len(self._crew)):
@@ -77,7 +78,7 @@ class Dispatcher:
         while (news := self._crew.news(_POLL_SECONDS)) or any(job.on_device for job in self._jobs.values()):
             with suppress(Stopped):
                 self._heed(news)
-        self._troubles.raise_any()
+        self._failures.raise_any()
         raise Stopped
 
     def _waits(self) -> bool:
@@ -90,14 +91,14 @@ class Dispatcher:
         return True
 
     def _takes_more(self) -> bool:
-        return bool(self._troubles.sound_workers) and not (self.began_any and self._settings.iters is not None)
+        return bool(self._failures.sound_workers) and not (self.began_any and self._settings.iters is not None)
 
     def _hand_out(self) -> None:
         busy = {job.worker for job in self._jobs.values() if job.on_device}
-        idle = [worker for worker in self._troubles.sound_workers if worker not in busy]
+        idle = [worker for worker in self._failures.sound_workers if worker not in busy]
         for worker in idle:
             is_free = partial(self._is_free, worker)
-            while self._takes_more() and (task := self._queue.next(worker, is_free, self._troubles.are_few)):
+            while self._takes_more() and (task := self._queue.next(worker, is_free, self._failures.are_few)):
                 if self._begin(task, worker, skip_pm1=self._settings.iters is not None):
                     break
         if not idle and self._takes_more() and time.monotonic() - self._looked_for_cert >= CERT_SECONDS:
@@ -109,7 +110,7 @@ class Dispatcher:
         if self._settings.iters is not None and not isinstance(assignment, TestAssignment):
             return False
         is_taken = any(job.task.assignment.exponent == assignment.exponent for job in self._jobs.values())
-        return not is_taken and self._troubles.allow(worker, assignment)
+        return not is_taken and self._failures.allow(worker, assignment)
 
     def _make_way_for_cert(self) -> None:
         """The server waits for a Cert, and a test may take weeks."""
@@ -130,7 +131,7 @@ class Dispatcher:
         try:
             step = task.assignment if skip_pm1 else taskfiles.first_step(task.assignment)
         except (OwlError, OSError) as error:
-            self._troubles.set_aside(task.assignment, error, worker)
+            self._failures.set_aside(task.assignment, error, worker)
             return False
         job = Job(next(self._numbers), task, worker, is_prelude=type(step) is not type(task.assignment))
         self._jobs[job.number] = job
@@ -138,7 +139,7 @@ class Dispatcher:
         self._crew.order(worker, Start(job.number, step, task.files.log, optional=job.is_prelude))
         return True
 
-    def _heed(self, news: News | None) -> None:
+    def _heed(self, news: Reply | None) -> None:
         if isinstance(news, Lost):
             self._lose(news.worker, news.error)
         elif news and (job := self._jobs.get(news.job)):
@@ -178,7 +179,7 @@ class Dispatcher:
             taskfiles.abandon(task.assignment, self._settings)
         if isinstance(outcome, Exception):
             self._fail(job, outcome)
-        elif isinstance(outcome, Paused):
+        elif isinstance(outcome, IterationLimit):
             log.info(display.pause(task.assignment.exponent, outcome))
         elif outcome is None and job.is_prelude:
             self._begin(task, job.worker, skip_pm1=True)
@@ -190,7 +191,7 @@ class Dispatcher:
                 return
             if not job.is_prelude and left is None:
                 taskfiles.tidy(task.assignment, outcome, self._settings)
-        self._drop(job, is_done=job.needless or not isinstance(outcome, Exception | Paused))
+        self._drop(job, is_done=job.needless or not isinstance(outcome, Exception | IterationLimit))
         if job.is_prelude:
             self._after_prelude(task, partner, isinstance(outcome, Pm1Result) and bool(outcome.factors))
 
@@ -210,9 +211,9 @@ class Dispatcher:
         if isinstance(error, Stopped):
             self._stop.requested |= not job.cancelled  # a signal for one worker is one for all
         elif is_of_task(error):
-            self._troubles.set_aside(job.task.assignment, error, job.worker)
+            self._failures.set_aside(job.task.assignment, error, job.worker)
         else:
-            self._troubles.retire(job.worker, error)
+            self._failures.retire(job.worker, error)
             self._lose(job.worker, error)
 
     def _lose(self, worker: int, error: Exception) -> None:
@@ -221,14 +222,14 @@ class Dispatcher:
         if isinstance(error, Stopped):
             self._stop.requested = True
         elif not self._stop.requested or any(job.on_device for job in jobs):
-            self._troubles.retire(worker, error)
+            self._failures.retire(worker, error)
         for job in jobs:
             self._drop(job, is_done=False)
 
     def _lose_stalled_workers(self) -> None:
         """A driver may also hang where no watchdog sees it, as in a build. The last worker is left to wait."""
         for job in list(self._jobs.values()):
-            is_replaceable = job.number in self._jobs and job.on_device and len(self._troubles.sound_workers) > 1
+            is_replaceable = job.number in self._jobs and job.on_device and len(self._failures.sound_workers) > 1
             if is_replaceable and self._board.is_stalled(job.number):
                 self._lose(job.worker, DeviceHangError("it has made no progress for an hour"))
 
@@ -240,7 +241,7 @@ class Dispatcher:
         if self._jobs.pop(job.number, None):
             self._board.end(job.number, is_done)
         if is_done and not job.is_prelude:
-            self._troubles.forget(job.task.assignment)
+            self._failures.forget(job.task.assignment)
 
     def _partner(self, job: Job) -> Job | None:
         return next((other for other in self._jobs.values() if other.task is job.task and other is not job), None)

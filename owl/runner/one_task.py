@@ -6,14 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from owl.gimps import layout
-from owl.gimps.assignments import (
-    Assignment,
-    LlAssignment,
-    Pm1Assignment,
-    PrpAssignment,
-    TfAssignment,
-    VerifyAssignment,
-)
+from owl.gimps.assignments import Assignment, LlAssignment, Pm1Assignment, PrpAssignment, TfAssignment, VerifyAssignment
 from owl.gimps.results import Result
 from owl.gimps.resultsfile import ResultsFile
 from owl.runner.queue import IsFree, ResultsOf, Task, remainder

@@ -5,13 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from owl.gimps.assignments import (
-    Assignment,
-    LlAssignment,
-    PrpAssignment,
-    TfAssignment,
-    above,
-)
+from owl.gimps.assignments import Assignment, LlAssignment, PrpAssignment, TfAssignment, above
 from owl.gimps.layout import Files
 from owl.gimps.results import Pm1Result, Result, TfResult
 from owl.gimps.resultsfile import ResultsFile

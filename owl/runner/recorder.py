@@ -4,16 +4,17 @@ Cut short anywhere, all of it may safely be done again."""
 import logging
 from pathlib import Path
 
-from owl import display, taskfiles
+from owl import display
 from owl.gimps import layout, results
 from owl.gimps.assignments import Assignment
-from owl.gimps.durable import when_there_is_room
 from owl.gimps.layout import Files
 from owl.gimps.results import Result, TfResult
 from owl.gimps.resultsfile import ResultsFile
 from owl.runner.queue import Queue, Task, remainder
 from owl.settings import Settings
 from owl.stop import Stop
+from owl.storage.durable import when_there_is_room
+from owl.tasks import taskfiles
 
 log = logging.getLogger(__name__)
 

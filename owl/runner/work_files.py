@@ -7,22 +7,17 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from owl import taskfiles
 from owl.errors import OwlError
-from owl.gimps import durable, layout, locks, sharing, typed, worklines
-from owl.gimps.assignments import (
-    Assignment,
-    CertAssignment,
-    Pm1Assignment,
-    TestAssignment,
-    TfAssignment,
-)
+from owl.gimps import layout, sharing, worklines
+from owl.gimps.assignments import Assignment, CertAssignment, Pm1Assignment, TestAssignment, TfAssignment
 from owl.gimps.layout import Files
 from owl.gimps.results import Result, TfResult
 from owl.gimps.worktodo import Line, Worktodo
 from owl.runner.queue import IsFree, ResultsOf, Task, decisive_factors, remainder
 from owl.settings import Settings
 from owl.stop import Stop
+from owl.storage import durable, locks, usertext
+from owl.tasks import taskfiles
 
 _LISTING_SECONDS = 10.0  # while there is work, the folder is searched for new work files only so often
 
@@ -106,7 +101,7 @@ class WorkFiles:
                 durable.when_there_is_room(partial(self._heed_note, note), "tidy up after a kill", self._stop)
 
     def _heed_note(self, note: Path) -> None:
-        done = worklines.parse(typed.plain(note.read_bytes().strip()))
+        done = worklines.parse(usertext.plain(note.read_bytes().strip()))
         if done and not any(_holds(file, done) for file in self._files.values()):
             taskfiles.abandon(done, self._settings)
         note.unlink()

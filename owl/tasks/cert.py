@@ -6,41 +6,41 @@ from pathlib import Path
 
 from gmpy2 import mpz
 
-from owl.binary import residue_size
-from owl.engine import EngineSource
+from owl.arithmetic.binary import residue_size
+from owl.arithmetic.engine import EngineFactory
 from owl.errors import OwlError
 from owl.gimps.assignments import CertAssignment
-from owl.gimps.checkpoints import Checkpoints, of_squarings
 from owl.gimps.proofs import to_bytes
 from owl.gimps.results import CertResult
 from owl.gimps.savefiles import PrpState, SavefileError, to_residue
 from owl.stop import Stop
+from owl.storage.checkpoints import Checkpoints, of_squarings
 from owl.tasks import events
-from owl.tasks.gerbicz import Chain
-from owl.tasks.guard import guard_engine
-from owl.tasks.keeper import Keeper
-from owl.tasks.schedule import Options, Paused
-from owl.tasks.squarings import Squarings
+from owl.tasks.checking.checkpointer import Checkpointer
+from owl.tasks.checking.gerbicz import Chain
+from owl.tasks.checking.recovery import open_engine
+from owl.tasks.checking.schedule import IterationLimit, Options
+from owl.tasks.checking.squarings import Squarings
 
 
 def run_cert(
     assignment: CertAssignment,
     start_file: Path,
     options: Options,
-    source: EngineSource,
+    source: EngineFactory,
     folder: Path,
     report: events.Report,
     stop: Stop,
-) -> CertResult | Paused:
+) -> CertResult | IterationLimit:
     """Raises Stopped, with its progress saved, if asked to stop. Once the result is written, call `clean_up`."""
     p, total = assignment.exponent, assignment.squarings
-    start, keeper = read_start(start_file, p), Keeper(checkpoints(folder, p), report, stop)
-    with closing(guard_engine(p, source, Chain, report)) as guard:
-        final = Squarings("Cert", start, total, options, guard, keeper).run()
-        if isinstance(final, Paused):
+    start, checkpointer = read_start(start_file, p), Checkpointer(checkpoints(folder, p), report, stop)
+    with closing(open_engine(p, source, Chain, report)) as recovery:
+        final = Squarings("Cert", start, total, options, recovery, checkpointer).run()
+        if isinstance(final, IterationLimit):
             return final
         digest = hashlib.sha3_256(to_bytes(final, p)).digest()
-        return CertResult(p, digest[::-1].hex(), total, guard.machine.words, guard.errors)
+        return CertResult(p, digest[::-1].hex(), total, recovery.machine.words, recovery.errors)
 
 
 def read_start(path: Path, exponent: int) -> mpz:

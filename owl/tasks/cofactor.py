@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 
 from gmpy2 import mpz
 
-from owl.exact import ExactEngine, reduce
+from owl.arithmetic.exact import ExactEngine, reduce
 
 
-def is_probable_prime(residue: mpz, exponent: int, factors: Sequence[int], heed_stop: Callable[[], None]) -> bool:
+def is_probable_prime(residue: mpz, exponent: int, factors: Sequence[int], check_stop: Callable[[], None]) -> bool:
     """Of the cofactor, given residue = 3^(M-1) mod M. With no factors, that is M itself."""
     if not factors:
         return bool(residue == 1)
@@ -18,6 +18,6 @@ def is_probable_prime(residue: mpz, exponent: int, factors: Sequence[int], heed_
     exact = ExactEngine(exponent)
     power = exact.register(1)
     for digit in f"{product - 1:b}":
-        heed_stop()
+        check_stop()
         exact.square(power, factor=3 if digit == "1" else 1)
     return bool(reduce((residue - exact.read(power)) * product, exponent) == 0)  # C divides n if M divides n F

@@ -10,19 +10,20 @@ from dataclasses import dataclass
 
 from gmpy2 import mpz
 
-from owl.engine import ROUNDOFF_LIMIT, Engine, EngineSource
+from owl.arithmetic.engine import ROUNDOFF_LIMIT, Engine, EngineFactory
 from owl.gimps.assignments import LlAssignment
 from owl.gimps.results import LlResult
 from owl.gimps.savefiles import LlSavefiles, LlState
 from owl.stop import Stop
-from owl.tasks import events, schedule
-from owl.tasks.confirm import CONFIRM_LIMIT, square_exactly
-from owl.tasks.gerbicz import Chain, res64
-from owl.tasks.guard import Guard, guard_engine
-from owl.tasks.jacobi import is_stuck
-from owl.tasks.keeper import Keeper
-from owl.tasks.ll_ledger import Ledger
-from owl.tasks.schedule import Options, Paused, Stretches
+from owl.tasks import events
+from owl.tasks.checking import schedule
+from owl.tasks.checking.checkpointer import Checkpointer
+from owl.tasks.checking.confirm import CONFIRM_LIMIT, square_exactly
+from owl.tasks.checking.gerbicz import Chain, res64
+from owl.tasks.checking.jacobi import is_stuck
+from owl.tasks.checking.jacobi_history import JacobiHistory
+from owl.tasks.checking.recovery import Recovery, open_engine
+from owl.tasks.checking.schedule import IterationLimit, Options, Stretches
 
 START = mpz(4)
 _PROBE_BLOCK = 32
@@ -35,26 +36,29 @@ _POLL_SECONDS = 0.05
 def run_ll(
     assignment: LlAssignment,
     options: Options,
-    source: EngineSource,
+    source: EngineFactory,
     savefiles: LlSavefiles,
     report: events.Report,
     stop: Stop,
-) -> LlResult | Paused:
+) -> LlResult | IterationLimit:
     """Raises Stopped, with its progress saved, if asked to stop."""
     p = assignment.exponent
     if p == 2:  # the test is for odd exponents
         return LlResult(p, is_prime=True, res64=0)
-    keeper = Keeper(savefiles, report, stop)
-    with closing(guard_engine(p, source, _Rig, report)) as guard, closing(Ledger(START, keeper, guard)) as ledger:
-        last = _Test(options, guard, keeper, ledger).run()
-        if isinstance(last, Paused):
+    checkpointer = Checkpointer(savefiles, report, stop)
+    with (
+        closing(open_engine(p, source, _Rig, report)) as recovery,
+        closing(JacobiHistory(START, checkpointer, recovery)) as history,
+    ):
+        last = _Test(options, recovery, checkpointer, history).run()
+        if isinstance(last, IterationLimit):
             return last
-        final, errors = square_exactly(last, 1, p, keeper.heed_stop, minus=2), guard.errors
+        final, errors = square_exactly(last, 1, p, checkpointer.check_stop, minus=2), recovery.errors
         if p <= CONFIRM_LIMIT:
-            exact = square_exactly(START, p - 2, p, keeper.heed_stop, minus=2)
+            exact = square_exactly(START, p - 2, p, checkpointer.check_stop, minus=2)
             report(events.Confirmed() if exact == final else events.Corrected())
             final, errors = exact, errors + (exact != final)
-        return LlResult(p, bool(final == 0), res64(final), guard.machine.words, errors)
+        return LlResult(p, bool(final == 0), res64(final), recovery.machine.words, errors)
 
 
 class _Rig:
@@ -66,7 +70,7 @@ class _Rig:
         self.s = engine.register()
         self.probe = Chain(engine)
         self._agreed = True
-        engine.rehearse(self.s, "watched")
+        engine.self_test(self.s, "sample_roundoff")
 
     def load(self, residue: mpz) -> bool:
         self.engine.write(self.s, residue)
@@ -78,13 +82,13 @@ class _Rig:
         engine, s = self.engine, self.s
         if twice := min(times, max(0, _OPENING - k)):
             before = engine.read(s)
-            engine.square(s, twice, minus=2, watched=True)
+            engine.square(s, twice, minus=2, sample_roundoff=True)
             first = engine.read(s)
             engine.write(s, before)
-            engine.square(s, twice, minus=2, watched=True)
+            engine.square(s, twice, minus=2, sample_roundoff=True)
             self._agreed &= engine.read(s) == first
         if times > twice:
-            engine.square(s, times - twice, minus=2, watched=True)
+            engine.square(s, times - twice, minus=2, sample_roundoff=True)
 
     def read(self) -> mpz | None:
         """s, unless the device shows a fault."""
@@ -98,49 +102,53 @@ class _Rig:
 @dataclass
 class _Test:
     options: Options
-    guard: Guard[_Rig]
-    keeper: Keeper[LlState]
-    ledger: Ledger
+    recovery: Recovery[_Rig]
+    checkpointer: Checkpointer[LlState]
+    history: JacobiHistory
 
-    def run(self) -> mpz | Paused:
+    def run(self) -> mpz | IterationLimit:
         """s[p-3]"""
-        guard, keeper, ledger, options = self.guard, self.keeper, self.ledger, self.options
-        p, state = ledger.state.exponent, ledger.state
+        recovery, checkpointer, history, options = self.recovery, self.checkpointer, self.history, self.options
+        p, state = history.state.exponent, history.state
         block = options.block or schedule.choose_block(
-            p, schedule.measure_pace(guard.rig.engine, guard.rig.s), options.check_every
+            p, schedule.measure_pace(recovery.workspace.engine, recovery.workspace.s), options.check_every
         )
-        keeper.report(events.Began("LL", state.k, p - 2, block, res64(state.residue), keeper.loaded))
-        stretches = Stretches("LL", p - 2, options.check_every, guard, keeper.report, keeper.stop)
+        checkpointer.report(events.Began("LL", state.k, p - 2, block, res64(state.residue), checkpointer.loaded))
+        stretches = Stretches("LL", p - 2, options.check_every, recovery, checkpointer.report, checkpointer.stop)
         goal = options.goal(state.k, p - 2)
         limit = min(goal, p - 3)
         while True:
-            keeper.heed_stop()
-            ledger.settle(last=ledger.state.k >= limit)
-            if ledger.state.k < limit:
+            checkpointer.check_stop()
+            history.settle(last=history.state.k >= limit)
+            if history.state.k < limit:
                 self._advance(stretches, limit, block)
-            elif ledger.is_settled:
+            elif history.is_settled:
                 break
             else:
                 time.sleep(_POLL_SECONDS)
         if goal == p - 2:
-            return ledger.state.residue
-        keeper.fail_if_unsaved()
-        return Paused(goal, res64(ledger.state.residue))
+            return history.state.residue
+        checkpointer.fail_if_unsaved()
+        return IterationLimit(goal, res64(history.state.residue))
 
     def _advance(self, stretches: Stretches, limit: int, block: int) -> None:
-        guard, ledger, state, start = self.guard, self.ledger, self.ledger.state, time.monotonic()
-        if guard.stale and not guard.rig.load(state.residue):
-            ledger.failed(state.k)
+        recovery, history, state, start = self.recovery, self.history, self.history.state, time.monotonic()
+        if recovery.stale and not recovery.workspace.load(state.residue):
+            history.failed(state.k)
             return
-        guard.stale = False
-        k, pace = stretches.run(state.k, limit, block, guard.rig.square, cut_short=lambda: not ledger.settle())
-        if guard.stale:  # the Jacobi check of an earlier state has failed meanwhile
+        recovery.stale = False
+        k, pace = stretches.run(
+            state.k, limit, block, recovery.workspace.square, cut_short=lambda: not history.settle()
+        )
+        if recovery.stale:  # the Jacobi check of an earlier state has failed meanwhile
             return
-        squared, residue = time.monotonic(), guard.rig.read()
-        if residue is None or guard.wait() >= ROUNDOFF_LIMIT:  # a wrong rounding might never show
-            ledger.failed(k)
+        squared, residue = time.monotonic(), recovery.workspace.read()
+        if residue is None or recovery.wait() >= ROUNDOFF_LIMIT:  # a wrong rounding might never show
+            history.failed(k)
             return
-        ledger.add(LlState(state.exponent, k, residue, schedule.seconds_so_far(state, pace, start)))
+        history.add(LlState(state.exponent, k, residue, schedule.seconds_so_far(state, pace, start)))
         stretches.checks_passed += 1
         seconds = time.monotonic() - squared
-        self.keeper.report(events.Checked("LL", k, stretches.total, res64(residue), pace, seconds, guard.errors))
+        self.checkpointer.report(
+            events.Checked("LL", k, stretches.total, res64(residue), pace, seconds, recovery.errors)
+        )

@@ -2,7 +2,7 @@
 
 import re
 
-from owl.gimps import locks
+from owl.storage import locks
 from tests.campaign.victim import kind_of_file
 
 HEADER_BYTES = 90

@@ -19,25 +19,26 @@ import numpy as np
 import pyopencl as cl
 import typer
 
+from owl.arithmetic.searcher import classes, level
+from owl.arithmetic.searcher.audit import audit
 from owl.gimps.assignments import CertAssignment, LlAssignment, Pm1Assignment, PrpAssignment
 from owl.gimps.savefiles import LlSavefiles, Savefiles
-from owl.gpu.engine import GpuEngine
-from owl.gpu.passes import Passes
-from owl.gpu.shapes import parse_fft
-from owl.gpu.source import GpuSource
-from owl.gpu.stream import Stream
+from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.fft.engine import GpuEngine
+from owl.gpu.fft.passes import Passes
+from owl.gpu.fft.shapes import parse_fft
+from owl.gpu.opencl.stream import Stream
 from owl.gpu.tf.searcher import GpuSearcher
-from owl.searcher import classes, level
-from owl.searcher.audit import audit
 from owl.stop import Stop
-from owl.tasks import events, schedule
+from owl.tasks import events
 from owl.tasks.cert import run_cert
+from owl.tasks.checking import schedule
+from owl.tasks.checking.schedule import Options
 from owl.tasks.ll import run_ll
 from owl.tasks.pm1 import Pm1Options, run_pm1
 from owl.tasks.pm1.events import Stage1Began, Stage2Began
 from owl.tasks.pm1.state import savefiles
 from owl.tasks.prp import PrpOptions, run_prp
-from owl.tasks.schedule import Options
 from tests.gpu.kit import device
 from tests.gpu.tf.kit import form_for
 from tests.runner.kit import write_start
@@ -83,8 +84,8 @@ class Card:
     """It stays at one size, which spares a build where a task would move up."""
 
     def __init__(self, fft, carry):
-        self._source = GpuSource(device(), parse_fft(fft), carry)
-        self.rings = self._source.pools.rings
+        self._source = GpuFactory(device(), parse_fft(fft), carry)
+        self.rings = self._source.banks.rings
         self._plan = None
 
     def __call__(self, exponent, above=0):
@@ -92,10 +93,10 @@ class Card:
         return GpuEngine(device(), self._plan)
 
     def offer(self, exponent, degree=0, above=0):
-        return self._source.pools.offer(exponent, degree)
+        return self._source.banks.offer(exponent, degree)
 
-    def pool(self, exponent, slots, filter=None, above=0):
-        return self._source.pools.pool(exponent, slots, filter)
+    def bank(self, exponent, slots, filter=None, above=0):
+        return self._source.banks.bank(exponent, slots, filter)
 
 
 def prp(card, folder, trial):

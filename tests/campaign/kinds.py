@@ -39,8 +39,8 @@ KINDS = {
     "LL": Kind(work.ll, "engine", ".ll"),
     "Cert": Kind(lambda p: work.cert(p, Path()), "engine", ".cert"),
     "stage 1": Kind(_pm1, "engine", ".pm1"),
-    "pairing": Kind(_pm1, "pool", ".pm1", ("-stage2", "pairing")),
-    "polynomial": Kind(_pm1, "pool", ".pm1", ("-stage2", "polynomial")),
+    "pairing": Kind(_pm1, "bank", ".pm1", ("-stage2", "pairing")),
+    "polynomial": Kind(_pm1, "bank", ".pm1", ("-stage2", "polynomial")),
     "TF": Kind(lambda p: work.tf(p, has_factor=True, levels=[26]), "searcher", ".tf26"),
 }
 
@@ -74,12 +74,12 @@ class Case:
                 return mishap(value)
             if self.kind.suffix:
                 saves.update(self.saved())
-                is_under_way = len(saves) >= 3 + 3 * (machine == "pool")  # those of stage 1 are still there
+                is_under_way = len(saves) >= 3 + 3 * (machine == "bank")  # those of stage 1 are still there
             else:
                 is_under_way = next(values) == 100
             return None
 
-        stand_ins.Device(self._patch, random.Random(1), fault, pool_bytes=4000, **more)
+        stand_ins.Device(self._patch, random.Random(1), fault, bank_bytes=4000, **more)
 
     def saved(self):
         return sorted(Path().glob(f"*/*{self.kind.suffix}")) if self.kind.suffix else []

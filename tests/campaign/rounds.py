@@ -7,7 +7,7 @@ import shutil
 import signal
 from collections import Counter, defaultdict
 
-from owl.gimps.series import KEPT
+from owl.storage.series import KEPT
 from tests.campaign import damage, stand_ins, victim
 from tests.campaign.work import write_queue
 from tests.conftest import results
@@ -136,7 +136,7 @@ class Round:
 
 def _may_be_missed(expected, result, faults):
     """LL may come out composite with another residue, and stage 2 may lose a factor. Neither may find what is not."""
-    excuses = {("LL", "C"): "engine", ("P-1", "NF"): "pool"}
+    excuses = {("LL", "C"): "engine", ("P-1", "NF"): "bank"}
     machine = excuses.get((result.get("worktype"), result.get("status")))
     is_of_stage_1 = expected.get("worktype") == "P-1" and not expected["b2"]
     return (

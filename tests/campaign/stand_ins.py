@@ -2,18 +2,19 @@
 
 from dataclasses import replace
 
-from owl.engines import Engines
-from owl.gimps import durable
-from owl.tasks import ll, prp, schedule
+from owl.gpu.backend.engines import Engines
+from owl.storage import durable
+from owl.tasks import ll, prp
+from owl.tasks.checking import schedule
 from owl.tasks.tf import run as tf_run
 from owl.tasks.tf import sweep as tf_sweep
 from tests.faults import FaultyDevice
-from tests.tasks.pm1.kit import FaultyPools
+from tests.tasks.pm1.kit import FaultyBankFactory
 from tests.tasks.tf.kit import PlainSearchers
 
 INTERVAL = 200  # squarings between two saves
 FLAGS = "-log", str(INTERVAL)
-MACHINES = "engine", "pool", "searcher"
+MACHINES = "engine", "bank", "searcher"
 
 
 def save_often(patch):
@@ -31,13 +32,13 @@ class Device:
     """Each residue that it makes, and one number of each search, passes through `fault(machine, value)`, which
     returns another value or None."""
 
-    def __init__(self, patch, rng, fault=lambda machine, value: None, roundoff=lambda device: 0.1, pool_bytes=None):
+    def __init__(self, patch, rng, fault=lambda machine, value: None, roundoff=lambda device: 0.1, bank_bytes=None):
         self.exponent = 0  # of the present task
         self._rng, self._fault = rng, fault
         engines = FaultyDevice(lambda device, operation, value: fault("engine", value), roundoff)
-        memory = pool_bytes or rng.randrange(8_000, 40_000)  # as with another -maxAlloc in each run
-        pools = FaultyPools(lambda pools, operation, value: fault("pool", value), roundoff, most_bytes=memory)
-        sources = {"__call__": engines, "pools": lambda exponent: pools, "searcher": PlainSearchers(self._tamper)}
+        memory = bank_bytes or rng.randrange(8_000, 40_000)  # as with another -maxAlloc in each run
+        banks = FaultyBankFactory(lambda banks, operation, value: fault("bank", value), roundoff, most_bytes=memory)
+        sources = {"__call__": engines, "banks": lambda exponent: banks, "searcher": PlainSearchers(self._tamper)}
         for name, source in sources.items():
             patch(Engines, name, self._noting_exponent(source))
 

@@ -15,11 +15,12 @@ import pytest
 from gmpy2 import mpz
 
 from owl.errors import DeviceHangError
-from owl.gimps import locks, proofs
+from owl.gimps import proofs
 from owl.gimps.residues import Residues
-from owl.gpu import build, devices
+from owl.gpu.opencl import build, devices
+from owl.storage import locks
 from owl.tasks.cert import read_start
-from owl.tasks.guard import MAX_FAILURES
+from owl.tasks.checking.recovery import MAX_FAILURES
 from tests.campaign.kinds import KINDS, POWER, Case
 from tests.conftest import assert_refused, finish, results, wait_until
 from tests.faults import FaultyDevice, flip, once

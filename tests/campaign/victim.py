@@ -11,10 +11,10 @@ import threading
 import traceback
 from pathlib import Path
 
-from owl import cli
-from owl.gimps.series import KEPT
-from owl.tasks.guard import Guard
-from owl.tasks.keeper import Keeper
+from owl.cli import main as cli
+from owl.storage.series import KEPT
+from owl.tasks.checking.checkpointer import Checkpointer
+from owl.tasks.checking.recovery import Recovery
 from tests.campaign import stand_ins
 
 HANG_SECONDS = 120
@@ -63,7 +63,7 @@ class _Victim:
     def __init__(self, rng, fault, fault_at, kill_at, trace):
         self._rng, self._fault, self._fault_at, self._kill_at, self._trace = rng, fault, fault_at, kill_at, trace
         self._changes = 0
-        self._steps_to_flip = rng.randrange({"engine": stand_ins.INTERVAL, "pool": 40}.get(fault, 1))
+        self._steps_to_flip = rng.randrange({"engine": stand_ins.INTERVAL, "bank": 40}.get(fault, 1))
         self._opened = {}  # by each thread, last
 
     def install(self):
@@ -79,23 +79,25 @@ class _Victim:
         sys.addaudithook(self._audit)
 
     def _install_trace(self):
-        resume, save, failed = Keeper.resume, Keeper.save, Guard.failed
+        resume, save, failed = Checkpointer.resume, Checkpointer.save, Recovery.failed
 
-        def traced_resume(keeper, *objection):
-            state = resume(keeper, *objection)
-            if state is None and len(keeper.files.newest_first()) >= KEPT:
-                self._note("none loads", keeper.files.exponent, kind_of_file(keeper.files.path(0)))
+        def traced_resume(checkpointer, *objection):
+            state = resume(checkpointer, *objection)
+            if state is None and len(checkpointer.files.newest_first()) >= KEPT:
+                self._note("none loads", checkpointer.files.exponent, kind_of_file(checkpointer.files.path(0)))
             return state
 
-        def traced_save(keeper, state, k):
-            save(keeper, state, k)
-            self._note("saved", keeper.files.exponent, kind_of_file(keeper.files.path(0)), _position(state), k)
+        def traced_save(checkpointer, state, k):
+            save(checkpointer, state, k)
+            self._note(
+                "saved", checkpointer.files.exponent, kind_of_file(checkpointer.files.path(0)), _position(state), k
+            )
 
-        def traced_failure(guard, k, back_to):
-            self._note("failed", guard.machine.exponent, k)
-            failed(guard, k, back_to)
+        def traced_failure(recovery, k, back_to):
+            self._note("failed", recovery.machine.exponent, k)
+            failed(recovery, k, back_to)
 
-        Keeper.resume, Keeper.save, Guard.failed = traced_resume, traced_save, traced_failure
+        Checkpointer.resume, Checkpointer.save, Recovery.failed = traced_resume, traced_save, traced_failure
 
     def _note(self, *fields):
         os.write(self._trace, json.dumps(fields).encode() + b"\n")

@@ -6,10 +6,11 @@ from unittest.mock import Mock
 
 import pytest
 
-from owl import __version__, taskfiles
+from owl import __version__
 from owl.gimps.results import LlResult, ProofInfo, PrpResult, fields_of
 from owl.gimps.resultsfile import ResultsFile
 from owl.stop import Stop
+from owl.tasks import taskfiles
 from tests import oracle
 from tests.conftest import assert_refused, results
 from tests.faults import FIRST_SIZE, FaultyDevice

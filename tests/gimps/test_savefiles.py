@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from gmpy2 import mpz
 
-from owl.exact import ExactEngine
+from owl.arithmetic.exact import ExactEngine
 from owl.gimps.savefiles import PrpState, SavefileError, Savefiles
 from tests import oracle
 from tests.conftest import results

@@ -9,13 +9,13 @@ from functools import cache
 import pytest
 from gmpy2 import mpz, mpz_urandomb, next_prime, random_state
 
-from owl.engine import ROUNDOFF_LIMIT
-from owl.exact import ExactEngine
-from owl.gpu.build import has_local_memory, has_ptx
-from owl.gpu.devices import choose_device
-from owl.gpu.engine import GpuEngine
-from owl.gpu.shapes import NTT_SHAPES, SHAPES
-from owl.gpu.variant import Variant
+from owl.arithmetic.engine import ROUNDOFF_LIMIT
+from owl.arithmetic.exact import ExactEngine
+from owl.gpu.fft.engine import GpuEngine
+from owl.gpu.fft.shapes import NTT_SHAPES, SHAPES
+from owl.gpu.fft.variant import Variant
+from owl.gpu.opencl.build import has_local_memory, has_ptx
+from owl.gpu.opencl.devices import choose_device
 
 SMALL, SMALL_NTT = SHAPES[0], NTT_SHAPES[0]
 PORTABLE, FUSED = Variant(), Variant(fused_carry=True)

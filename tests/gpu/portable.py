@@ -9,20 +9,20 @@ from unittest.mock import patch
 
 import numpy as np
 
-from owl.engine import ROUNDOFF_LIMIT
-from owl.gpu.convolution import Convolution, Window
-from owl.gpu.engine import GpuEngine
-from owl.gpu.passes import Passes
-from owl.gpu.pool import GpuPool
-from owl.gpu.selftest import POOL_SLOTS, pool_gives_known_answer
-from owl.gpu.shapes import Shape
-from owl.gpu.stream import Stream
+from owl.arithmetic.engine import ROUNDOFF_LIMIT
+from owl.arithmetic.searcher.selftest import finds_known_factors
+from owl.arithmetic.spectrum_bank import Filter
+from owl.gpu.fft.convolution import Convolution, Window
+from owl.gpu.fft.engine import GpuEngine
+from owl.gpu.fft.passes import Passes
+from owl.gpu.fft.selftest import POOL_SLOTS, bank_gives_known_answer
+from owl.gpu.fft.shapes import Shape
+from owl.gpu.fft.spectrum_bank import GpuBank
+from owl.gpu.fft.variant import Plan, Variant
+from owl.gpu.opencl.stream import Stream
 from owl.gpu.tf.forms import WIDTHS, Form
 from owl.gpu.tf.searcher import GpuSearcher
-from owl.gpu.use import parse_use
-from owl.gpu.variant import Plan, Variant
-from owl.pool import Filter
-from owl.searcher.selftest import finds_known_factors
+from owl.gpu.tuning.use import parse_use
 from tests.gpu.kit import FUSED, PORTABLE, SMALL, SMALL_NTT, Twins, device, greatest, least, noise
 
 
@@ -48,19 +48,19 @@ def watched_squares(shape):
     with closing(GpuEngine(device(), WideSlots(greatest(shape), shape, FUSED))) as engine:
         twins = Twins(engine)
         x = twins.register(noise(engine.exponent, 1))
-        twins.square(x, 2, minus=2, watched=True)
+        twins.square(x, 2, minus=2, sample_roundoff=True)
         return twins.agree(x) and engine.roundoff() < ROUNDOFF_LIMIT
 
 
-def pools(shape, filter=None, variant=PORTABLE, slots=POOL_SLOTS):
+def banks(shape, filter=None, variant=PORTABLE, slots=POOL_SLOTS):
     plan = Plan(greatest(shape) - 2 * shape.words, shape, variant, terms=15)
-    with closing(GpuPool(device(), plan, slots, filter)) as pool:
-        return pool_gives_known_answer(pool, filter) and pool.roundoff() < ROUNDOFF_LIMIT
+    with closing(GpuBank(device(), plan, slots, filter)) as bank:
+        return bank_gives_known_answer(bank, filter) and bank.roundoff() < ROUNDOFF_LIMIT
 
 
-def pools_in_eight_parts(variant):
+def banks_in_eight_parts(variant):
     with patch.object(device().memory, "largest", 2**15):
-        return pools(SMALL, variant=variant, slots=14)
+        return banks(SMALL, variant=variant, slots=14)
 
 
 def convolves(length, variant=PORTABLE, bins=1):
@@ -80,7 +80,7 @@ def convolves(length, variant=PORTABLE, bins=1):
 
 def convolves_in_two_launches():
     """Three groups' worth of bins, which two launches cannot share evenly."""
-    with patch("owl.gpu.convolution._LAUNCH_POINTS", 288 * 5):
+    with patch("owl.gpu.fft.convolution._LAUNCH_POINTS", 288 * 5):
         return convolves(288, bins=9)
 
 
@@ -109,9 +109,9 @@ def transforms(ntt):
 
 FAMILIES = {
     **transforms(ntt=False),
-    "fp64-pool": partial(pools, SMALL, Filter(7, 16)),
-    "fp64-pool-parts": partial(pools_in_eight_parts, using("NO_MERGED_MIDDLE,T2_SHUFFLE,PAD,WORKINGOUT4")),
-    "fp64-pool-short-carry": partial(pools, SMALL, variant=FUSED),
+    "fp64-pool": partial(banks, SMALL, Filter(7, 16)),
+    "fp64-pool-parts": partial(banks_in_eight_parts, using("NO_MERGED_MIDDLE,T2_SHUFFLE,PAD,WORKINGOUT4")),
+    "fp64-pool-short-carry": partial(banks, SMALL, variant=FUSED),
     "fp64-convolve-48": partial(convolves, 48, using("T2_SHUFFLE")),
     "fp64-convolve-288": partial(convolves, 288, bins=5),
     "fp64-convolve-launches": convolves_in_two_launches,
@@ -120,8 +120,8 @@ FAMILIES = {
     **transforms(ntt=True),
     "ntt-7": partial(squares, Shape(128, 7, 8, ntt=True)),
     "ntt-18": partial(squares, Shape(128, 18, 8, ntt=True)),  # a thread holds more than 16 points
-    "ntt-pool": partial(pools, SMALL_NTT),
-    "ntt-pool-odd": partial(pools, Shape(128, 3, 8, ntt=True), variant=using("NO_MERGED_MIDDLE,PAD")),
+    "ntt-pool": partial(banks, SMALL_NTT),
+    "ntt-pool-odd": partial(banks, Shape(128, 3, 8, ntt=True), variant=using("NO_MERGED_MIDDLE,PAD")),
     **{f"tf-{width.bits}": partial(factors, width) for width in WIDTHS},
     "tf-ladder": partial(factors, WIDTHS[3], bits=79),  # squarings that do not fill their windows
     "tf-tiles": partial(factors, WIDTHS[0], threads=64, rows=3, length=7000),  # two teams, and two tiles

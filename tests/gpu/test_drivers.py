@@ -13,25 +13,26 @@ import pyopencl as cl
 import pytest
 from gmpy2 import mpz, powmod, prev_prime
 
+from owl.arithmetic.searcher import classes, level
 from owl.errors import DeviceError, DeviceHangError, OutOfMemoryError
 from owl.gimps.assignments import LlAssignment
 from owl.gimps.savefiles import LlSavefiles
-from owl.gpu import build, pools, stream
-from owl.gpu.engine import GpuEngine
-from owl.gpu.memory import Memory
-from owl.gpu.passes import Passes
-from owl.gpu.shapes import FftChoice
-from owl.gpu.source import GpuSource
+from owl.gpu.backend import bank_factory
+from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.fft.engine import GpuEngine
+from owl.gpu.fft.passes import Passes
+from owl.gpu.fft.shapes import FftChoice
+from owl.gpu.fft.variant import Plan
+from owl.gpu.opencl import build, stream
+from owl.gpu.opencl.memory import Memory
 from owl.gpu.tf import searcher as searcher_module
 from owl.gpu.tf.forms import WIDTHS, usual_forms
 from owl.gpu.tf.searcher import GpuSearcher
-from owl.gpu.variant import Plan
-from owl.searcher import classes, level
+from owl.runner.workers import worker
 from owl.stop import Stop
+from owl.tasks.checking.schedule import Options
 from owl.tasks.ll import run_ll
 from owl.tasks.pm1.powering import Powering
-from owl.tasks.schedule import Options
-from owl.workers import worker
 from tests.cards import Card, P
 from tests.conftest import results
 from tests.gpu import kit
@@ -44,7 +45,7 @@ from tests.tasks.tf.kit import brute_force
 KERNELS = Path(__file__).parents[2] / "kernels"
 GB = 2**30
 POOL_EXPONENT = 30011
-with_pools = pytest.mark.xdist_group("pools")
+with_banks = pytest.mark.xdist_group("banks")
 
 
 @pytest.fixture
@@ -64,7 +65,7 @@ def compiler(monkeypatch):
 
 def first_choices(card):
     """The plan of each number type, and the form of trial factoring."""
-    sources = (GpuSource(card, FftChoice(ntt=ntt)) for ntt in (False, True))
+    sources = (GpuFactory(card, FftChoice(ntt=ntt)) for ntt in (False, True))
     return [source.plans(source.space(P))[0] for source in sources], usual_forms(card, 77)[0]
 
 
@@ -109,21 +110,21 @@ def test_trial_factoring_keeps_to_local_memory_and_work_groups(kb, threads):
 def test_stage_2_s_kernels_that_fail_their_self_test_give_way_to_plainer_ones(card, monkeypatch):
     opened, closed = [], []
 
-    def paper_pool(device, plan, *more):
+    def paper_bank(device, plan, *more):
         opened.append(plan)
         return SimpleNamespace(plan=plan, passes=SimpleNamespace(fused=True), roundoff=lambda: 0.1, close=close)
 
     def close():
         closed.append(opened[-1])
 
-    monkeypatch.setattr(pools, "GpuPool", paper_pool)
-    monkeypatch.setattr(pools, "pool_gives_known_answer", lambda pool, filter: pool.plan.variant == PORTABLE)
-    assert GpuSource(card).pools.pool(P, 20).plan.variant == PORTABLE
+    monkeypatch.setattr(bank_factory, "GpuBank", paper_bank)
+    monkeypatch.setattr(bank_factory, "bank_gives_known_answer", lambda bank, filter: bank.plan.variant == PORTABLE)
+    assert GpuFactory(card).banks.bank(P, 20).plan.variant == PORTABLE
     assert closed == opened[:-1] != []
 
-    monkeypatch.setattr(pools, "pool_gives_known_answer", lambda pool, filter: False)
+    monkeypatch.setattr(bank_factory, "bank_gives_known_answer", lambda bank, filter: False)
     with pytest.raises(DeviceError, match="failed their self-test; update its OpenCL driver"):
-        GpuSource(card).pools.pool(P, 20)
+        GpuFactory(card).banks.bank(P, 20)
 
 
 def does_not_build(passes):
@@ -183,10 +184,10 @@ def an_engine():
     return engine, engine.passes.stream, waits
 
 
-def a_pool():
-    pool = GpuSource(device()).pools.pool(POOL_EXPONENT, 3)
-    waits = [lambda: pool.read(0), lambda: pool.write(0, 5), lambda: pool.multiply(0, 0, [1] * 1000), pool.roundoff]
-    return pool, pool.passes.stream, waits
+def a_bank():
+    bank = GpuFactory(device()).banks.bank(POOL_EXPONENT, 3)
+    waits = [lambda: bank.read(0), lambda: bank.write(0, 5), lambda: bank.multiply(0, 0, [1] * 1000), bank.roundoff]
+    return bank, bank.passes.stream, waits
 
 
 def a_searcher():
@@ -198,7 +199,7 @@ def a_searcher():
     "open_machine",
     [
         pytest.param(an_engine, marks=kit.shares_builds),
-        pytest.param(a_pool, marks=with_pools),
+        pytest.param(a_bank, marks=with_banks),
         pytest.param(a_searcher, marks=tf_kit.shares_builds),
     ],
 )
@@ -284,11 +285,11 @@ def test_device_memory_stays_flat_over_many_tasks_of_trial_factoring(owl, monkey
     assert streams() <= before
 
 
-@with_pools
-def test_device_memory_stays_flat_over_many_pools(held):
-    source, before = GpuSource(device()), streams()
+@with_banks
+def test_device_memory_stays_flat_over_many_banks(held):
+    source, before = GpuFactory(device()), streams()
     for slots in range(3, 23):
-        with closing(source.pools.pool(POOL_EXPONENT, slots)) as pool:
-            assert sum(held.values()) == pool.passes.memory.size > 0
+        with closing(source.banks.bank(POOL_EXPONENT, slots)) as bank:
+            assert sum(held.values()) == bank.passes.memory.size > 0
         assert not held
     assert streams() <= before + 1  # `pool` is still bound

@@ -5,10 +5,10 @@ from contextlib import closing
 
 import pytest
 
-from owl.engine import ROUNDOFF_LIMIT
-from owl.gpu.shapes import FftChoice, choose_shape
-from owl.gpu.source import GpuSource
-from owl.gpu.variant import Plan
+from owl.arithmetic.engine import ROUNDOFF_LIMIT
+from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.fft.shapes import FftChoice, choose_shape
+from owl.gpu.fft.variant import Plan
 from tests import oracle
 from tests.gpu.kit import PORTABLE, device, opened
 
@@ -41,7 +41,7 @@ def assert_gives(engine, test, rows):
 @pytest.mark.parametrize("exponent", sorted(VECTORS, reverse=True))  # the slowest first
 def test_the_default_and_the_portable_path(exponent, choice):
     if device().is_gpu:
-        with closing(GpuSource(device(), choice)(exponent)) as engine:
+        with closing(GpuFactory(device(), choice)(exponent)) as engine:
             assert engine.plan.variant != PORTABLE, "the faster kernels failed, and owl fell back"
             for test, rows in VECTORS[exponent].items():
                 assert_gives(engine, test, rows)

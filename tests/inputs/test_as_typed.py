@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from owl import flags
-from owl.gimps import typed, worklines
+from owl.cli import flags
+from owl.gimps import worklines
+from owl.storage import usertext
 from tests import oracle
 from tests.conftest import assert_refused, results
 from tests.tasks.proof.kit import true_proof
@@ -41,7 +42,7 @@ def test_a_work_file(owl, encode, name):
     assert owl().status == 0
     assert outcomes() == [expected(1009), (101, None, None), expected(101), expected(11)]
     assert results()[-1]["known-factors"] == ["23"]
-    assert typed.plain(WORK.read_bytes()) == "# café\r\n"
+    assert usertext.plain(WORK.read_bytes()) == "# café\r\n"
     assert Path(name).exists() == (name == WORK.name)
 
 
@@ -53,7 +54,7 @@ def test_programs_add_lines_to_one_file_each_in_its_own_encoding(folder):
         WORK.write_bytes(
             b"".join(line.encode("utf-16-le" if w else "utf-8") for line, w in zip(lines, wide, strict=True))
         )
-        assert typed.read(WORK, 1000).decode() == "".join(lines)
+        assert usertext.read(WORK, 1000).decode() == "".join(lines)
 
 
 def test_a_file_that_is_not_text_is_refused_whole(owl):

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from gmpy2 import mpz
 
-from owl import flags
+from owl.cli import flags
 from owl.errors import OwlError
-from owl.gimps import proofs, typed, worklines
+from owl.gimps import proofs, worklines
 from owl.gimps.assignments import CertAssignment, TfAssignment
 from owl.gimps.residues import Residues
 from owl.gimps.resultsfile import ResultsFile
@@ -19,6 +19,7 @@ from owl.gimps.worktodo import Worktodo
 from owl.gpu.tuning import store
 from owl.gpu.tuning.choice import Choice, read_choice
 from owl.stop import Stop
+from owl.storage import usertext
 from owl.tasks import cert
 from owl.tasks.pm1 import state as pm1
 from owl.tasks.tf.goals import goals
@@ -76,7 +77,7 @@ def test_each_line_of_a_work_file_that_can_be_run_is_found_again_and_removed(mon
         file = Worktodo(FILE, Stop())
         with file.held():
             lines = file.content.splitlines(keepends=True)
-            others = [line for line in lines if not outcome(worklines.parse, typed.plain(line.strip()))]
+            others = [line for line in lines if not outcome(worklines.parse, usertext.plain(line.strip()))]
             while line := next(file.lines(), None):
                 file.rewrite({file.line_of(line.assignment): b""})
             assert file.content == b"".join(others)

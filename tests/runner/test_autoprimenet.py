@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from owl.display import board
+from owl.runner.workers import run
+from owl.tasks.checking.schedule import Stretches
 from owl.tasks.events import Progress
-from owl.tasks.schedule import Stretches
-from owl.workers import run
 from tests import oracle
 from tests.conftest import results, wait_until
 from tests.runner.kit import WORK, summary, write_start

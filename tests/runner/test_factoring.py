@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from owl.exact import ExactPools
+from owl.arithmetic.exact import ExactBankFactory
+from owl.runner.workers import run
 from owl.tasks.pm1 import factors
-from owl.workers import run
 from tests import oracle
 from tests.conftest import results, wait_until
 from tests.runner.kit import AID, NO_FACTOR, WORK, summary
-from tests.tasks.pm1.kit import FaultyPools
+from tests.tasks.pm1.kit import FaultyBankFactory
 
 STAGE_1 = "B1=10,B2=10;"  # finds 5399, of M2699, and nothing of M1277
 
@@ -118,14 +118,14 @@ def test_a_stop_as_pm1_is_found_not_to_pay_begins_no_test(owl, monkeypatch):
 
 def test_a_pm1_that_cannot_fit_does_not_hold_up_its_test(owl):
     WORK.write_text(f"{NO_FACTOR}PRP=1,2,1277,-1,60,2\n")
-    ran = owl(pools=ExactPools(100))
+    ran = owl(banks=ExactBankFactory(100))
     assert (ran.status, summary(results())) == (0, [(1277, "PRP-3", "C")])
     assert "P-1 is left out: P-1 stage 2 of 1277 needs at least 1 MiB" in ran.out
 
 
 def test_nor_does_a_stage_2_that_cannot_be_allocated(owl):
     WORK.write_text(f"{NO_FACTOR}PRP=1,2,1277,-1,60,2\n")
-    ran = owl(pools=FaultyPools(really_fit=0))
+    ran = owl(banks=FaultyBankFactory(really_fit=0))
     assert (ran.status, summary(results())) == (0, [(1277, "P-1", "NF"), (1277, "PRP-3", "C")])
     assert "b2" not in results()[0]
     assert "P-1 ends after stage 1: not even the least" in ran.out
@@ -199,12 +199,12 @@ def levels():
 def test_each_level_has_a_result_and_raises_the_line(owl, monkeypatch):
     run_tf, seen = run.run_tf, []
 
-    def watched(*arguments):
+    def sample_roundoff(*arguments):
         for result in run_tf(*arguments):
             seen.append(WORK.read_text())
             yield result
 
-    monkeypatch.setattr(run, "run_tf", watched)
+    monkeypatch.setattr(run, "run_tf", sample_roundoff)
     WORK.write_text("Factor=N/A,67,20,23 # mine\n")
     owl()
     assert seen == [f"Factor=N/A,67,{low},23 # mine\n" for low in (20, 21, 22)]

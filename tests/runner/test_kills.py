@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from owl import taskfiles
-from owl.gimps import durable
+from owl.storage import durable
+from owl.tasks import taskfiles
 from tests.conftest import results
 from tests.runner.kit import AID, NO_FACTOR, summary, write_start
 from tests.tasks.kit import failing_once
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="forks")
 # It forks for each run, so that owl is imported only once. at-N is the folder in which step N was the last.
 CAMPAIGN = """
 import itertools, os, shutil, sys
-from owl import cli
+from owl.cli import main as cli
 os.fsync = lambda descriptor: None
 
 def status_of(place, words, last_step=0):

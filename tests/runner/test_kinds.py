@@ -10,8 +10,8 @@ import pytest
 from filelock import FileLock
 
 from owl.runner import dispatcher
+from owl.runner.workers import run
 from owl.tasks.events import Progress
-from owl.workers import run
 from tests import oracle
 from tests.conftest import assert_refused, results, wait_until
 from tests.faults import FaultyDevice

@@ -11,7 +11,7 @@ import gmpy2
 import pytest
 
 from owl.gimps import resultsfile, worklines
-from owl.workers import worker
+from owl.runner.workers import worker
 from tests.conftest import assert_refused, finish, read_until, results
 from tests.faults import FaultyDevice
 from tests.runner.kit import WORK, aid_of, write_start

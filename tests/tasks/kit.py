@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 
 from owl import display
-from owl.gimps import durable
 from owl.stop import Stop
+from owl.storage import durable
 from owl.tasks.events import Progress
 from tests.faults import FaultyDevice, flip, once
 

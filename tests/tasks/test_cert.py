@@ -10,17 +10,10 @@ from owl.errors import DeviceError, OwlError
 from owl.gimps.assignments import CertAssignment
 from owl.stop import Stopped
 from owl.tasks import cert
-from owl.tasks.schedule import Options
+from owl.tasks.checking.schedule import Options
 from tests import oracle
 from tests.faults import FaultyDevice, flip
-from tests.tasks.kit import (
-    DAMAGES,
-    Told,
-    fail_writes,
-    faulty_at_each_step,
-    progress_of,
-    skip_syncs,
-)
+from tests.tasks.kit import DAMAGES, Told, fail_writes, faulty_at_each_step, progress_of, skip_syncs
 
 P = 1277
 START = random.Random(1).getrandbits(P)

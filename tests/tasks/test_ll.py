@@ -10,9 +10,10 @@ from owl.errors import DeviceError, OwlError
 from owl.gimps.assignments import LlAssignment
 from owl.gimps.savefiles import LlSavefiles, LlState
 from owl.stop import Stopped
-from owl.tasks import jacobi, ll, ll_ledger
+from owl.tasks import ll
+from owl.tasks.checking import jacobi, jacobi_history
+from owl.tasks.checking.schedule import IterationLimit, Options
 from owl.tasks.events import Checked
-from owl.tasks.schedule import Options, Paused
 from tests import oracle
 from tests.faults import FIRST_SIZE, FaultyDevice, flip
 from tests.oracle import lucas_lehmer
@@ -72,7 +73,7 @@ def make_checks_slow(monkeypatch, polls):
             self.asked += 1
             return self.asked > polls
 
-    monkeypatch.setattr(ll_ledger, "JacobiCheck", Slow)
+    monkeypatch.setattr(jacobi_history, "JacobiCheck", Slow)
 
 
 def test_every_exponent_up_to_300():
@@ -96,7 +97,7 @@ def test_a_known_prime_with_the_check_in_a_child_process(monkeypatch):
 
 @pytest.mark.parametrize("iters", [0, 1, 99, 100, 555, 1274])
 def test_iters_is_exact(iters):
-    assert run(iters=iters) == Paused(iters, lucas_lehmer(P)[iters] % 2**64)
+    assert run(iters=iters) == IterationLimit(iters, lucas_lehmer(P)[iters] % 2**64)
     assert max(saved(), default=None) == (iters or None)
     assert_right(run())
 
@@ -129,7 +130,7 @@ def test_a_file_that_prpll_wrote_is_written_back_the_same_and_resumed():
     original = Path(os.environ["OWL_PRPLL_FILES"]) / "3021377-000010000.ll"
     files(3021377).save(files(3021377).load(original))
     assert Path("ll-3021377", original.name).read_bytes() == original.read_bytes()
-    assert run(3021377, iters=0) == Paused(10000, 0x6387A70A85D46BAF)
+    assert run(3021377, iters=0) == IterationLimit(10000, 0x6387A70A85D46BAF)
 
 
 @pytest.mark.parametrize("zero_bytes", [1, 4, 8])

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import pyopencl as cl
 
-from owl.gpu.build import build_files, has_local_memory, has_ptx
-from owl.gpu.devices import Device
+from owl.gpu.opencl.build import build_files, has_local_memory, has_ptx
+from owl.gpu.opencl.devices import Device
 
 FILES = tuple(f"tf/{name}" for name in ("limbs", "plain", "folded", "sieve", "search"))
 MOST_DEPTH = 2**24

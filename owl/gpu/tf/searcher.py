@@ -8,14 +8,14 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from owl.binary import MIB
-from owl.gpu.devices import Device
-from owl.gpu.enqueue import Range
-from owl.gpu.stream import Launch, Stream, driver_errors
+from owl.arithmetic.binary import MIB
+from owl.arithmetic.searcher import FACTOR_MARKS, SAMPLES, Findings, candidate
+from owl.arithmetic.searcher.primes import LEAST_DEPTH, deepest, sieving_primes, surviving_share
+from owl.gpu.opencl.devices import Device
+from owl.gpu.opencl.enqueue import Range
+from owl.gpu.opencl.stream import Launch, Stream, driver_errors
 from owl.gpu.tf import tables
 from owl.gpu.tf.forms import MOST_DEPTH, Form
-from owl.searcher import FACTOR_MARKS, SAMPLES, Findings, candidate
-from owl.searcher.primes import LEAST_DEPTH, deepest, sieving_primes, surviving_share
 
 LAUNCH_SECONDS = 0.03  # a desktop waits no longer for its turn
 LEAST_TILES = 4  # of a launch, for each compute unit

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from owl.searcher import CLASSES
-from owl.searcher.primes import sieving_primes
+from owl.arithmetic.searcher import CLASSES
+from owl.arithmetic.searcher.primes import sieving_primes
 
 
 class Ladder(NamedTuple):

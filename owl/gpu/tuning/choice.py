@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from owl.gpu.shapes import Shape, parse_fft
-from owl.gpu.use import CARRY, Forms, parse_use, spell_use
-from owl.gpu.variant import Plan
+from owl.gpu.fft.shapes import Shape, parse_fft
+from owl.gpu.fft.variant import Plan
+from owl.gpu.tuning.use import CARRY, KernelOptions, parse_use, spell_use
 
 
 @dataclass(frozen=True)
 class Choice:
     shape: Shape | None = None
-    forms: Forms = field(default_factory=dict)
+    forms: KernelOptions = field(default_factory=dict)
     effort: float = 0.0  # the seconds of search that it stands for
 
     def __or__(self, over: "Choice") -> "Choice":

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import product
 from math import log2
 
-from owl.gpu.shapes import HEIGHTS, MAX_MERGED_HEIGHT, MIDDLES, NTT_MIDDLES, WIDTHS, Shape, usual_shapes
-from owl.gpu.space import Space
-from owl.gpu.use import KNOBS, Forms
-from owl.gpu.variant import Plan
+from owl.gpu.fft.shapes import HEIGHTS, MAX_MERGED_HEIGHT, MIDDLES, NTT_MIDDLES, WIDTHS, Shape, usual_shapes
+from owl.gpu.fft.variant import Plan
+from owl.gpu.tuning.space import Space
+from owl.gpu.tuning.use import KNOBS, KernelOptions
 
 SHAPES_BY_SIZE = (8, 2, 1)  # how many are tried of the least size that fits, and of the next sizes up
 
@@ -16,7 +16,7 @@ SHAPES_BY_SIZE = (8, 2, 1)  # how many are tried of the least size that fits, an
 @dataclass(frozen=True)
 class Family:
     space: Space
-    changes: Sequence[Shape | Forms]
+    changes: Sequence[Shape | KernelOptions]
 
     def __call__(self, plan: Plan) -> Iterator[Plan]:
         """The plan after each change that the device can hold, if need be by giving up another form."""

@@ -5,13 +5,13 @@ import math
 from collections.abc import Callable
 
 from owl.errors import DeviceError, OutOfMemoryError
-from owl.gpu.devices import Device
-from owl.gpu.program import FP64_FILES, NTT_FILES
-from owl.gpu.rates import fp64_cost
-from owl.gpu.shapes import TYPE_NAMES, FftChoice, choose_shape
+from owl.gpu.fft.shapes import TYPE_NAMES, FftChoice, choose_shape
+from owl.gpu.opencl.devices import Device
+from owl.gpu.opencl.program import FP64_FILES, NTT_FILES
 from owl.gpu.tuning import shipped, store
+from owl.gpu.tuning.rates import fp64_cost
 from owl.gpu.tuning.tuner import MIN_SQUARINGS, QUICK_RUNS, Tuner, timing_of
-from owl.gpu.use import Forms, spell_forms
+from owl.gpu.tuning.use import KernelOptions, spell_forms
 
 # By the count of their instructions, the two draw level where an FP64 multiply-add costs about two integer ones.
 SLOW_FP64 = 3.0
@@ -20,7 +20,9 @@ WORTH_SECONDS = 1800.0  # of a task, for it to pay for a second build
 log = logging.getLogger(__name__)
 
 
-def prefers_ntt(device: Device, exponent: int, squarings: float, given: Forms, start: Callable[[bool], Tuner]) -> bool:
+def prefers_ntt(
+    device: Device, exponent: int, squarings: float, given: KernelOptions, start: Callable[[bool], Tuner]
+) -> bool:
     """By what has been measured at these sizes, here or for the card. Otherwise a task with enough squarings times
     both, and a shorter one goes by the rates of the device's arithmetic. `start` gives the kernels of a type."""
     shapes = [choose_shape(exponent, FftChoice(ntt=ntt)) for ntt in (False, True)]

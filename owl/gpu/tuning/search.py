@@ -6,7 +6,7 @@ from itertools import chain, islice, repeat
 from typing import Generic, TypeVar
 
 from owl.errors import DeviceError
-from owl.gpu.timing import Timing
+from owl.gpu.tuning.timing import Timing
 
 LEAST_GAIN = 0.005  # timings of one build differ by this much from one engine to the next
 FIRST_REACH = 2  # the changes tried of each family, before any family is tried in full

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from owl.gpu.shapes import TYPE_NAMES, Shape, parse_fft
+from owl.gpu.fft.shapes import TYPE_NAMES, Shape, parse_fft
 from owl.gpu.tuning.choice import Choice, read_choice
 
 FILE = Path(__file__).with_name("cards.toml")

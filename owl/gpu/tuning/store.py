@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from owl.errors import OwlError
-from owl.gpu import cache, program
-from owl.gpu.devices import Device
-from owl.gpu.space import Space
+from owl.gpu.fft.variant import Plan
+from owl.gpu.opencl import cache, program
+from owl.gpu.opencl.devices import Device
 from owl.gpu.tuning.choice import Choice, entry_of, read_choice
-from owl.gpu.use import spell_forms
-from owl.gpu.variant import Plan
+from owl.gpu.tuning.space import Space
+from owl.gpu.tuning.use import spell_forms
 
 FORMAT = 1
 FOLDER_VARIABLE = "OWL_TUNING_DIR"

@@ -6,15 +6,15 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from owl.errors import DeviceError
-from owl.gpu.engine import GpuEngine
-from owl.gpu.space import Space
-from owl.gpu.timing import RUN_SECONDS, Timing, measure, quick_pace
+from owl.gpu.fft.engine import GpuEngine
+from owl.gpu.fft.variant import Plan
 from owl.gpu.tuning import shipped, store
 from owl.gpu.tuning.choice import Choice
 from owl.gpu.tuning.families import families
 from owl.gpu.tuning.search import Trial, search, within
-from owl.gpu.use import spell_forms, spell_plan
-from owl.gpu.variant import Plan
+from owl.gpu.tuning.space import Space
+from owl.gpu.tuning.timing import RUN_SECONDS, Timing, measure, quick_pace
+from owl.gpu.tuning.use import spell_forms, spell_plan
 from owl.stop import Stop, Stopped
 
 MAX_SECONDS = 60.0

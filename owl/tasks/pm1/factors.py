@@ -7,7 +7,7 @@ from functools import cache
 import gmpy2
 from gmpy2 import mpz
 
-from owl import primes
+from owl.arithmetic import primes
 from owl.errors import OwlError
 
 MOST_SPLITTING_B2 = 10**9  # a composite is reported whole if two of its factors both need more

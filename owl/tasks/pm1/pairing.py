@@ -6,7 +6,7 @@ x^(j^2) are stored, and the giants x^((kD)^2) are made as k goes on."""
 from collections.abc import Callable, Iterator
 from itertools import islice, pairwise
 
-from owl.pool import Factor, Pool, Slot
+from owl.arithmetic.spectrum_bank import Factor, Slot, SpectrumBank
 from owl.tasks.pm1.pairs import babies, pair_up
 from owl.tasks.pm1.plans import COMMON_SLOTS, PAIRING_SPARES, Pairing
 from owl.tasks.pm1.sweep import GROWTH, PRODUCT, Span, Sweep
@@ -18,13 +18,13 @@ _LONGEST_WALK = 50  # past it, the next baby comes sooner by powering
 
 
 class PairingSweep(Sweep):
-    def __init__(self, pool: Pool, plan: Pairing, span: Span, heed_stop: Callable[[], None]) -> None:
+    def __init__(self, bank: SpectrumBank, plan: Pairing, span: Span, check_stop: Callable[[], None]) -> None:
         self._plan = plan
         self._giants = range(_SPARES.stop, _SPARES.stop + plan.giants)
         self._babies = {j: slot for slot, j in enumerate(babies(plan), self._giants.stop)}
         self._k = span.ks(plan.stride).start  # of the newest giant
         self._terms_in_part = 0
-        super().__init__(pool, plan.stride, span, heed_stop)
+        super().__init__(bank, plan.stride, span, check_stop)
 
     def _set_up(self) -> None:
         self._begin_squares(self._babies[1], scale=1, m=1, gap=2)
@@ -49,7 +49,7 @@ class PairingSweep(Sweep):
                     self._k = k
                 terms += [(giant, self._babies[j]) for j in js]
             if terms:
-                self.pool.multiply(_PART, _PART if self._terms_in_part else GROWTH, terms)
+                self.bank.multiply(_PART, _PART if self._terms_in_part else GROWTH, terms)
                 self._terms_in_part += len(terms)
             if self._terms_in_part >= _PART_TERMS:
                 self._end_part()
@@ -62,12 +62,12 @@ class PairingSweep(Sweep):
         found, expected = _SPARES
         self._write_x(found)
         self._power(expected, (self._k * self._stride) ** 2 + sum(j * j for j in self._babies))
-        self.pool.multiply(found, self._giant(self._k), list(self._babies.values()))
+        self.bank.multiply(found, self._giant(self._k), list(self._babies.values()))
         return found, expected
 
     def _end_part(self) -> None:
         if self._terms_in_part:
-            self.pool.multiply(PRODUCT, PRODUCT, [_PART])
+            self.bank.multiply(PRODUCT, PRODUCT, [_PART])
         self._terms_in_part = 0
 
     def _giant(self, k: int) -> Slot:

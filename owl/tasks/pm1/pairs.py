@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from owl import primes
+from owl.arithmetic import primes
 from owl.tasks.pm1 import strides
 from owl.tasks.pm1.plans import PAIRING_ROWS, Pairing
 from owl.tasks.pm1.sweep import Span

@@ -7,9 +7,9 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from owl.binary import MIB
+from owl.arithmetic.binary import MIB
+from owl.arithmetic.spectrum_bank import BankFactory, Offer
 from owl.errors import OutOfMemoryError, OwlError
-from owl.pool import Offer, PoolSource
 from owl.tasks.pm1 import strides
 from owl.tasks.pm1.plans import COMMON_SLOTS, LEAST_BATCH, PAIRING_SPARES, Method, Pairing, Plan, Polynomial
 from owl.tasks.pm1.probability import Floats
@@ -25,15 +25,15 @@ class Planner:
     """The plans that fit the memory, of one method or of both."""
 
     def __init__(
-        self, exponent: int, pools: PoolSource, method: Method | None, above: int = 0, most_bytes: float = math.inf
+        self, exponent: int, banks: BankFactory, method: Method | None, above: int = 0, most_bytes: float = math.inf
     ) -> None:
         """Raises OutOfMemoryError if there is none. `most_bytes` does not rule out the least plan."""
-        self._words = pools.offer(exponent).words
+        self._words = banks.offer(exponent).words
         plans: list[Plan] = []
         if method != "polynomial":
-            plans += _pairings(pools.offer(exponent, 0, above), most_bytes)
+            plans += _pairings(banks.offer(exponent, 0, above), most_bytes)
         if method != "pairing":
-            plans += _polynomials(exponent, pools, above)
+            plans += _polynomials(exponent, banks, above)
         if not plans:
             raise OwlError(
                 f"the transform for {exponent} has no polynomial stage 2: leave out -stage2, or try -fft fp64"
@@ -76,12 +76,12 @@ def _pairings(offer: Offer, most_bytes: float) -> Iterator[Pairing]:
                 break
 
 
-def _polynomials(exponent: int, pools: PoolSource, above: int) -> Iterator[Polynomial]:
-    rings = pools.rings(exponent)
+def _polynomials(exponent: int, banks: BankFactory, above: int) -> Iterator[Polynomial]:
+    rings = banks.rings(exponent)
     for stride in _record_strides():
         degree = strides.half_totient(stride)
         if fitting := [ring for ring in rings if ring >= 2 * degree + LEAST_BATCH]:
-            offer = pools.offer(exponent, degree, above)
+            offer = banks.offer(exponent, degree, above)
             yield from (Polynomial(offer, stride, ring) for ring in fitting)
 
 

@@ -8,7 +8,7 @@ from typing import ClassVar, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from owl.pool import SHORT_LENGTHS, Filter, Offer
+from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Filter, Offer
 from owl.tasks.pm1 import costs, strides
 from owl.tasks.pm1.probability import Floats
 

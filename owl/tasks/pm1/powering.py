@@ -16,10 +16,10 @@ from itertools import pairwise
 
 from gmpy2 import mpz
 
-from owl.engine import Engine, Register
+from owl.arithmetic.engine import Engine, Register
+from owl.arithmetic.exact import rotate
 from owl.errors import OutOfMemoryError
-from owl.exact import rotate
-from owl.tasks.soundness import is_sound
+from owl.tasks.checking.soundness import is_sound
 
 MOST_ODD_POWERS = 32
 
@@ -29,7 +29,7 @@ class Powering:
         self.engine = engine
         self._u, self._d, self.scratch = engine.register(), engine.register(), engine.register(3)
         self._odd_powers: list[Register] = []  # base, base^3, base^5, ...
-        engine.rehearse(self.scratch, "tripling")
+        engine.self_test(self.scratch, "tripling")
 
     def begin(self, start: mpz, base: mpz | None, block: int) -> None:
         """From the verified u[s] = start. A base of None is 3."""

@@ -11,16 +11,16 @@ from pathlib import Path
 
 import gmpy2
 
-from owl.engine import EngineSource
+from owl.arithmetic.engine import EngineFactory
+from owl.arithmetic.spectrum_bank import BankFactory
 from owl.errors import OutOfMemoryError
 from owl.gimps.assignments import Pm1Assignment
 from owl.gimps.results import Pm1Result
-from owl.pool import PoolSource
 from owl.stop import Stop
-from owl.tasks import schedule
+from owl.tasks.checking import schedule
+from owl.tasks.checking.checkpointer import Checkpointer
+from owl.tasks.checking.recovery import open_engine
 from owl.tasks.events import Report
-from owl.tasks.guard import guard_engine
-from owl.tasks.keeper import Keeper
 from owl.tasks.pm1 import bounds, events, factors, stage1, stage2
 from owl.tasks.pm1.bounds import Pm1Options
 from owl.tasks.pm1.planner import Planner
@@ -36,17 +36,17 @@ _QUICK_GCD_SECONDS = 3.0  # but to split one may take long
 def run_pm1(
     assignment: Pm1Assignment,
     options: Pm1Options,
-    source: EngineSource,
-    pools: PoolSource,
+    source: EngineFactory,
+    banks: BankFactory,
     folder: Path,
     report: Report,
     stop: Stop,
 ) -> Future[Pm1Result] | None:
     """Returns once the device is free, with the last GCD under way; or None if an optional P-1 is left out.
     Raises Stopped, with its progress saved, if asked to stop."""
-    keeper = Keeper(savefiles(folder, assignment.exponent), report, stop)
+    checkpointer = Checkpointer(savefiles(folder, assignment.exponent), report, stop)
     try:
-        return _run(assignment, options, source, pools, keeper)
+        return _run(assignment, options, source, banks, checkpointer)
     except OutOfMemoryError as error:
         if not options.optional:
             raise
@@ -55,10 +55,14 @@ def run_pm1(
 
 
 def _run(
-    assignment: Pm1Assignment, options: Pm1Options, source: EngineSource, pools: PoolSource, keeper: Keeper[State]
+    assignment: Pm1Assignment,
+    options: Pm1Options,
+    source: EngineFactory,
+    banks: BankFactory,
+    checkpointer: Checkpointer[State],
 ) -> Future[Pm1Result] | None:
-    p, report, saved = assignment.exponent, keeper.report, keeper.resume()
-    planner = cache(partial(Planner, p, pools, options.method))
+    p, report, saved = assignment.exponent, checkpointer.report, checkpointer.resume()
+    planner = cache(partial(Planner, p, banks, options.method))
     wanted = bounds.choose(assignment, options, planner, saved.b1 if saved else 0)
     if wanted is None:
         report(events.DoesNotPay(bounds.tf_bits(assignment), assignment.tests_saved))
@@ -67,27 +71,27 @@ def _run(
         return _beside(lambda: Pm1Result(p, wanted.b1, None, ()), p)
 
     start = stage1.best_start(saved, wanted.b1)
-    if saved and start and keeper.loaded:
-        report(events.Resumed(keeper.loaded, start.b1, not start.bits_left, start.high or None))
+    if saved and start and checkpointer.loaded:
+        report(events.Resumed(checkpointer.loaded, start.b1, not start.bits_left, start.high or None))
     b1 = max(wanted.b1, start.b1 if start else 0)
     low = max(b1, (assignment.b2_start or 0) - 1)
-    return _Task(assignment, options, source, pools, keeper, planner, b1, low, wanted.b2).run(start)
+    return _Task(assignment, options, source, banks, checkpointer, planner, b1, low, wanted.b2).run(start)
 
 
 @dataclass
 class _Task:
     assignment: Pm1Assignment
     options: Pm1Options
-    source: EngineSource
-    pools: PoolSource
-    keeper: Keeper[State]
+    source: EngineFactory
+    banks: BankFactory
+    checkpointer: Checkpointer[State]
     planner: Callable[[], Planner]
     b1: int
     low: int  # stage 2 is to cover (low, b2]
     b2: int
 
     def run(self, state: State | None) -> Future[Pm1Result]:
-        p, report = self.assignment.exponent, self.keeper.report
+        p, report = self.assignment.exponent, self.checkpointer.report
         covered = self.low
         if state and state.b1 == self.b1 and state.product is not None:
             covered = stage2.begin_at(state, self.low).high
@@ -104,10 +108,12 @@ class _Task:
         if state and not state.bits_left and state.b1 == self.b1:
             announce(None)
         else:
-            with closing(guard_engine(p, self.source, Powering, report)) as guard:
-                pace = schedule.measure_pace(guard.rig.engine, guard.rig.scratch, self.b1 // _TIMED_SHARE)
+            with closing(open_engine(p, self.source, Powering, report)) as recovery:
+                pace = schedule.measure_pace(
+                    recovery.workspace.engine, recovery.workspace.scratch, self.b1 // _TIMED_SHARE
+                )
                 announce(pace)
-                state = stage1.Stage1(guard, self.keeper, pace, self._b2_if_any).run(state, self.b1)
+                state = stage1.Stage1(recovery, self.checkpointer, pace, self._b2_if_any).run(state, self.b1)
 
         first = _beside(partial(self._gcd, replace(state, product=None)), p)
         if not self._b2_if_any:
@@ -118,7 +124,9 @@ class _Task:
 
         state = stage2.begin_at(state, self.low)
         if plan and not is_dropped():
-            second = stage2.Stage2(p, state, self.b2, plan, self.options.method, self.pools, self.keeper, is_dropped)
+            second = stage2.Stage2(
+                p, state, self.b2, plan, self.options.method, self.banks, self.checkpointer, is_dropped
+            )
             try:
                 state = second.run()
             except OutOfMemoryError as error:
@@ -148,7 +156,7 @@ class _Task:
         p, known, start = self.assignment.exponent, self.assignment.factors, time.monotonic()
         stage, multiple, b2 = (1, state.x - 1, None) if state.product is None else (2, state.product, state.high)
         found = factors.find(multiple, p, known, state.b1, b2 or 0)
-        self.keeper.report(events.GcdEnded(stage, found, time.monotonic() - start))
+        self.checkpointer.report(events.GcdEnded(stage, found, time.monotonic() - start))
         b2_start = state.low + 1 if b2 and state.low > state.b1 else None
         return Pm1Result(p, state.b1, b2, found, state.words, state.errors, known, b2_start)
 

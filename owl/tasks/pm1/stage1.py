@@ -8,11 +8,11 @@ from functools import cache
 import gmpy2
 from gmpy2 import mpz
 
-from owl.tasks import schedule
+from owl.tasks.checking import schedule
+from owl.tasks.checking.checkpointer import Checkpointer
+from owl.tasks.checking.gerbicz import res64
+from owl.tasks.checking.recovery import Recovery
 from owl.tasks.events import Checked
-from owl.tasks.gerbicz import res64
-from owl.tasks.guard import Guard
-from owl.tasks.keeper import Keeper
 from owl.tasks.pm1 import costs, events
 from owl.tasks.pm1.powering import Powering
 from owl.tasks.pm1.state import State
@@ -43,20 +43,20 @@ def squarings_left(state: State | None, b1: int) -> float:
 
 @dataclass
 class Stage1:
-    guard: Guard[Powering]
-    keeper: Keeper[State]
+    recovery: Recovery[Powering]
+    checkpointer: Checkpointer[State]
     pace: float  # of a squaring
     b2: int | None  # only to be reported
 
     def run(self, state: State | None, b1: int) -> State:
         """Finishes the state that has been begun, and takes it on to B1 if that is higher."""
-        p, lcm = self.guard.machine.exponent, cache(lcm_up_to)
+        p, lcm = self.recovery.machine.exponent, cache(lcm_up_to)
 
         def exponent(b1: int, base_b1: int) -> mpz:
             return gmpy2.divexact(lcm(b1), lcm(base_b1)) if base_b1 else 2 * p * lcm(b1)
 
         state = state or State(b1, exponent(b1, 0).bit_length(), mpz(1))
-        self.guard.earlier_errors = state.errors
+        self.recovery.earlier_errors = state.errors
         if state.bits_left:
             state = self._finish(state, exponent(state.b1, state.base_b1))
         if state.b1 < b1:
@@ -65,40 +65,40 @@ class Stage1:
         return state
 
     def _finish(self, state: State, exponent: mpz) -> State:
-        bits, report = exponent.bit_length(), self.keeper.report
+        bits, report = exponent.bit_length(), self.checkpointer.report
         block = schedule.choose_block(_BLOCK_PRODUCT * bits, self.pace, None)
         padded = bits + -bits % block  # by zeros at the top, so that the last block is whole
-        stretches = schedule.Stretches("P1", padded, None, self.guard, report, self.keeper.stop)
+        stretches = schedule.Stretches("P1", padded, None, self.recovery, report, self.checkpointer.stop)
         report(events.Stage1Began(state.b1, self.b2, bits, bits - state.bits_left, state.base_b1))
-        self.guard.forgive()
+        self.recovery.forgive()
         while state.bits_left:
-            self.keeper.heed_stop()
+            self.checkpointer.check_stop()
             state = self._advance(state, exponent, block, stretches)
         return state
 
     def _advance(self, state: State, exponent: mpz, block: int, stretches: schedule.Stretches) -> State:
         """Run blocks until a check is due. Returns the new state, saved, or the old one if the check fails."""
-        guard, bits, padded = self.guard, exponent.bit_length(), stretches.total
+        recovery, bits, padded = self.recovery, exponent.bit_length(), stretches.total
         start, odd_bits = padded - state.bits_left, state.bits_left % block
 
         def run_block(k: int, times: int) -> None:
-            guard.rig.run_block(exponent[padded - k - times : padded - k])
+            recovery.workspace.run_block(exponent[padded - k - times : padded - k])
 
-        guard.rig.begin(state.x, state.base, odd_bits or block)  # a short block has a check of its own
+        recovery.workspace.begin(state.x, state.base, odd_bits or block)  # a short block has a check of its own
         k, pace = stretches.run(start, start + odd_bits if odd_bits else padded, block, run_block)
         left, squared = padded - k, time.monotonic()
 
-        if (x := guard.rig.verify()) is None:
-            guard.failed(bits - left, bits - state.bits_left)
+        if (x := recovery.workspace.verify()) is None:
+            recovery.failed(bits - left, bits - state.bits_left)
             return state
-        guard.passed(bits - left)
+        recovery.passed(bits - left)
         stretches.checks_passed += 1
-        state = replace(state, bits_left=left, x=x, words=guard.machine.words, errors=guard.errors)
+        state = replace(state, bits_left=left, x=x, words=recovery.machine.words, errors=recovery.errors)
         if not left:
             state = replace(state, base_b1=0, base=None)
-        self.keeper.save(state, bits - left)
+        self.checkpointer.save(state, bits - left)
         seconds = time.monotonic() - squared
-        self.keeper.report(Checked("P1", bits - left, bits, res64(x), pace, seconds, guard.errors))
+        self.checkpointer.report(Checked("P1", bits - left, bits, res64(x), pace, seconds, recovery.errors))
         if left:
-            guard.heed_roundoff()
+            recovery.heed_roundoff()
         return state

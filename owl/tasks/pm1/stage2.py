@@ -12,13 +12,13 @@ from dataclasses import dataclass, replace
 
 from gmpy2 import mpz
 
-from owl.engine import ROUNDOFF_LIMIT
+from owl.arithmetic.engine import ROUNDOFF_LIMIT
+from owl.arithmetic.spectrum_bank import BankFactory, SpectrumBank
 from owl.errors import DeviceError, OutOfMemoryError
-from owl.pool import Pool, PoolSource
-from owl.tasks import schedule
+from owl.tasks.checking import schedule
+from owl.tasks.checking.checkpointer import Checkpointer
+from owl.tasks.checking.recovery import Recovery
 from owl.tasks.events import Progress, Stopping
-from owl.tasks.guard import Guard
-from owl.tasks.keeper import Keeper
 from owl.tasks.pm1 import events
 from owl.tasks.pm1.pairing import PairingSweep
 from owl.tasks.pm1.planner import Planner
@@ -38,11 +38,11 @@ def begin_at(state: State, low: int) -> State:
     return replace(state, low=low, high=low, product=state.x - 1 if state.product is None else state.product)
 
 
-def set_up(pool: Pool, plan: Plan, span: Span, heed_stop: Callable[[], None]) -> Sweep:
+def set_up(bank: SpectrumBank, plan: Plan, span: Span, check_stop: Callable[[], None]) -> Sweep:
     if isinstance(plan, Polynomial):
-        return PolynomialSweep(pool, plan, span, heed_stop)
+        return PolynomialSweep(bank, plan, span, check_stop)
     assert isinstance(plan, Pairing)
-    return PairingSweep(pool, plan, span, heed_stop)
+    return PairingSweep(bank, plan, span, check_stop)
 
 
 @dataclass
@@ -52,8 +52,8 @@ class Stage2:
     b2: int
     plan: Plan  # the last that was reported
     method: Method | None
-    pools: PoolSource
-    keeper: Keeper[State]
+    banks: BankFactory
+    checkpointer: Checkpointer[State]
     is_dropped: Callable[[], bool]
     above: int = 0
     most_bytes: float = math.inf
@@ -61,50 +61,50 @@ class Stage2:
 
     def run(self) -> State:
         """The state that covers B2, unless it is dropped on the way."""
-        with closing(Guard(self._open, lambda pool: pool, self.keeper.report)) as guard:
-            guard.earlier_errors = self.state.errors
+        with closing(Recovery(self._open, lambda bank: bank, self.checkpointer.report)) as recovery:
+            recovery.earlier_errors = self.state.errors
             while self._goes_on():
-                self._sweep(guard)
+                self._sweep(recovery)
         return self.state
 
     def _goes_on(self) -> bool:
         if self.state.high >= self.b2 or self.is_dropped():
             return False
-        self.keeper.heed_stop()
+        self.checkpointer.check_stop()
         return True
 
-    def _open(self, above: int) -> Pool:
+    def _open(self, above: int) -> SpectrumBank:
         with suppress(OutOfMemoryError):  # if no larger size fits the memory, the last one comes again
-            Planner(self.exponent, self.pools, self.method, above)
+            Planner(self.exponent, self.banks, self.method, above)
             self.above = above
         while True:
-            self.keeper.heed_stop()
-            planner = Planner(self.exponent, self.pools, self.method, self.above, self.most_bytes)
+            self.checkpointer.check_stop()
+            planner = Planner(self.exponent, self.banks, self.method, self.above, self.most_bytes)
             plan = planner.best(self.state.high, self.b2)
             if plan != self.plan:
                 self.plan = plan
-                self.keeper.report(events.Planned(plan, self.state.high, self.b2))
+                self.checkpointer.report(events.Planned(plan, self.state.high, self.b2))
             try:
-                return self.pools.pool(self.exponent, plan.slots, plan.filter, self.above)
+                return self.banks.bank(self.exponent, plan.slots, plan.filter, self.above)
             except OutOfMemoryError as error:
                 if plan.bytes <= planner.least.bytes:
                     raise OutOfMemoryError(
                         f"not even the least P-1 stage 2 of {self.exponent} can be allocated: {error}. Stage 1 is saved"
                     ) from error
-                self.keeper.report(events.AllocationFailed(str(error)))
+                self.checkpointer.report(events.AllocationFailed(str(error)))
                 self.most_bytes = RETREAT * plan.bytes
             except DeviceError as error:  # the convolution has a kernel of its own, which pairing does without
                 if self.method or not plan.filter:
                     raise
-                self.keeper.report(events.PolynomialFailed(str(error)))
+                self.checkpointer.report(events.PolynomialFailed(str(error)))
                 self.method = "pairing"
 
-    def _sweep(self, guard: Guard[Pool]) -> None:
+    def _sweep(self, recovery: Recovery[SpectrumBank]) -> None:
         """Set up the pool and go on from the saved state, until the end or a failed check."""
-        report, start = self.keeper.report, time.monotonic()
+        report, start = self.checkpointer.report, time.monotonic()
         span = Span(self.state.x, self.state.b1, self.state.high, self.b2)
-        sweep = set_up(guard.rig, self.plan, span, self.keeper.heed_stop)
-        guard.wait()
+        sweep = set_up(recovery.workspace, self.plan, span, self.checkpointer.check_stop)
+        recovery.wait()
         report(events.Stage2Began(time.monotonic() - start))
 
         start = shown = time.monotonic()
@@ -116,41 +116,43 @@ class Stage2:
             now = time.monotonic()
             if now - shown >= _PROGRESS_SECONDS:
                 shown = now
-                report(Progress("P2", covered, self.b2, (now - start) / (covered - self.state.high), guard.errors))
-            if self.keeper.stop.requested:
+                report(Progress("P2", covered, self.b2, (now - start) / (covered - self.state.high), recovery.errors))
+            if self.checkpointer.stop.requested:
                 report(Stopping())
             elif covered < self.b2 and now - start < schedule.seconds_between_checks(
-                self.checks_passed, guard.failures
+                self.checks_passed, recovery.failures
             ):
                 continue
-            if not (self._check(guard, sweep, covered, start) and self._goes_on()):
+            if not (self._check(recovery, sweep, covered, start) and self._goes_on()):
                 return
             start = time.monotonic()
 
-    def _check(self, guard: Guard[Pool], sweep: Sweep, covered: int, start: float) -> bool:
+    def _check(self, recovery: Recovery[SpectrumBank], sweep: Sweep, covered: int, start: float) -> bool:
         """Saves the state that reaches `covered`, if all is well."""
-        guard.wait()
+        recovery.wait()
         swept = time.monotonic()
         # Round-off is all that watches over the terms, so here it fails the check.
-        if (product := self._checked_product(sweep)) is None or guard.wait() >= ROUNDOFF_LIMIT:
-            guard.failed(covered, self.state.high)
+        if (product := self._checked_product(sweep)) is None or recovery.wait() >= ROUNDOFF_LIMIT:
+            recovery.failed(covered, self.state.high)
             return False
-        guard.passed(covered)
+        recovery.passed(covered)
         self.checks_passed += 1
         pace = (swept - start) / (covered - self.state.high)
-        self.state = replace(self.state, high=covered, product=product, errors=guard.errors)
-        self.keeper.save(self.state, covered)
+        self.state = replace(self.state, high=covered, product=product, errors=recovery.errors)
+        self.checkpointer.save(self.state, covered)
         sweep.restart_product()
-        self.keeper.report(events.Stage2Checked(covered, self.b2, pace, time.monotonic() - swept, guard.errors))
+        self.checkpointer.report(
+            events.Stage2Checked(covered, self.b2, pace, time.monotonic() - swept, recovery.errors)
+        )
         return True
 
     def _checked_product(self, sweep: Sweep) -> mpz | None:
-        pool, spares = sweep.pool, sweep.witnesses()
-        found, expected = map(pool.read, spares)
+        bank, spares = sweep.bank, sweep.witnesses()
+        found, expected = map(bank.read, spares)
         for spare in spares:
-            pool.write(spare, self.state.product)
-            pool.multiply(spare, spare, [PRODUCT])
-        product, again = map(pool.read, spares)
+            bank.write(spare, self.state.product)
+            bank.multiply(spare, spare, [PRODUCT])
+        product, again = map(bank.read, spares)
         # A dead device reads zero, or the same from every slot, and either would pass.
         dead = self.exponent > TINY_EXPONENT and (found == 0 or product in (0, found))
         return product if found == expected and product == again and not dead else None

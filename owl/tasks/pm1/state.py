@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gmpy2 import mpz
 
-from owl.gimps.checkpoints import Checkpoints
+from owl.storage.checkpoints import Checkpoints
 from owl.tasks.pm1.bounds import MAX_B1, MAX_B2
 
 # Up to here P-1 may find every factor of M at once, which makes the product 0. Above, that is a fault.

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from gmpy2 import mpz
 
-from owl.pool import Pool, Slot
+from owl.arithmetic.spectrum_bank import Slot, SpectrumBank
 from owl.tasks.pm1 import strides
 from owl.tasks.pm1.plans import COMMON_SLOTS
 
@@ -35,8 +35,8 @@ class Sweep(ABC):
     """Sets up a pool, and then multiplies the terms into its slot PRODUCT. An error in a running product loses all
     terms before it, so they go in by short parts, each multiplied up apart."""
 
-    def __init__(self, pool: Pool, stride: int, span: Span, heed_stop: Callable[[], None]) -> None:
-        self.pool, self._stride, self._span, self._heed_stop = pool, stride, span, heed_stop
+    def __init__(self, bank: SpectrumBank, stride: int, span: Span, check_stop: Callable[[], None]) -> None:
+        self.bank, self._stride, self._span, self._heed_stop = bank, stride, span, check_stop
         # No kD + j is a prime of D. So x stands for its power by those, and if that is 1 mod f, every term is 0.
         self._lift = math.prod(q for q in strides.divisors(stride) if q > span.b1)
         self._write_x(PRODUCT)
@@ -56,20 +56,20 @@ class Sweep(ABC):
         from the host's x alone. They are spare until the next step, and PRODUCT has every term so far."""
 
     def restart_product(self) -> None:
-        self.pool.copy(PRODUCT, GROWTH)  # a power of x, which is as good as 1 to a GCD
+        self.bank.copy(PRODUCT, GROWTH)  # a power of x, which is as good as 1 to a GCD
 
     def _write_x(self, slot: Slot) -> None:
         self._x = slot
-        self.pool.write(slot, self._span.x)
+        self.bank.write(slot, self._span.x)
 
     def _power(self, slot: Slot, exponent: int) -> None:
         """slot = x^exponent, from where x was last written."""
         if not exponent:
-            self.pool.write(slot, 1)
+            self.bank.write(slot, 1)
             return
-        self.pool.copy(slot, self._x)
+        self.bank.copy(slot, self._x)
         for digit in f"{self._lift * exponent:b}"[1:]:
-            self.pool.multiply(slot, slot, [slot, self._x] if digit == "1" else [slot])
+            self.bank.multiply(slot, slot, [slot, self._x] if digit == "1" else [slot])
 
     def _begin_squares(self, slot: Slot, scale: int, m: int, gap: int = 1) -> None:
         """slot = x^(scale m^2). Each `_next_square` then adds `gap` to m, by second differences."""
@@ -78,5 +78,5 @@ class Sweep(ABC):
         self._power(GROWTH, scale * 2 * gap * gap)
 
     def _next_square(self, slot: Slot, last: Slot) -> None:
-        self.pool.multiply(slot, last, [STEP])
-        self.pool.multiply(STEP, STEP, [GROWTH])
+        self.bank.multiply(slot, last, [STEP])
+        self.bank.multiply(STEP, STEP, [GROWTH])

@@ -10,9 +10,9 @@ from pathlib import Path
 from gmpy2 import mpz
 
 from owl.errors import OwlError
-from owl.gimps.durable import NO_ROOM
 from owl.gimps.residues import Residues
-from owl.gimps.series import KEPT
+from owl.storage.durable import NO_ROOM
+from owl.storage.series import KEPT
 from owl.tasks.events import Report
 from owl.tasks.proof import events
 from owl.tasks.proof.places import ProofOptions

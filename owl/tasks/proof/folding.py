@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator
 
 from gmpy2 import mpz
 
-from owl.exact import rotate
+from owl.arithmetic.exact import rotate
 from owl.gimps.proofs import Proof, to_bytes
-from owl.tasks.gerbicz import PRP_BASE, Chain
+from owl.tasks.checking.gerbicz import PRP_BASE, Chain
 from owl.tasks.proof.points import points, spans
 
 
@@ -41,7 +41,7 @@ class Folding:
             hs.append(hashes.after(middle))
             shift *= hs[-1] + 1
 
-    def last_claim(self, proof: Proof, heed_stop: Callable[[], None]) -> tuple[mpz, mpz]:
+    def last_claim(self, proof: Proof, check_stop: Callable[[], None]) -> tuple[mpz, mpz]:
         """A and B. The proof is valid if A, squared as often as the last span says, is B."""
         hashes, x = _Hashes(proof.final, self._exponent), self._chain.x
         steps = list(
@@ -51,7 +51,7 @@ class Folding:
         self._engine.write(x, self._shifted(PRP_BASE))
         shift = self._shift
         for middle, h, _ in steps:
-            heed_stop()
+            check_stop()
             self._raise(h)
             self._multiply(self._shifted(middle))
             shift = shift * h + self._shift
@@ -60,7 +60,7 @@ class Folding:
         b, shift = self._chain.check, self._shift
         self._engine.write(b, self._shifted(proof.final))
         for middle, h, span in steps:
-            heed_stop()
+            check_stop()
             if span % 2:
                 self._engine.square(b)
                 shift *= 2

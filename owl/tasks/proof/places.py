@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from owl.errors import OwlError, explain
-from owl.gimps import durable
-from owl.gimps.checkpoints import Checkpoints, of_squarings
 from owl.gimps.residues import Residues
 from owl.gimps.results import PrpResult
 from owl.gimps.savefiles import PrpState
+from owl.storage import durable
+from owl.storage.checkpoints import Checkpoints, of_squarings
 from owl.tasks.proof.points import points
 
 

@@ -8,17 +8,18 @@ from pathlib import Path
 from gmpy2 import mpz
 
 from owl.errors import DeviceError, OwlError
-from owl.gimps import durable, proofs
+from owl.gimps import proofs
 from owl.gimps.assignments import PrpAssignment
 from owl.gimps.proofs import Proof
 from owl.gimps.residues import Residues
 from owl.gimps.results import ProofInfo
-from owl.gimps.series import SavefileError
 from owl.stop import Stop
+from owl.storage import durable
+from owl.storage.series import SavefileError
+from owl.tasks.checking.checkpointer import Checkpointer
+from owl.tasks.checking.gerbicz import Chain
+from owl.tasks.checking.recovery import MAX_FAILURES, NoLargerSizeError, Recovery
 from owl.tasks.events import Progress, Report
-from owl.tasks.gerbicz import Chain
-from owl.tasks.guard import MAX_FAILURES, Guard, NoLargerSizeError
-from owl.tasks.keeper import Keeper
 from owl.tasks.proof import events, places
 from owl.tasks.proof.folding import Folding
 from owl.tasks.proof.places import ProofOptions
@@ -32,7 +33,7 @@ class Prover:
     final: mpz  # x[p]
     folder: Path  # of the savefiles
     options: ProofOptions
-    guard: Guard[Chain]
+    recovery: Recovery[Chain]
     report: Report
     stop: Stop
 
@@ -76,7 +77,7 @@ class Prover:
                     f"{self._exponent} failed to build its proof {MAX_FAILURES} times in a row: the device or its"
                     " driver is faulty; try lower clocks. Savefiles are kept"
                 )
-            self.guard.heed_roundoff()
+            self.recovery.heed_roundoff()
         return None
 
     def _longest_valid_start(self, proof: Proof) -> Proof | None:
@@ -104,7 +105,7 @@ class Prover:
             return self._residues.load(k)
 
         try:
-            for middle in Folding(self.guard.rig, shift=tries).middles(self.final, power, load):
+            for middle in Folding(self.recovery.workspace, shift=tries).middles(self.final, power, load):
                 middles.append(middle)
         except SavefileError as error:
             del middles[self._lower(len(middles), f"{self._residues.path(loaded[-1])} is of no use: {error}") :]
@@ -112,7 +113,7 @@ class Prover:
 
     def _holds(self, proof: Proof) -> bool:
         checkpoints = places.verification_checkpoints(self.folder, self._exponent)
-        valid = holds(proof, self.guard, Keeper(checkpoints, self.report, self.stop))
+        valid = holds(proof, self.recovery, Checkpointer(checkpoints, self.report, self.stop))
         if not valid:  # those of a valid proof stay until it is published, and spare a restart the squarings
             with suppress(OSError):
                 checkpoints.remove()

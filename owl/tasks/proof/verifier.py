@@ -6,34 +6,34 @@ from pathlib import Path
 
 from gmpy2 import mpz
 
-from owl.engine import EngineSource
+from owl.arithmetic.engine import EngineFactory
+from owl.arithmetic.exact import divide, reduce
 from owl.errors import OwlError
-from owl.exact import divide, reduce
 from owl.gimps import proofs
 from owl.gimps.proofs import Proof
 from owl.gimps.savefiles import PrpState
-from owl.gimps.series import NoFiles
 from owl.stop import Stop
+from owl.storage.series import NoFiles
 from owl.tasks import cofactor
+from owl.tasks.checking.checkpointer import Checkpointer
+from owl.tasks.checking.gerbicz import Chain, res64
+from owl.tasks.checking.recovery import Recovery, open_engine
+from owl.tasks.checking.schedule import Options
+from owl.tasks.checking.squarings import Squarings
 from owl.tasks.events import Report
-from owl.tasks.gerbicz import Chain, res64
-from owl.tasks.guard import Guard, guard_engine
-from owl.tasks.keeper import Keeper
 from owl.tasks.proof import events
 from owl.tasks.proof.folding import Folding
 from owl.tasks.proof.points import spans
-from owl.tasks.schedule import Options
-from owl.tasks.squarings import Squarings
 
 
-def verify_proof(path: Path, source: EngineSource, report: Report, stop: Stop) -> None:
+def verify_proof(path: Path, source: EngineFactory, report: Report, stop: Stop) -> None:
     """Raises OwlError unless it is valid. Nothing is saved."""
     proof = proofs.load(path)
     p, low_bits, is_prime = proof.exponent, None, None
     if p == 2:
         raise OwlError(f"{path} is refused: M2 is the base itself, and has no proof")
-    with closing(guard_engine(p, source, Chain, report)) as guard:
-        if not holds(proof, guard, Keeper(NoFiles(p), report, stop)):
+    with closing(open_engine(p, source, Chain, report)) as recovery:
+        if not holds(proof, recovery, Checkpointer(NoFiles(p), report, stop)):
             raise OwlError(f"{path} is not a valid proof: it is damaged, or its test went wrong")
     if proof.squarings == p:
         residue = divide(proof.final, 9, p)
@@ -44,19 +44,19 @@ def verify_proof(path: Path, source: EngineSource, report: Report, stop: Stop) -
     report(events.Valid(path, proof.power, proof.factors, low_bits, is_prime))
 
 
-def holds(proof: Proof, guard: Guard[Chain], keeper: Keeper[PrpState]) -> bool:
+def holds(proof: Proof, recovery: Recovery[Chain], checkpointer: Checkpointer[PrpState]) -> bool:
     """The last claim is worked out twice, and its squarings are under Gerbicz's check."""
 
     def last_claim(chain: Chain) -> tuple[mpz, mpz] | None:
-        first, second = (Folding(chain, shift).last_claim(proof, keeper.heed_stop) for shift in (0, 1))
+        first, second = (Folding(chain, shift).last_claim(proof, checkpointer.check_stop) for shift in (0, 1))
         chain.engine.write(chain.scratch, proof.final)
         chain.engine.copy(chain.x, chain.scratch)
         is_sound = chain.engine.read(chain.x) == proof.final and chain.is_sound(proof.final)
         return first if first == second and is_sound else None
 
-    guard.forgive()
-    a, b = guard.insist(last_claim, 0, 0)
+    recovery.forgive()
+    a, b = recovery.retry(last_claim, 0, 0)
     if reduce(a * math.prod(proof.factors), proof.exponent) == 0:  # 0 = 0 would say nothing of the number tested
         return False
     last_span = spans(proof.squarings, proof.power)[-1]
-    return bool(Squarings("verify", a, last_span, Options(), guard, keeper).run() == b)
+    return bool(Squarings("verify", a, last_span, Options(), recovery, checkpointer).run() == b)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from owl.arithmetic.searcher import candidate, level
 from owl.gimps.assignments import TfAssignment
-from owl.gimps.checkpoints import Checkpoints
-from owl.searcher import candidate, level
+from owl.storage.checkpoints import Checkpoints
 
 LIVE_CLASSES = 960
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from owl.arithmetic.searcher import LEAST_EXPONENT, SearcherFactory, level
 from owl.gimps.assignments import TfAssignment
 from owl.gimps.results import TfResult
-from owl.searcher import LEAST_EXPONENT, SearcherSource, level
 from owl.stop import Stop
+from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.events import Progress, Report
-from owl.tasks.keeper import Keeper
 from owl.tasks.tf import events
 from owl.tasks.tf.goals import LIVE_CLASSES, Goal, Place, ghz_days, goals
 from owl.tasks.tf.split import prime_factors
@@ -35,12 +35,12 @@ class TfOptions:
 
 
 def run_tf(
-    assignment: TfAssignment, options: TfOptions, source: SearcherSource, folder: Path, report: Report, stop: Stop
+    assignment: TfAssignment, options: TfOptions, source: SearcherFactory, folder: Path, report: Report, stop: Stop
 ) -> Generator[TfResult, None, None]:
     """A result for each level, or one for a span of k."""
     known = math.prod(assignment.factors)
     for goal in goals(assignment):
-        search = _Search(goal, known, options, source, Keeper(goal.checkpoints(folder), report, stop), report)
+        search = _Search(goal, known, options, source, Checkpointer(goal.checkpoints(folder), report, stop), report)
         result = search.outright() if goal.exponent < LEAST_EXPONENT else search.run()
         yield result
         if result.factors and options.after_factor != "never":
@@ -72,8 +72,8 @@ class _Search:
     goal: Goal
     known: int  # the product of the factors that are not news
     options: TfOptions
-    source: SearcherSource
-    keeper: Keeper[Place]
+    source: SearcherFactory
+    checkpointer: Checkpointer[Place]
     report: Report
 
     def outright(self) -> TfResult:
@@ -84,9 +84,9 @@ class _Search:
         return self._result(Place(self.goal.bit_hi + 1, factors=tuple(inside)))
 
     def run(self) -> TfResult:
-        place = self.keeper.resume() or Place(self.goal.first_bits)
+        place = self.checkpointer.resume() or Place(self.goal.first_bits)
         while place.bits <= self.goal.bit_hi and not self._is_cut_short(place):
-            self.keeper.heed_stop()
+            self.checkpointer.check_stop()
             place = self._level(place)
         return self._result(place)
 
@@ -95,7 +95,7 @@ class _Search:
         exponent, bits, span = self.goal.exponent, place.bits, self.goal.part(place.bits)
         whole = level(exponent, bits)
         credit = ghz_days(exponent, bits - 1, bits) * (span.stop - span.start) / (whole.stop - whole.start)
-        savefile, self.keeper.loaded = self.keeper.loaded, None
+        savefile, self.checkpointer.loaded = self.checkpointer.loaded, None
         self.report(events.LevelBegan(bits, span, credit, place.classes, savefile))
         save_due, line_due = clock() + SAVE_SECONDS, None
         with closing(sweep(exponent, span, place, self.source, self.report)) as steps:
@@ -104,9 +104,9 @@ class _Search:
                 place = replace(step.place, factors=(*place.factors, *found))
                 if place.classes == LIVE_CLASSES:
                     place = place.next_level()
-                is_last = place.bits > bits or self._is_cut_short(place) or self.keeper.stop.requested
+                is_last = place.bits > bits or self._is_cut_short(place) or self.checkpointer.stop.requested
                 if is_last or found or clock() >= save_due:
-                    self.keeper.save(place, step.place.classes)
+                    self.checkpointer.save(place, step.place.classes)
                     save_due = clock() + SAVE_SECONDS
                 for factor in sorted(found.keys() & self._news(place)):
                     self.report(events.FactorFound(factor, found[factor]))

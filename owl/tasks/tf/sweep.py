@@ -6,10 +6,10 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 
-from owl.searcher import Searcher, SearcherSource, classes
-from owl.searcher.audit import audit
+from owl.arithmetic.searcher import Searcher, SearcherFactory, classes
+from owl.arithmetic.searcher.audit import audit
+from owl.tasks.checking.recovery import Recovery
 from owl.tasks.events import Report
-from owl.tasks.guard import Guard
 from owl.tasks.tf.goals import Place
 
 PIECE_SECONDS = 1.0
@@ -42,23 +42,25 @@ class _Guarded:
 
 
 def sweep(
-    exponent: int, span: range, place: Place, source: SearcherSource, report: Report
+    exponent: int, span: range, place: Place, source: SearcherFactory, report: Report
 ) -> Generator[Step, None, None]:
     """From that place to the end of its level, whose k are `span`. Every step has passed its audit."""
     strips, size = classes(exponent, span), FIRST_PIECE
     mean_length = sum(map(len, strips)) / len(strips)
     if not mean_length:
         return
-    guard = Guard(lambda above: _Guarded(source(exponent, span), exponent), lambda guarded: guarded.searcher, report)
-    guard.earlier_errors = place.errors
-    with closing(guard):
+    recovery = Recovery(
+        lambda above: _Guarded(source(exponent, span), exponent), lambda guarded: guarded.searcher, report
+    )
+    recovery.earlier_errors = place.errors
+    with closing(recovery):
         while place.classes < len(strips):
             began = clock()
             piece, after = _piece(strips, place, size)
-            divisors = guard.insist(partial(_search, exponent=exponent, piece=piece), after.classes, place.classes)
+            divisors = recovery.retry(partial(_search, exponent=exponent, piece=piece), after.classes, place.classes)
             length, seconds = max(1, sum(map(len, piece))), max(clock() - began, 1e-6)
             size = max(FIRST_PIECE, int(min(MOST_GROWTH * size, length * PIECE_SECONDS / seconds)))
-            place = replace(after, errors=guard.errors, pace=seconds * mean_length / length)
+            place = replace(after, errors=recovery.errors, pace=seconds * mean_length / length)
             yield Step(place, place.classes + place.within / mean_length, divisors)
 
 

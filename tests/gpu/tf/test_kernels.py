@@ -7,11 +7,11 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
-from owl.gpu import build
+from owl.arithmetic.searcher import CLASSES, FACTOR_MARKS, classes, level
+from owl.arithmetic.searcher.audit import audit
+from owl.gpu.opencl import build
 from owl.gpu.tf import searcher as searcher_module
 from owl.gpu.tf.searcher import GpuSearcher
-from owl.searcher import CLASSES, FACTOR_MARKS, classes, level
-from owl.searcher.audit import audit
 from tests.gpu.kit import device
 from tests.gpu.tf.kit import each_width, form_for, shares_builds
 from tests.tasks.tf.kit import survivors

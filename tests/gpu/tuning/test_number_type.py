@@ -5,11 +5,11 @@ import json
 import pytest
 
 from owl.errors import DeviceError
-from owl.gpu.burn_in import rounds
-from owl.gpu.rates import fp64_cost
-from owl.gpu.shapes import parse_fft
-from owl.gpu.source import GpuSource
+from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.fft.shapes import parse_fft
 from owl.gpu.tuning import shipped, store
+from owl.gpu.tuning.burn_in import rounds
+from owl.gpu.tuning.rates import fp64_cost
 from tests import oracle
 from tests.cards import PACE, P
 from tests.gpu.kit import device
@@ -19,7 +19,7 @@ SAMPLE = oracle.DATA / "tuning" / "type-1.json"
 
 def size(card, squarings=P, exponent=P, fft=None):
     card.compared = []
-    source = GpuSource(card, fft and parse_fft(fft), squarings_ahead=lambda exponent: squarings)
+    source = GpuFactory(card, fft and parse_fft(fft), squarings_ahead=lambda exponent: squarings)
     shape = source(exponent).plan.shape
     return f"{shape.type_name} {shape.size}"
 
@@ -65,12 +65,12 @@ def test_with_no_fp64_there_is_nothing_to_time(card):
     assert (size(card), size(card, fft="+1"), card.compared) == ("ntt 4M", "ntt 4.5M", [])
 
 
-def test_a_task_that_moves_up_keeps_its_type_and_so_does_its_pool(card, tmp_path):
+def test_a_task_that_moves_up_keeps_its_type_and_so_does_its_bank(card, tmp_path):
     (tmp_path / "tuning").write_text("so that nothing is kept")
-    source = GpuSource(card, squarings_ahead=lambda exponent: P)
-    assert not source.pools.rings(P)  # P-1 plans its stage 2 before it has an engine
+    source = GpuFactory(card, squarings_ahead=lambda exponent: P)
+    assert not source.banks.rings(P)  # P-1 plans its stage 2 before it has an engine
     assert str(source(P, above=source(P).plan.shape.words).plan.shape) == "ntt:2048:9:128"
-    assert (source.pools.usual_shape(P).ntt, len(card.compared)) == (True, 2)
+    assert (source.banks.usual_shape(P).ntt, len(card.compared)) == (True, 2)
 
 
 @pytest.mark.parametrize("squarings", [0, P])
@@ -84,7 +84,7 @@ def test_fp64_stands_in_for_integer_kernels_that_fail(card, squarings):
 def test_shipped_entries_name_the_faster_type_and_hold_for_their_own(card):
     entries = 'faster = "ntt"\ncarry = "long"', 'type = "ntt"\nuse = "PAD=0"'
     shipped.FILE.write_text("".join(f'[[card]]\nnames = ["Paper*"]\n{entry}\n' for entry in entries))
-    ntt, fp64 = (GpuSource(card, fft)(P).plan for fft in (None, parse_fft("fp64")))
+    ntt, fp64 = (GpuFactory(card, fft)(P).plan for fft in (None, parse_fft("fp64")))
     assert (ntt.shape.ntt, ntt.variant.fused_carry, ntt.variant.pad) == (True, True, False)
     assert (fp64.variant.fused_carry, fp64.variant.pad) == (False, True)
 
@@ -109,7 +109,7 @@ def test_tune_takes_the_faster_type_or_that_of_fft(owl, card):
 
 @pytest.mark.parametrize(("fft", "types"), [(None, {False, True}), ("ntt", {True}), ("8M", {False})])
 def test_the_selftest_meets_every_type_that_is_open(card, fft, types):
-    plans = rounds(GpuSource(card, fft and parse_fft(fft)), [P], endless=False)
+    plans = rounds(GpuFactory(card, fft and parse_fft(fft)), [P], endless=False)
     assert {plan.shape.ntt for plan in plans} == types
 
 

@@ -3,16 +3,16 @@ from dataclasses import replace
 import pytest
 
 from owl.errors import DeviceHangError
-from owl.gpu.shapes import Shape, parse_fft
-from owl.gpu.source import GpuSource
-from owl.gpu.use import KNOBS, parse_use
+from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.fft.shapes import Shape, parse_fft
+from owl.gpu.tuning.use import KNOBS, parse_use
 from tests.cards import PACE, P
 
 STRIPS = parse_use(["WORKINGIN5"]).forms()["layout_in"]
 
 
 def tuned(card, exponent=P, **flags):
-    tuner = GpuSource(card, **flags).tuner(exponent)
+    tuner = GpuFactory(card, **flags).tuner(exponent)
     tuner.thoroughly()
     return tuner.best
 
@@ -94,7 +94,7 @@ def test_a_merged_middle_that_was_asked_for_is_not_lost_to_a_shape(card):
 
 
 def test_one_form_makes_room_for_another(card):
-    start = GpuSource(card).tuner(P).best
+    start = GpuFactory(card).tuner(P).best
     card.handle.local_mem_size = replace(start, variant=replace(start.variant, t2_shuffle=True, pad=False)).local_bytes
     card.pace = lambda plan: PACE * (0.9 if plan.variant.t2_shuffle else 1)
     assert tuned(card).variant.t2_shuffle

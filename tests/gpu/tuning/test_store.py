@@ -4,12 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from owl.gpu import program
-from owl.gpu.shapes import Shape
-from owl.gpu.source import GpuSource
+from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.fft.shapes import Shape
+from owl.gpu.opencl import program
 from owl.gpu.tuning import shipped, store
 from owl.gpu.tuning.choice import Choice, read_choice
-from owl.gpu.use import parse_use
+from owl.gpu.tuning.use import parse_use
 from tests import oracle
 from tests.cards import P
 
@@ -20,7 +20,7 @@ SAMPLE = oracle.DATA / "tuning" / "format-1.json"
 def space(card, monkeypatch):
     """It has the sample as its stored choice."""
     monkeypatch.setattr(program, "source", lambda *names: "kernel source")
-    space = GpuSource(card).space(P)
+    space = GpuFactory(card).space(P)
     store.path(space).parent.mkdir()
     store.path(space).write_bytes(SAMPLE.read_bytes())
     return space
@@ -40,7 +40,7 @@ def test_a_choice_holds_for_one_device_driver_source_and_size(card, space, monke
         case "kernels":
             monkeypatch.setattr(program, "source", lambda *names: "other source")
         case "size":
-            space = GpuSource(card).space(89796247)
+            space = GpuFactory(card).space(89796247)
     assert store.load(space) is None
 
 
@@ -60,7 +60,7 @@ def test_a_damaged_file_counts_for_nothing(space, damage):
 
 def test_a_store_that_cannot_be_written_does_not_stop_the_task(card, tmp_path, caplog):
     (tmp_path / "tuning").write_text("a file in the folder's place")
-    assert GpuSource(card, squarings_ahead=lambda exponent: P)(P).plan.exponent == P
+    assert GpuFactory(card, squarings_ahead=lambda exponent: P)(P).plan.exponent == P
     assert "Tuning cannot be kept" in caplog.text
 
 
@@ -71,8 +71,8 @@ def test_writers_at_once_leave_a_whole_file_at_every_moment(space):
         store.save(space, plan, effort)
         return store.load(space)
 
-    with ThreadPoolExecutor(4) as pool:
-        assert all(choice.forms == vars(plan.variant) for choice in pool.map(write_and_read, range(100)))
+    with ThreadPoolExecutor(4) as bank:
+        assert all(choice.forms == vars(plan.variant) for choice in bank.map(write_and_read, range(100)))
     assert list(store.path(space).parent.iterdir()) == [store.path(space)]
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from owl.gpu.shapes import SHAPES, Shape
-from owl.gpu.source import GpuSource
+from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.fft.shapes import SHAPES, Shape
 from owl.gpu.tuning import shipped
-from owl.gpu.use import parse_use
+from owl.gpu.tuning.use import parse_use
 from owl.stop import Stop, Stopped
 from tests.cards import PACE, P
 
@@ -15,7 +15,7 @@ WIDE = Shape(4096, 8, 128)
 def task(card, squarings=P, exponent=P, above=0, **flags):
     """The plan that a task gets. The card's clock and list then show what it cost."""
     card.now, card.timed = 0.0, []
-    return GpuSource(card, squarings_ahead=lambda exponent: squarings, **flags)(exponent, above).plan
+    return GpuFactory(card, squarings_ahead=lambda exponent: squarings, **flags)(exponent, above).plan
 
 
 @pytest.fixture
@@ -45,16 +45,16 @@ def test_a_move_up_does_not_tune_and_leaves_the_tuned_size(card):
     assert card.timed == []
 
 
-@pytest.mark.parametrize("culprit", ["engine", "pool"])
-def test_after_a_stall_engines_and_pools_have_the_long_carry(card, culprit):
-    source = GpuSource(card)
+@pytest.mark.parametrize("culprit", ["engine", "bank"])
+def test_after_a_stall_engines_and_banks_have_the_long_carry(card, culprit):
+    source = GpuFactory(card)
     engine = source(P)
 
     def carries():
-        return {plan.variant.fused_carry for plan in (source(P).plan, source.pools.plans(P, engine.plan.shape)[0])}
+        return {plan.variant.fused_carry for plan in (source(P).plan, source.banks.plans(P, engine.plan.shape)[0])}
 
     assert carries() == {True}
-    (engine.passes if culprit == "engine" else source.pools).on_stall()
+    (engine.passes if culprit == "engine" else source.banks).on_stall()
     assert carries() == {False}
 
 

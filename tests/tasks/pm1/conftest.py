@@ -1,6 +1,6 @@
 import pytest
 
-from owl.tasks import schedule
+from owl.tasks.checking import schedule
 from tests.tasks.pm1.kit import Bench
 
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import gmpy2
 from gmpy2 import mpz
 
+from owl.arithmetic.exact import ExactBank, ExactBankFactory, ExactEngine
+from owl.arithmetic.spectrum_bank import Offer
 from owl.errors import OutOfMemoryError
-from owl.exact import ExactEngine, ExactPool, ExactPools
 from owl.gimps.assignments import Pm1Assignment
-from owl.pool import Offer
 from owl.stop import Stop
 from owl.tasks.pm1 import Pm1Options, run_pm1
 from owl.tasks.pm1.state import savefiles
@@ -55,7 +55,7 @@ class Bench:
     folder: Path
     events: list = field(default_factory=list)
 
-    def start(self, p, b1=None, b2=None, *, source=exact_source, pools=None, watch=None, line=None, **options):
+    def start(self, p, b1=None, b2=None, *, source=exact_source, banks=None, watch=None, line=None, **options):
         self.events, self.stop = [], Stop()
 
         def report(event, events=self.events):
@@ -64,7 +64,9 @@ class Bench:
                 watch(event)
 
         assignment = Pm1Assignment(p, b1=b1, b2=b2, **(line or {}))
-        return run_pm1(assignment, Pm1Options(**options), source, pools or ExactPools(), self.folder, report, self.stop)
+        return run_pm1(
+            assignment, Pm1Options(**options), source, banks or ExactBankFactory(), self.folder, report, self.stop
+        )
 
     def run(self, *bounds, **details):
         return self.start(*bounds, **details).result()
@@ -84,7 +86,7 @@ class Bench:
         return savefiles(self.folder, p).newest()
 
 
-class PaperPools:
+class PaperBankFactory:
     """A card's memory, with transforms 1/8 apart that hold 18.1 bits a word, less the price of long sums."""
 
     def __init__(self, most_bytes):
@@ -99,11 +101,11 @@ class PaperPools:
         return Offer(words, 8 * words, 24 * words, max(self.most_bytes // (8 * words) - 3, 0))
 
 
-class FaultyPools(ExactPools):
+class FaultyBankFactory(ExactBankFactory):
     """Each slot that an operation writes, and each read, is a step, whose value passes through
     `fault(pools, operation, value)`. A pool of more than `really_fit` slots cannot be allocated."""
 
-    def __init__(self, fault=lambda *_: None, roundoff=lambda pools: 0.1, really_fit=math.inf, most_bytes=2**22):
+    def __init__(self, fault=lambda *_: None, roundoff=lambda banks: 0.1, really_fit=math.inf, most_bytes=2**22):
         super().__init__(most_bytes)
         self.fault, self.roundoff, self.really_fit = fault, roundoff, really_fit
         self.counts = Counter()
@@ -113,8 +115,8 @@ class FaultyPools(ExactPools):
     def steps(self):
         return self.counts.total()
 
-    def pool(self, exponent, slots, filter=None, above=0):
-        assert all(pool.closed for pool in self.opened)
+    def bank(self, exponent, slots, filter=None, above=0):
+        assert all(bank.closed for bank in self.opened)
         assert slots <= self.offer(exponent).most_slots
         if slots > self.really_fit:
             raise OutOfMemoryError("another program has the memory")
@@ -125,15 +127,15 @@ class FaultyPools(ExactPools):
 class _FaultyPool:
     """It also holds the task to the interface: no slot is read before it is written."""
 
-    def __init__(self, pools, exponent, slots, filter, words):
-        self._pools, self._inner, self._filter = pools, ExactPool(exponent, slots), filter
+    def __init__(self, banks, exponent, slots, filter, words):
+        self._banks, self._inner, self._filter = banks, ExactBank(exponent, slots), filter
         self.exponent, self.slots, self.words = exponent, slots, words
         self._written = set()
         self.closed = False
 
     def _step(self, operation, value):
-        self._pools.counts[operation] += 1
-        wrong = self._pools.fault(self._pools, operation, value)
+        self._banks.counts[operation] += 1
+        wrong = self._banks.fault(self._banks, operation, value)
         return value if wrong is None else mpz(wrong)
 
     def _finish(self, operation, targets, sources):
@@ -177,7 +179,7 @@ class _FaultyPool:
         self._finish("filter", window[:count], [*window, *h])
 
     def roundoff(self):
-        return self._pools.roundoff(self._pools)
+        return self._banks.roundoff(self._banks)
 
     def close(self):
         self.closed = True

@@ -7,12 +7,12 @@ import sys
 import pyopencl as cl
 import pytest
 
-from owl import engines
+from owl.arithmetic.exact import ExactBankFactory
 from owl.errors import DeviceError
-from owl.exact import ExactPools
+from owl.gpu.backend import engines
 from tests.conftest import assert_refused, finish, results
 from tests.gpu.kit import device
-from tests.tasks.pm1.kit import METHODS, ROWS, FaultyPools, row
+from tests.tasks.pm1.kit import METHODS, ROWS, FaultyBankFactory, row
 
 SAMPLE = (100523, 116257)  # they share their builds
 GPU_ROWS = (4422989, 37306457, 86245963, 136044607)
@@ -125,21 +125,21 @@ def test_bounds_can_be_raised_run_by_run(owl):
 
 
 def test_a_failed_allocation_is_told_with_the_new_plan(owl):
-    run = owl("-pm1", 1409, "-B1", 61, "-B2", 10453, pools=FaultyPools(really_fit=20))
+    run = owl("-pm1", 1409, "-B1", 61, "-B2", 10453, banks=FaultyBankFactory(really_fit=20))
     assert re.search(r"again with less memory: another program.*\n.* by pairing", run.out)
     assert bounds_and_factors() == [(61, 10453, [264136919719])]
 
 
 def test_pairing_takes_over_where_the_polynomial_s_kernel_fails(owl):
-    class NoFilter(ExactPools):
-        def pool(self, exponent, slots, filter=None, above=0):
+    class NoFilter(ExactBankFactory):
+        def bank(self, exponent, slots, filter=None, above=0):
             if filter:
                 raise DeviceError("the kernels do not build")
-            return super().pool(exponent, slots)
+            return super().bank(exponent, slots)
 
     words = "-pm1", 1409, "-B1", 61, "-B2", 50000
-    assert_refused(owl(*words, "-stage2", "polynomial", pools=NoFilter()), "do not build")
-    assert "again by pairing: the kernels do not build" in owl(*words, pools=NoFilter()).out
+    assert_refused(owl(*words, "-stage2", "polynomial", banks=NoFilter()), "do not build")
+    assert "again by pairing: the kernels do not build" in owl(*words, banks=NoFilter()).out
     assert bounds_and_factors() == [(61, 50000, [264136919719])]
 
 
@@ -150,7 +150,7 @@ def test_a_signal_in_either_gcd_loses_nothing(owl, spawn, folder, monkeypatch, s
     (folder / "worktodo.txt").write_text("Pminus1=1,2,250013,-1,241,31727\n")
     before = f"""
 import signal, threading
-from owl import engines
+from owl.gpu.backend import engines
 from owl.tasks.pm1 import factors, run
 engines.MIN_EXPONENT, run.QUICK_GCD_EXPONENT = 10**6, 0
 def find(multiple, exponent, known, b1, b2):

@@ -5,7 +5,7 @@ from itertools import islice
 import pytest
 from gmpy2 import mpz
 
-from owl import primes
+from owl.arithmetic import primes
 from owl.tasks.pm1 import MAX_B2, strides
 from owl.tasks.pm1.pairs import babies, pair_up
 from owl.tasks.pm1.plans import Pairing

@@ -3,21 +3,21 @@ import re
 
 import pytest
 
-from owl.binary import MIB
+from owl.arithmetic.binary import MIB
 from owl.errors import OutOfMemoryError, OwlError
 from owl.gimps.assignments import Pm1Assignment
 from owl.tasks.pm1 import MAX_B1, MAX_B2, Pm1Options, bounds
 from owl.tasks.pm1.bounds import Bounds
 from owl.tasks.pm1.planner import Planner
 from owl.tasks.pm1.probability import chance
-from tests.tasks.pm1.kit import GB, METHODS, PaperPools
+from tests.tasks.pm1.kit import GB, METHODS, PaperBankFactory
 
 P = 136279841
 
 
 def choose(line=None, memory=24 * GB, begun_b1=0, **options):
     def planner():
-        return Planner(P, PaperPools(memory), options.get("method"))
+        return Planner(P, PaperBankFactory(memory), options.get("method"))
 
     return bounds.choose(Pm1Assignment(P, **(line or {})), Pm1Options(**options), planner, begun_b1)
 
@@ -26,36 +26,36 @@ def test_every_plan_fits_its_memory():
     rng = random.Random(1)
     for _ in range(40):
         p, method = rng.choice([200003, 24000577, P, 520000009]), rng.choice([None, *METHODS])
-        pools = PaperPools(int(p * 10 ** rng.uniform(1.2, 4)))
+        banks = PaperBankFactory(int(p * 10 ** rng.uniform(1.2, 4)))
         low = int(10 ** rng.uniform(0, 7))
-        plan = Planner(p, pools, method).best(low, min(low + int(10 ** rng.uniform(0, 14)), MAX_B2))
-        assert plan.bytes <= pools.most_bytes
+        plan = Planner(p, banks, method).best(low, min(low + int(10 ** rng.uniform(0, 14)), MAX_B2))
+        assert plan.bytes <= banks.most_bytes
         assert method in (None, plan.method)
 
 
 @pytest.mark.parametrize(("p", "mib"), [(520000009, 10240), (100000007, 1900), (24000577, 3000), (299993, 8)])
 def test_stage_2_fits_where_gpuowl_skipped_it(p, mib):
-    assert Planner(p, PaperPools(mib * MIB), None).best(10**6, 3 * 10**7).bytes <= mib * MIB
+    assert Planner(p, PaperBankFactory(mib * MIB), None).best(10**6, 3 * 10**7).bytes <= mib * MIB
 
 
 @pytest.mark.parametrize("method", [None, *METHODS])
 def test_a_refusal_names_the_least_memory_that_will_do(method):
     with pytest.raises(OutOfMemoryError) as refusal:
-        Planner(P, PaperPools(100 * MIB), method)
+        Planner(P, PaperBankFactory(100 * MIB), method)
     needed = int(re.search(r"at least (\d+) MiB", str(refusal.value))[1])
-    Planner(P, PaperPools(needed * MIB), method)
+    Planner(P, PaperBankFactory(needed * MIB), method)
     with pytest.raises(OutOfMemoryError):
-        Planner(P, PaperPools((needed - 1) * MIB), method)
+        Planner(P, PaperBankFactory((needed - 1) * MIB), method)
 
 
 @pytest.mark.parametrize(("memory", "method"), [(1 * GB, "pairing"), (2 * GB, "pairing"), (16 * GB, "polynomial")])
 def test_the_faster_method_is_taken(memory, method):
-    assert Planner(P, PaperPools(memory), None).best(10**6, 3 * 10**7).method == method
+    assert Planner(P, PaperBankFactory(memory), None).best(10**6, 3 * 10**7).method == method
 
 
 def test_memory_that_does_not_pay_is_left_alone():
-    assert Planner(P, PaperPools(140 * GB), None).best(100, 3000).slots < 50
-    assert Planner(10000019, PaperPools(140 * GB), "pairing").best(10**5, 3 * 10**6).bytes < 14 * GB
+    assert Planner(P, PaperBankFactory(140 * GB), None).best(100, 3000).slots < 50
+    assert Planner(10000019, PaperBankFactory(140 * GB), "pairing").best(10**5, 3 * 10**6).bytes < 14 * GB
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_a_p_minus_1_that_does_not_pay_is_left_out_only_if_optional(line):
 
 @pytest.mark.parametrize("p", [86243, 100003, 120011])
 def test_a_p_minus_1_that_is_asked_for_has_a_fair_chance_where_one_test_would_not_pay(p):
-    chosen = bounds.choose(Pm1Assignment(p), Pm1Options(), lambda: Planner(p, PaperPools(GB), None))
+    chosen = bounds.choose(Pm1Assignment(p), Pm1Options(), lambda: Planner(p, PaperBankFactory(GB), None))
     assert chosen.b1 >= 500
 
 

@@ -6,16 +6,16 @@ import threading
 import gmpy2
 import pytest
 
+from owl.arithmetic.exact import ExactBankFactory
 from owl.display import describe
 from owl.errors import OutOfMemoryError
-from owl.exact import ExactPools
-from owl.gimps import durable
 from owl.stop import Stopped
+from owl.storage import durable
 from owl.tasks import events as common
 from owl.tasks.pm1 import events, factors, run, savefiles
 from tests.faults import FaultyDevice
 from tests.oracle import DATA, modulus
-from tests.tasks.pm1.kit import METHODS, ROWS, FaultyPools, row, stage_1
+from tests.tasks.pm1.kit import METHODS, ROWS, FaultyBankFactory, row, stage_1
 
 ROW = row(1409)
 
@@ -25,7 +25,7 @@ ROW = row(1409)
     "row", [row for row in ROWS if row.b2 > row.b1 and row.p < 1_100_000], ids=lambda row: row.factor
 )
 def test_stage_2_finds_the_factor_at_its_least_bounds(bench, row, method):
-    result = bench.run(row.p, row.b1, row.b2, method=method, pools=ExactPools(2**24))
+    result = bench.run(row.p, row.b1, row.b2, method=method, banks=ExactBankFactory(2**24))
     assert row.factor in result.factors
     assert (result.b1, result.b2, result.errors) == (row.b1, row.b2, 0)
     assert all(map(gmpy2.is_prime, result.factors))
@@ -60,7 +60,7 @@ def test_stage_2_is_extended_and_never_shortened(bench, method):
     assert bench.run(ROW.p, ROW.b1, ROW.b2, method=method, source=None).factors == (ROW.factor,)
     assert bench.seen(events.Planned)[0].low == 5000
     for b1, b2 in ((ROW.b1, 5000), (10, 0)):
-        result = bench.run(ROW.p, b1, b2, source=None, pools=ExactPools(0))
+        result = bench.run(ROW.p, b1, b2, source=None, banks=ExactBankFactory(0))
         assert (result.b1, result.b2, result.factors) == (ROW.b1, ROW.b2, (ROW.factor,))
 
 
@@ -78,7 +78,7 @@ def test_b1_is_changed_after_a_stop_in_stage_2(bench, check_always, method, firs
     def watch(event):
         bench.stop.requested |= isinstance(event, events.Stage2Checked) and event.covered >= ROW.b2
 
-    small = {"method": method, "pools": ExactPools(10_000)}
+    small = {"method": method, "banks": ExactBankFactory(10_000)}
     with pytest.raises(Stopped):
         bench.run(ROW.p, first, 13_000, watch=watch, **small)
     assert ROW.b2 <= bench.saved(ROW.p).high < 13_000
@@ -97,23 +97,23 @@ def test_primes_skipped_once_are_not_taken_as_covered(bench):
     assert bench.run(ROW.p, ROW.b1, 60000).factors == (ROW.factor,)
 
 
-def test_the_plan_comes_before_stage_1_and_the_engine_is_closed_before_the_pool(bench):
+def test_the_plan_comes_before_stage_1_and_the_engine_is_closed_before_the_bank(bench):
     device = FaultyDevice()
-    pools = FaultyPools(lambda *_: None if device.engines[0].closed else pytest.fail("the engine is open"))
-    bench.run(ROW.p, source=device, pools=pools)
+    banks = FaultyBankFactory(lambda *_: None if device.engines[0].closed else pytest.fail("the engine is open"))
+    bench.run(ROW.p, source=device, banks=banks)
     assert [type(event) for event in bench.events[:3]] == [events.Outlook, events.Planned, events.Stage1Began]
     outlook = bench.events[0]
     assert outlook.chosen == ("B1", "B2")
     assert outlook.b2 > outlook.b1
     assert 0 < outlook.chance < 1
     assert outlook.seconds > 0
-    assert pools.opened[0].slots == bench.events[1].plan.slots
+    assert banks.opened[0].slots == bench.events[1].plan.slots
 
 
 def test_too_little_memory_is_refused_before_any_work(bench):
     with pytest.raises(OutOfMemoryError, match="needs at least"):
-        bench.run(ROW.p, ROW.b1, ROW.b2, source=None, pools=ExactPools(1000))
-    assert bench.run(ROW.p, ROW.b1, ROW.b1, pools=ExactPools(0)).b2 is None
+        bench.run(ROW.p, ROW.b1, ROW.b2, source=None, banks=ExactBankFactory(1000))
+    assert bench.run(ROW.p, ROW.b1, ROW.b1, banks=ExactBankFactory(0)).b2 is None
 
 
 def test_an_optional_run_that_does_not_pay_says_so(bench):

@@ -4,8 +4,8 @@ from contextlib import suppress
 import pytest
 from gmpy2 import mpz, powmod
 
+from owl.arithmetic.exact import ExactEngine
 from owl.errors import DeviceError, OutOfMemoryError
-from owl.exact import ExactEngine
 from owl.stop import Stopped
 from owl.tasks import events as common
 from owl.tasks.pm1 import events, factors

@@ -8,13 +8,13 @@ import gmpy2
 import pytest
 from gmpy2 import mpz
 
-from owl import exact
+from owl.arithmetic import exact
+from owl.arithmetic.exact import ExactBank, ExactBankFactory
 from owl.errors import DeviceError, OutOfMemoryError
-from owl.exact import ExactPool, ExactPools
 from owl.stop import Stop, Stopped
 from owl.tasks import events as common
-from owl.tasks.gerbicz import res64
-from owl.tasks.keeper import Keeper
+from owl.tasks.checking.checkpointer import Checkpointer
+from owl.tasks.checking.gerbicz import res64
 from owl.tasks.pm1 import MAX_B1, events, stage2
 from owl.tasks.pm1.planner import Planner
 from owl.tasks.pm1.plans import Polynomial
@@ -22,20 +22,20 @@ from owl.tasks.pm1.polynomial import PolynomialSweep
 from owl.tasks.pm1.state import State, savefiles
 from owl.tasks.pm1.sweep import Span
 from tests.faults import flip, once
-from tests.tasks.pm1.kit import METHODS, FaultyPools, primes_in, row, stage_1
+from tests.tasks.pm1.kit import METHODS, FaultyBankFactory, primes_in, row, stage_1
 
 ROW = row(1409)
 SLOT_BYTES = 177
 
 
 def test_the_polynomial_gives_the_worked_values():
-    pool = ExactPool(1409, 24)
+    bank = ExactBank(1409, 24)
     span = Span(stage_1(1409, 61), 61, 285, 300)
-    sweep = PolynomialSweep(pool, Polynomial(None, stride=30, ring=16), span, lambda: None)
+    sweep = PolynomialSweep(bank, Polynomial(None, stride=30, ring=16), span, lambda: None)
     assert list(sweep.steps()) == [315]
     h_0, h_4, y_10 = 3, 7, sweep.witnesses()[0]
     expected = [0xC11A7B3FA9ADEBEB, 0xAE607283055CB749, 0x5FC04BD979599003]
-    assert [res64(pool.read(slot)) for slot in (h_0, h_4, y_10)] == expected
+    assert [res64(bank.read(slot)) for slot in (h_0, h_4, y_10)] == expected
 
 
 class Tracer:
@@ -57,18 +57,18 @@ class Tracer:
 
     def run(self, state, b2, method, slots, folder, checks):
         """Stage 2, until the end or for so many checks."""
-        stop, pools = Stop(), FaultyPools(most_bytes=slots * ((self.exponent + 7) // 8))
+        stop, banks = Stop(), FaultyBankFactory(most_bytes=slots * ((self.exponent + 7) // 8))
         seen = count(1)
 
         def report(event):
             assert not isinstance(event, common.CheckFailed)
             stop.requested |= isinstance(event, events.Stage2Checked) and next(seen) == checks
 
-        keeper = Keeper(savefiles(folder, self.exponent), report, stop)
-        plan = Planner(self.exponent, pools, method).best(state.high, b2)
+        checkpointer = Checkpointer(savefiles(folder, self.exponent), report, stop)
+        plan = Planner(self.exponent, banks, method).best(state.high, b2)
         with suppress(Stopped):
-            stage2.Stage2(self.exponent, state, b2, plan, method, pools, keeper, lambda: False).run()
-        return keeper.files.newest()
+            stage2.Stage2(self.exponent, state, b2, plan, method, banks, checkpointer, lambda: False).run()
+        return checkpointer.files.newest()
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -107,8 +107,8 @@ def test_a_resume_from_each_checkpoint_finds_the_factor(bench, tmp_path, check_a
     assert len(copies) > 2
     for number, bench.folder in enumerate(copies):
         covered = bench.saved(ROW.p).high
-        pools = ExactPools((25 + 7 * number) * SLOT_BYTES)
-        result = bench.run(ROW.p, ROW.b1, ROW.b2, method=METHODS[number % 2], pools=pools, source=None)
+        banks = ExactBankFactory((25 + 7 * number) * SLOT_BYTES)
+        result = bench.run(ROW.p, ROW.b1, ROW.b2, method=METHODS[number % 2], banks=banks, source=None)
         assert (result.b2, result.factors) == (ROW.b2, (ROW.factor,))
         assert [event.low for event in bench.seen(events.Planned)] == [covered] * (covered < ROW.b2)
 
@@ -120,15 +120,15 @@ def test_a_fault_is_caught_or_else_spoils_only_some_terms(bench, tmp_path, metho
     bench.run(small.p, small.b1, 0)
     stage_1_folder = bench.folder
 
-    def run(pools, name):
+    def run(banks, name):
         bench.folder = shutil.copytree(stage_1_folder, tmp_path / name)
-        return bench.run(small.p, small.b1, small.b2, pools=pools, method=method)
+        return bench.run(small.p, small.b1, small.b2, banks=banks, method=method)
 
-    run(sound := FaultyPools(), "sound")
+    run(sound := FaultyBankFactory(), "sound")
     product = bench.saved(small.p).product
     for operation, steps in sound.counts.items():
         for step in random.Random(1).sample(range(1, steps + 1), min(steps, 25)):
-            result = run(FaultyPools(once(step, flip, operation)), f"{operation}{step}")
+            result = run(FaultyBankFactory(once(step, flip, operation)), f"{operation}{step}")
             assert set(result.factors) <= {small.factor}
             if operation not in ("terms", "product", "filter"):
                 assert result.factors == (small.factor,)
@@ -138,10 +138,10 @@ def test_a_fault_is_caught_or_else_spoils_only_some_terms(bench, tmp_path, metho
 
 @pytest.mark.parametrize("method", METHODS)
 def test_an_unseen_fault_in_a_term_spares_the_terms_long_before_it(bench, tmp_path, method):
-    bench.run(ROW.p, ROW.b1, 200000, pools=(sound := FaultyPools(most_bytes=50 * SLOT_BYTES)), method=method)
+    bench.run(ROW.p, ROW.b1, 200000, banks=(sound := FaultyBankFactory(most_bytes=50 * SLOT_BYTES)), method=method)
     bench.folder = tmp_path / "faulty"
-    pools = FaultyPools(once(sound.counts["terms"] - 1, flip, "terms"), most_bytes=50 * SLOT_BYTES)
-    result = bench.run(ROW.p, ROW.b1, 200000, pools=pools, method=method)
+    banks = FaultyBankFactory(once(sound.counts["terms"] - 1, flip, "terms"), most_bytes=50 * SLOT_BYTES)
+    result = bench.run(ROW.p, ROW.b1, 200000, banks=banks, method=method)
     assert (result.factors, result.errors) == ((ROW.factor,), 0)
 
 
@@ -149,28 +149,28 @@ def test_an_unseen_fault_in_a_term_spares_the_terms_long_before_it(bench, tmp_pa
 @pytest.mark.parametrize(("sign", "sizes"), [("zero", [1024, 1024]), (0.5, [1024, 1024]), (0.45, [1024, 2048])])
 def test_a_fault_in_the_terms_that_shows_is_redone(bench, method, sign, sizes):
     if sign == "zero":
-        pools = FaultyPools(once(2, lambda value: 0, "terms"))
+        banks = FaultyBankFactory(once(2, lambda value: 0, "terms"))
     else:
         roundoffs = iter([sign])
-        pools = FaultyPools(roundoff=lambda pools: next(roundoffs, 0.1) if pools.counts["terms"] > 1 else 0.1)
-    result = bench.run(ROW.p, ROW.b1, ROW.b2, pools=pools, method=method)
+        banks = FaultyBankFactory(roundoff=lambda banks: next(roundoffs, 0.1) if banks.counts["terms"] > 1 else 0.1)
+    result = bench.run(ROW.p, ROW.b1, ROW.b2, banks=banks, method=method)
     assert (result.factors, result.errors) == ((ROW.factor,), 1)
-    assert [pool.words for pool in pools.opened] == sizes
+    assert [bank.words for bank in banks.opened] == sizes
 
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("stuck", [0, 1, 12345])
-def test_a_dead_pool_overwrites_no_checkpoint(bench, method, stuck):
-    pools = FaultyPools(lambda pools, operation, value: stuck)
+def test_a_dead_bank_overwrites_no_checkpoint(bench, method, stuck):
+    banks = FaultyBankFactory(lambda banks, operation, value: stuck)
     with pytest.raises(DeviceError, match="checks in a row"):
-        bench.run(ROW.p, ROW.b1, ROW.b2, pools=pools, method=method)
+        bench.run(ROW.p, ROW.b1, ROW.b2, banks=banks, method=method)
     assert (bench.saved(ROW.p).x, bench.saved(ROW.p).product) == (stage_1(ROW.p, ROW.b1), None)
-    assert all(pool.closed for pool in pools.opened)
+    assert all(bank.closed for bank in banks.opened)
 
 
 @pytest.mark.parametrize(("method", "slots"), [(None, 7), (None, 30), ("pairing", 9), ("polynomial", 22)])
 def test_a_failed_allocation_is_planned_again_with_less(bench, method, slots):
-    result = bench.run(ROW.p, ROW.b1, ROW.b2, pools=FaultyPools(really_fit=slots), method=method)
+    result = bench.run(ROW.p, ROW.b1, ROW.b2, banks=FaultyBankFactory(really_fit=slots), method=method)
     assert result.factors == (ROW.factor,)
     plans = [event.plan.slots for event in bench.seen(events.Planned)]
     assert len(plans) == len(bench.seen(events.AllocationFailed)) + 1 > 1
@@ -179,15 +179,15 @@ def test_a_failed_allocation_is_planned_again_with_less(bench, method, slots):
 
 def test_if_nothing_can_be_allocated_there_is_no_result_and_stage_1_is_kept(bench):
     with pytest.raises(OutOfMemoryError, match="another program"):
-        bench.run(ROW.p, ROW.b1, ROW.b2, pools=FaultyPools(really_fit=6))
+        bench.run(ROW.p, ROW.b1, ROW.b2, banks=FaultyBankFactory(really_fit=6))
     assert bench.run(ROW.p, ROW.b1, ROW.b2, source=None).factors == (ROW.factor,)
 
 
 def test_where_no_larger_size_fits_the_same_one_comes_again(bench):
-    class Tight(FaultyPools):
+    class Tight(FaultyBankFactory):
         def offer(self, exponent, degree=0, above=0):
-            return ExactPools(0).offer(exponent) if above else super().offer(exponent)
+            return ExactBankFactory(0).offer(exponent) if above else super().offer(exponent)
 
-    pools = Tight(roundoff=lambda pools: 0.45 if len(pools.opened) == 1 else 0.1)
-    assert bench.run(ROW.p, ROW.b1, ROW.b2, pools=pools).factors == (ROW.factor,)
-    assert [pool.words for pool in pools.opened] == [1024, 1024]
+    banks = Tight(roundoff=lambda banks: 0.45 if len(banks.opened) == 1 else 0.1)
+    assert bench.run(ROW.p, ROW.b1, ROW.b2, banks=banks).factors == (ROW.factor,)
+    assert [bank.words for bank in banks.opened] == [1024, 1024]

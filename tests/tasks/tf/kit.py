@@ -6,8 +6,8 @@ from pathlib import Path
 import gmpy2
 import numpy as np
 
-from owl.searcher import CLASSES, SAMPLES, Findings
-from owl.searcher.primes import LEAST_DEPTH, sieving_primes
+from owl.arithmetic.searcher import CLASSES, SAMPLES, Findings
+from owl.arithmetic.searcher.primes import LEAST_DEPTH, sieving_primes
 from owl.stop import Stop
 from owl.tasks.tf import TfOptions, run_tf
 from tests.oracle import rows

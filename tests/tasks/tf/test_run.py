@@ -7,11 +7,11 @@ from pathlib import Path
 import gmpy2
 import pytest
 
+from owl.arithmetic.searcher import classes, level
 from owl.display import describe
 from owl.errors import DeviceError
 from owl.gimps.assignments import TfAssignment
 from owl.gimps.results import TfResult
-from owl.searcher import classes, level
 from owl.stop import Stop, Stopped
 from owl.tasks.events import CheckFailed, PassedOver, Progress
 from owl.tasks.tf import TfOptions, clean_up, events, ghz_days, glance, run_tf, sweep

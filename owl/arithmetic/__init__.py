@@ -1,0 +1,1 @@
+"""The interfaces through which tasks compute, and their versions in gmpy2."""

@@ -1,0 +1,1 @@
+"""The `owl` command: its flags, and the commands that do no work from the queue."""

@@ -1,0 +1,135 @@
+"""What -status prints. It only reads, takes no lock and opens no device."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from owl.display import snapshot
+from owl.display.lines import duration, percent, speed
+from owl.display.snapshot import Entry
+from owl.errors import OwlError, explain
+from owl.gimps import layout, resultsfile, worklines, worktodo
+from owl.gimps.assignments import Assignment, CertAssignment, TestAssignment, TfAssignment, VerifyAssignment, kind_of
+from owl.gimps.results import Fields
+from owl.settings import Settings
+from owl.storage import usertext
+from owl.tasks.events import Progress
+from owl.tasks.taskfiles import first_step, saved_progress
+
+SHOWN_TASKS, SHOWN_RESULTS, SHOWN_PROBLEMS = 20, 10, 10
+
+
+def show_status(settings: Settings) -> None:
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    if not console.is_terminal:
+        console.width = 200  # so that a row stays one line
+    now, sets = snapshot.load(), layout.sets_here()
+    console.print(f"{'An owl is' if now.is_running else 'No owl is'} working in {Path.cwd()}")
+
+    problems, entries = list(now.failures), {entry.task: entry for entry in now.entries}
+    paths = [files.work for files in sets] + ([settings.pool / layout.Files().work] if settings.pool else [])
+    for path in (variant for work in paths for variant in (work, *layout.additions_to(work))):
+        if path.exists() or path == paths[0]:
+            tasks = list(_tasks(path, settings, problems))
+            console.print(f"\n{path}: {len(tasks) or 'no'} task{'' if len(tasks) == 1 else 's'}")
+            is_local, rows = path.parent == Path(), list[list[str]]()
+            for task in tasks[:SHOWN_TASKS]:
+                try:
+                    rows += _rows(task, entries if is_local else {})
+                except OSError as error:
+                    problems.append(explain(error))
+            _print_tasks(console, rows)
+            if len(tasks) > SHOWN_TASKS:
+                console.print(f"and {len(tasks) - SHOWN_TASKS} more")
+    if entries:
+        console.print("\nOther tasks that were begun here")
+        _print_tasks(console, [_row(entry, entry.kind) for entry in entries.values()])
+
+    if problems:
+        console.print("\nErrors", *map(_printable, problems[:SHOWN_PROBLEMS]), sep="\n")
+        if len(problems) > SHOWN_PROBLEMS:
+            console.print(f"and {len(problems) - SHOWN_PROBLEMS} more")
+
+    for path in dict.fromkeys(map(settings.results_file, sets)):
+        results = resultsfile.newest(path)[-SHOWN_RESULTS:]
+        console.print(f"\n{path}: {'the newest results' if results else 'no results'}")
+        _print_table(console, ["Time (UTC)", "Exponent", "Work", "Outcome", "Errors"], [*map(_result_row, results)])
+
+
+def _tasks(path: Path, settings: Settings, problems: list[str]) -> Iterator[Assignment]:
+    for number, line in enumerate(worktodo.read(path).splitlines(), 1):
+        try:
+            task = worklines.parse(usertext.plain(line))
+            if isinstance(task, CertAssignment):
+                layout.require_start_file(task.exponent, settings.pool)
+            if isinstance(task, VerifyAssignment):
+                task = first_step(task)
+        except OwlError as reason:
+            problems.append(f"{path} line {number} cannot be run, {worktodo.shown(line)}: {reason}")
+        else:
+            if task:
+                yield task
+
+
+def _rows(task: Assignment, entries: dict[tuple[int, str], Entry]) -> Iterator[list[str]]:
+    """Takes the entries that it shows out of `entries`."""
+    steps: list[Assignment] = [task]
+    if isinstance(task, TestAssignment) and task.pm1:
+        is_passed_over = (task.exponent, kind_of(task)) in entries or first_step(task) is task
+        if (task.exponent, kind_of(task.pm1)) in entries or not is_passed_over:
+            steps.insert(0, task.pm1)
+    for step in steps:
+        kind = kind_of(step)
+        entry = entries.pop((step.exponent, kind), Entry(step.exponent, kind, None))
+        if (entry.worker is None or not entry.progress) and (saved := saved_progress(step)):
+            entry = Entry(step.exponent, kind, entry.worker, saved)
+        yield _row(entry, f"TF {step.bit_lo}-{step.bit_hi}" if isinstance(step, TfAssignment) else kind)
+
+
+def _row(entry: Entry, work: str) -> list[str]:
+    state = f"on worker {entry.worker}" if entry.worker is not None else "begun" if entry.progress else "queued"
+    return [str(entry.exponent), work, state, *(_figures(entry.progress) if entry.progress else [])]
+
+
+def _figures(progress: Progress) -> list[str]:
+    if not progress.total:
+        return [progress.stage]
+    eta = duration((progress.total - progress.done) * progress.pace) if progress.pace else ""
+    return [progress.stage, percent(progress.done, progress.total), speed(progress), eta, str(progress.errors or "")]
+
+
+def _result_row(result: Fields) -> list[str]:
+    """The line may be any program's."""
+    facts = {name: str(value) for name, value in result.items()}
+    factors, errors = result.get("factors"), result.get("errors")
+    outcome = [
+        {"P": "PRIME", "C": "composite", "F": "factor", "NF": "no factor"}.get(facts.get("status", ""), "done"),
+        *(map(str, factors) if isinstance(factors, list) else []),
+        *(f"{name}={facts[name]}" for name in ("res64", "b1", "b2", "bitlo", "bithi") if name in facts),
+    ]
+    if result.get("status") == "P" and "known-factors" in result:
+        outcome[0] = "cofactor is a probable prime"
+    count = sum(value for value in errors.values() if isinstance(value, int)) if isinstance(errors, dict) else 0
+    cells = [*(facts.get(name, "") for name in ("timestamp", "exponent", "worktype")), " ".join(outcome)]
+    return [cell[:120] for cell in cells] + [str(min(count, 10**9)) if count > 0 else ""]
+
+
+def _printable(text: str) -> str:
+    return "".join(filter(str.isprintable, text))
+
+
+def _print_tasks(console: Console, rows: list[list[str]]) -> None:
+    _print_table(console, ["Exponent", "Work", "State", "Stage", "Done", "Speed", "ETA", "Errors"], rows)
+
+
+def _print_table(console: Console, headers: list[str], rows: list[list[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True, pad_edge=False)
+    for header in headers:
+        table.add_column(header, overflow="fold")
+    for row in rows:
+        table.add_row(*map(_printable, row))
+    if rows:
+        console.print(table, soft_wrap=False)

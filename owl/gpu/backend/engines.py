@@ -1,0 +1,79 @@
+"""What computes for an exponent. OpenCL is not touched until an exponent or a flag calls for it."""
+
+import logging
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from owl.arithmetic.engine import Engine
+from owl.arithmetic.exact import ExactBankFactory, ExactEngine
+from owl.arithmetic.searcher import Searcher, SearcherFactory
+from owl.arithmetic.spectrum_bank import BankFactory
+from owl.gpu.fft.shapes import MIN_EXPONENT, parse_fft
+from owl.settings import Settings
+from owl.stop import Stop
+
+if TYPE_CHECKING:
+    from owl.gpu.backend.engine_factory import GpuFactory
+
+log = logging.getLogger(__name__)
+
+
+class Engines:
+    """One worker's EngineSource for every exponent, and its other uses of the device."""
+
+    def __init__(self, settings: Settings, stop: Stop) -> None:
+        self.squarings_ahead = 0  # of the present task; they pay for tuning
+        self._settings = settings
+        self._stop = stop
+        self._is_alone = settings.workers == 1  # or else the other workers would spoil a tuner's timings
+        self._gpu: GpuFactory | None = None
+        self._searchers: SearcherFactory | None = None
+
+    def __call__(self, exponent: int, above: int = 0) -> Engine:
+        if exponent <= MIN_EXPONENT:
+            log.info(f"{exponent} is too small for an FFT, and runs on the CPU in gmpy2")
+            return ExactEngine(exponent)
+        return self.open()(exponent, above)
+
+    def banks(self, exponent: int) -> BankFactory:
+        return ExactBankFactory() if exponent <= MIN_EXPONENT else self.open().banks
+
+    def searcher(self, exponent: int, span: range) -> Searcher:
+        if self._searchers is None:
+            from owl.gpu.backend.searcher_factory import GpuSearchers
+
+            self._searchers = GpuSearchers(self.open().device, self._stop, may_tune=self._is_alone)
+        return self._searchers(exponent, span)
+
+    def open(self) -> "GpuFactory":
+        if self._gpu is None:
+            self._gpu = open_source(self._settings, self._stop, lambda exponent: self.squarings_ahead * self._is_alone)
+        return self._gpu
+
+
+def open_source(
+    settings: Settings, stop: Stop, squarings_ahead: Callable[[int], int] = lambda exponent: 0
+) -> "GpuFactory":
+    from owl.gpu.backend import engine_factory
+    from owl.gpu.opencl import devices
+
+    fft = None if settings.fft is None else parse_fft(settings.fft)
+    device = devices.choose_device(settings.device)
+    log.info(f"Device {device.number}: {device.name}")
+    if not device.is_gpu:
+        log.warning("Running on the CPU, which is far slower than a GPU; `owl -h` lists the devices")
+    device.memory.limit(settings.max_alloc, settings.workers)
+    return engine_factory.GpuFactory(device, fft, settings.carry, settings.use, settings.time, stop, squarings_ahead)
+
+
+def device_numbers(settings: Settings) -> tuple[int, ...]:
+    """Those that -device names. A wrong number or -fft shows here, before any work."""
+    if settings.fft is not None:
+        parse_fft(settings.fft)
+    if settings.devices != "all" and len(settings.devices) < 2:
+        return settings.devices
+    from owl.gpu.opencl.devices import choose_device, list_devices
+
+    if settings.devices != "all":
+        return tuple(choose_device(number).number for number in settings.devices)
+    return tuple(device.number for device in list_devices() if device.is_gpu) or (choose_device(None).number,)

@@ -1,0 +1,83 @@
+"""Makes the searcher for a bit level: the fastest kernels that the device builds and that find known factors."""
+
+import logging
+from dataclasses import replace
+from functools import partial
+
+from owl.arithmetic.searcher import CLASSES, candidate, classes, level
+from owl.arithmetic.searcher.primes import LEAST_DEPTH
+from owl.arithmetic.searcher.selftest import finds_known_factors
+from owl.errors import DeviceError, OutOfMemoryError, OwlError
+from owl.gpu.opencl.devices import Device
+from owl.gpu.opencl.stream import driver_errors
+from owl.gpu.tf.forms import Form, Width, usual_forms
+from owl.gpu.tf.searcher import GpuSearcher
+from owl.gpu.tuning import tf
+from owl.stop import Stop
+
+TUNED_SECONDS = 600.0  # a level that takes longer pays for tuning, which is done once
+LEAST_TIMED = 2**36  # k in a level; a shorter one is not even timed
+
+log = logging.getLogger(__name__)
+
+
+class GpuSearchers:
+    def __init__(self, device: Device, stop: Stop | None = None, may_tune: bool = True) -> None:
+        self._device, self._stop, self._may_tune = device, stop or Stop(), may_tune
+        self._paces: dict[Width, float] = {}  # seconds for each candidate
+        self._logged: tuple[int, Form] | None = None
+
+    @driver_errors()
+    def __call__(self, exponent: int, span: range) -> GpuSearcher:
+        bits, size = candidate(exponent, span[-1]).bit_length(), span.stop - span.start
+        form = self._first_to_pass(exponent, bits, size)
+        if self._may_tune and size >= LEAST_TIMED and tf.recall(self._device, form) is None:
+            strips = classes(exponent, span)
+            timing = partial(tf.pace_of, self._device, exponent, bits, strips[0], self._stop)
+            try:
+                if form.width not in self._paces:
+                    self._paces[form.width] = timing(form)
+                if self._paces[form.width] * sum(map(len, strips)) > TUNED_SECONDS:
+                    tf.tune(self._device, exponent, form, timing)
+                    form = self._first_to_pass(exponent, bits, size)
+            except DeviceError as error:  # the task has its own checks, and its own cures
+                log.info(f"{exponent} goes on untuned: {error}")
+        searcher = GpuSearcher(self._device, _for_size(form, size), exponent, bits)
+        if self._logged != (exponent, form):
+            self._logged = exponent, form
+            log.info(f"{exponent} TF: {replace(form, depth=searcher.depth)}")
+        return searcher
+
+    @driver_errors()
+    def tune(self, exponent: int, bits: int) -> None:
+        """For candidates of so many bits, whatever has been found before."""
+        span = level(exponent, bits)
+        if (size := span.stop - span.start) < LEAST_TIMED:
+            enough = (2 * LEAST_TIMED * exponent).bit_length()
+            raise OwlError(
+                f"{exponent} has too few candidates of {bits} bits to tune on: take -bits {enough},{enough + 1}"
+            )
+        timing = partial(tf.pace_of, self._device, exponent, bits, classes(exponent, span)[0], self._stop)
+        tf.tune(self._device, exponent, self._first_to_pass(exponent, bits, size), timing)
+
+    def _first_to_pass(self, exponent: int, bits: int, size: int) -> Form:
+        device, failure = self._device, None
+        forms = (form for usual in usual_forms(device, bits) for form in (tf.recall(device, usual), usual))
+        for form in dict.fromkeys(filter(None, forms)):
+            if failure:
+                log.info(f"{exponent} {failure}; trying plainer kernels")
+            searchers = partial(GpuSearcher, device, _for_size(form, size))
+            try:
+                if finds_known_factors(searchers, bits, form.width.bits, length=size // CLASSES + 1):
+                    return form
+                failure = f"the {form.width.bits}-bit kernel of trial factoring failed its self-test"
+            except OutOfMemoryError:
+                raise
+            except DeviceError as error:
+                failure = str(error)
+        raise DeviceError(f"{device.name}: {failure}; update its OpenCL driver, or pick another with -device")
+
+
+def _for_size(form: Form, size: int) -> Form:
+    """A prime above about a quarter of a class's length costs more than it spares."""
+    return replace(form, depth=min(form.depth, max(LEAST_DEPTH, 1 << (size // CLASSES // 8).bit_length())))

@@ -1,0 +1,1 @@
+"""Products mod 2^p - 1 by a weighted transform in two passes."""

@@ -1,0 +1,65 @@
+"""A known-answer check of the very kernels, tables and exponent that a task is about to use."""
+
+import random
+
+from gmpy2 import mpz, next_prime
+
+from owl.arithmetic.engine import Engine, Extra, Register
+from owl.arithmetic.exact import divide, reduce
+from owl.arithmetic.spectrum_bank import Filter, SpectrumBank
+
+SQUARINGS = 4
+_THREES = 0b1011
+POOL_SLOTS = 3  # the least that its check needs
+
+
+def dense_fraction(exponent: int, seed: int) -> tuple[mpz, mpz, mpz]:
+    """(x, a, b) with x = a / b mod M. Its words look random, yet a and b have only 256 bits."""
+    rng = random.Random(seed)
+    a, b = next_prime(rng.getrandbits(256)), next_prime(rng.getrandbits(256))
+    return divide(a, b, exponent), a, b
+
+
+def gives_known_answer(engine: Engine, seed: int = 0) -> bool:
+    """Runs every operation on fractions, so that the host can check each bit of the answer in linear time.
+    The engine is left with two more registers."""
+    p = engine.exponent
+    (x, a, b), (y, c, d) = dense_fraction(p, 2 * seed), dense_fraction(p, 2 * seed + 1)
+    r, other = engine.register(x), engine.register(y)
+    engine.square(r, SQUARINGS, minus=2)
+    a, b = _squared_less_2(a, b)
+    engine.multiply(r, other, factor=3)
+    return bool(reduce(engine.read(r) * (b * d) - 3 * a * c, p) == 0)
+
+
+def extra_gives_known_answer(engine: Engine, r: Register, extra: Extra) -> bool:
+    x, a, b = dense_fraction(engine.exponent, 0)
+    engine.write(r, x)
+    if extra == "sample_roundoff":
+        engine.square(r, SQUARINGS, minus=2, sample_roundoff=True)
+        a, b = _squared_less_2(a, b)
+    else:
+        engine.square_and_triple(r, SQUARINGS, _THREES)
+        a, b = a**2**SQUARINGS * 3**_THREES, b**2**SQUARINGS
+    return bool(reduce(engine.read(r) * b - a, engine.exponent) == 0)
+
+
+def _squared_less_2(a: mpz, b: mpz) -> tuple[mpz, mpz]:
+    for _ in range(SQUARINGS):
+        a, b = a * a - 2 * b * b, b * b
+    return a, b
+
+
+def bank_gives_known_answer(bank: SpectrumBank, filter: Filter | None) -> bool:
+    """Likewise. Stage 2 has its own check of the longer convolutions."""
+    p = bank.exponent
+    (x, a, b), (y, c, d) = dense_fraction(p, 0), dense_fraction(p, 1)
+    bank.write(0, x)
+    bank.write(1, y)
+    bank.copy(2, 0)
+    bank.multiply(2, 2, [1, (0, 1), 0])
+    a, b = a * a * c * (a * d - c * b), b**3 * d * d
+    if filter and filter.degree:
+        bank.multiply_polynomials(range(1, 3), range(1, 3), range(1, 2))
+        a, b = a * c, b * d
+    return bool(reduce(bank.read(2) * b - a, p) == 0)

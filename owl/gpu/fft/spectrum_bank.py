@@ -1,0 +1,99 @@
+"""The pool on an OpenCL device. A slot holds a residue's spectrum, so a product starts and ends half way through
+the height pass, with one width pass in between to carry it."""
+
+from collections.abc import Sequence
+
+from gmpy2 import mpz
+
+from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Factor, Filter, Slot
+from owl.gpu.fft.convolution import Convolution, Window
+from owl.gpu.fft.passes import NONE, Passes, register_bytes
+from owl.gpu.fft.variant import Plan
+from owl.gpu.opencl.devices import Device
+from owl.gpu.opencl.stream import driver_errors, run
+
+
+class GpuBank:
+    @driver_errors()
+    def __init__(self, device: Device, plan: Plan, slots: int, filter: Filter | None, profile: bool = False) -> None:
+        self.plan, self.exponent, self.words = plan, plan.exponent, plan.shape.words
+        self.passes = passes = Passes(device, plan, slots, profile)
+        self._slots = range(slots)
+        self._keep, self._multiply = passes.height("height_keep"), passes.height("height_multiply")
+        self._resume = passes.height("height_resume")
+        self._copy = passes.launch("copy_slot", passes.spectra.bins, None, *passes.spectra.arguments)
+        lengths = [*(n for n in SHORT_LENGTHS if n < filter.ring), filter.ring] if filter else []
+        try:
+            self._register = passes.memory.add(register_bytes(plan))
+            self._convolutions = {length: Convolution(passes, length) for length in lengths}
+        except BaseException:
+            self.close()
+            raise
+
+    @driver_errors()
+    def write(self, slot: Slot, value: int | mpz) -> None:
+        passes = self.passes
+        passes.write(self._register, value)
+        run([passes.enter.on(self._register), *passes.middle_in, self._keep.on(self._number(slot))])
+
+    @driver_errors()
+    def read(self, slot: Slot) -> mpz:
+        passes = self.passes
+        run([self._resume.on(self._number(slot), NONE, NONE), *passes.middle_out, passes.leave(self._register)])
+        return passes.read(self._register)
+
+    @driver_errors()
+    def copy(self, slot: Slot, source: Slot) -> None:
+        self._copy.on(self._number(slot), self._number(source))()
+
+    @driver_errors()
+    def multiply(self, slot: Slot, first: Slot, factors: Sequence[Factor]) -> None:
+        passes = self.passes
+        carry = [passes.width] if passes.fused else [passes.leave(self._register), passes.enter.on(self._register)]
+        round_trip = [*passes.middle_out, *carry, *passes.middle_in]
+        pairs = [self._pair(factor) for factor in factors] or [(NONE, NONE)]
+        run([self._resume.on(self._number(first), *pairs[0]), *round_trip])
+        for pair in pairs[1:]:
+            run([self._multiply.on(*pair), *round_trip])
+        self._keep.on(self._number(slot))()
+
+    @driver_errors()
+    def multiply_polynomials(self, product: range, f: range, g: range) -> None:
+        self._require(product, f, g)
+        convolve = self._convolutions[min(n for n in self._convolutions if n >= 2 * len(product) - 1)]
+        convolve(Window(product.start, 0, len(product)), convolve.mirrored(f), convolve.mirrored(g))
+        # The carry of a long sum may outrun a run. Its digits are then small enough for one product, but not for a sum.
+        is_rough = self.exponent / self.words < self.plan.shape.least_bits(self.plan.run, 2 * len(product) - 1)
+        for slot in [*product] * (1 + is_rough):
+            self.multiply(slot, slot, ())
+
+    @driver_errors()
+    def filter(self, ring: range, h: range, first: int, count: int) -> None:
+        self._require(ring, h)
+        n, length = len(h) - 1, len(ring)
+        convolve = self._convolutions[length]
+        window = Window(ring.start, (first - n) % length, count + 2 * n)
+        convolve(Window(ring.start, first % length, count, shift=n), convolve.mirrored(h), window)
+        for k in range(first, first + count):
+            slot = ring[(k - n) % length]
+            self.multiply(slot, slot, ())
+
+    @driver_errors()
+    def roundoff(self) -> float:
+        return self.passes.roundoff()
+
+    def close(self) -> None:
+        self.passes.close()
+
+    def _pair(self, factor: Factor) -> tuple[int, int]:
+        if isinstance(factor, tuple):
+            return self._number(factor[0]), self._number(factor[1])
+        return self._number(factor), NONE
+
+    def _number(self, slot: Slot) -> int:
+        """Kernels do not look where they write, so a slot that is not there raises ValueError."""
+        return self._slots.index(slot)
+
+    def _require(self, *spans: range) -> None:
+        if not all(span.step == 1 and span[0] in self._slots and span[-1] in self._slots for span in spans):
+            raise ValueError(f"{spans} are not all runs of slots")

@@ -1,0 +1,1 @@
+"""Devices, memory, building and launching: the use of OpenCL that every kernel shares."""

@@ -1,0 +1,48 @@
+"""Built programs, kept on disk for drivers that do not keep them. A cache that fails only costs a build."""
+
+import hashlib
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import pyopencl as cl
+from platformdirs import user_cache_path
+from pyopencl.characterize import has_src_build_cache
+
+from owl.gpu.opencl.devices import Device
+
+FOLDER = user_cache_path("owl", appauthor=False)
+
+
+def cached_build(device: Device, text: str, options: Sequence[str]) -> cl.Program:
+    if has_src_build_cache(device.handle):
+        return _built(cl.Program(device.context, text), options)
+    key = repr((device.name, device.driver, text, options)).encode()
+    path = FOLDER / "kernels" / hashlib.sha256(key).hexdigest()
+    with suppress(OSError, cl.Error):
+        kept = path.read_bytes()
+        digest, binary = kept[:32], kept[32:]
+        if hashlib.sha256(binary).digest() == digest:  # drivers crash on a damaged one
+            return _built(cl.Program(device.context, [device.handle], [binary]), options)
+    program = _built(cl.Program(device.context, text), options)
+    with suppress(OSError, cl.Error):
+        binary = program.binaries[0]
+        keep(path, hashlib.sha256(binary).digest() + binary)
+    return program
+
+
+def keep(path: Path, content: bytes) -> None:
+    """Writes the file whole or not at all, though other owls may be writing it too."""
+    temp = path.with_suffix(f".{uuid.uuid4().hex}.tmp")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        temp.write_bytes(content)
+        temp.replace(path)
+    finally:
+        temp.unlink(missing_ok=True)
+
+
+def _built(program: cl.Program, options: Sequence[str]) -> cl.Program:
+    program.build(options)
+    return program

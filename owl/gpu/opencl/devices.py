@@ -1,0 +1,98 @@
+"""The OpenCL devices, under the numbers that `-device` takes."""
+
+from collections import Counter
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import pyopencl as cl
+
+from owl.errors import DeviceError
+from owl.gpu.opencl import pocl
+from owl.gpu.opencl.memory import Memory
+
+
+@dataclass(frozen=True)
+class Device:
+    number: int
+    handle: cl.Device
+
+    @property
+    def name(self) -> str:
+        return self.handle.name.strip()
+
+    @property
+    def driver(self) -> str:
+        return f"{self.handle.platform.name} {self.handle.driver_version}"
+
+    @property
+    def is_gpu(self) -> bool:
+        return bool(self.handle.type & cl.device_type.GPU)
+
+    @property
+    def is_card(self) -> bool:
+        """A GPU with memory of its own, and not a part of the processor."""
+        return self.is_gpu and not self.handle.host_unified_memory
+
+    @property
+    def has_fp64(self) -> bool:
+        return self.has("cl_khr_fp64")
+
+    @property
+    def description(self) -> str:
+        notes = ["GPU" if self.is_gpu else "CPU", f"{self.handle.global_mem_size / 2**30:.0f} GB"]
+        notes += [self.handle.platform.name.strip(), *([] if self.has_fp64 else ["no FP64"])]
+        return f"{self.name} ({', '.join(notes)})"
+
+    def has(self, extension: str) -> bool:
+        return extension in self.handle.extensions.split()
+
+    @cached_property
+    def context(self) -> cl.Context:
+        return cl.Context([self.handle])
+
+    @cached_property
+    def memory(self) -> Memory:
+        return Memory(self.context, self.handle, is_own=self.is_card)
+
+
+@cache
+def list_devices() -> list[Device]:
+    """Each device once, GPUs first, and among those the ones with FP64."""
+    found: dict[Hashable, Device] = {}
+    for handles in _platforms():
+        # A card under two platforms has the same name in both, and the same place among its namesakes.
+        namesakes: Counter[str] = Counter()
+        for handle in handles:
+            card, device = (handle.name, namesakes[handle.name]), Device(0, handle)
+            found[card] = max(found.get(card, device), device, key=lambda d: d.has_fp64)
+            namesakes[handle.name] += 1
+    devices = sorted(found.values(), key=lambda d: (not d.is_gpu, not d.has_fp64))
+    return [Device(number, device.handle) for number, device in enumerate(devices)]
+
+
+def _platforms() -> list[list[cl.Device]]:
+    """OpenCL reports "no platform" and "no device on this platform" as errors.
+    A platform older than 1.2, such as Mesa's Clover, can run nothing of owl's, and would hide one that can."""
+    platforms = []
+    with suppress(cl.Error):
+        for platform in cl.get_platforms():
+            with suppress(cl.Error):
+                if not platform.version.startswith(("OpenCL 1.0", "OpenCL 1.1")):
+                    platforms.append(platform.get_devices())
+    return platforms
+
+
+def choose_device(number: int | None) -> Device:
+    devices = list_devices()
+    if not devices:
+        raise DeviceError(
+            "no OpenCL device found: install your GPU's OpenCL driver or, to use the CPU on Linux, owl's [cpu] extra"
+        )
+    if number is not None and number not in range(len(devices)):
+        raise DeviceError(f"there is no device {number}: `owl -h` lists the devices, from 0 to {len(devices) - 1}")
+    device = max(devices, key=lambda d: d.is_card) if number is None else devices[number]
+    if not device.is_gpu:
+        pocl.prepare(device.handle)
+    return device

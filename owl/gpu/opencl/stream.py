@@ -1,0 +1,130 @@
+"""A command queue that keeps the device fed without spinning a core, and notices when the device stops answering."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from owl.errors import DeviceError, DeviceHangError, OutOfMemoryError
+from owl.gpu.opencl.devices import Device
+from owl.gpu.opencl.enqueue import Range
+from owl.gpu.opencl.profile import Profile
+
+# NVIDIA's driver takes 256 launches with their events at once. With 512 it blocks, and spins a core meanwhile.
+BATCHES_AHEAD = 3
+MAX_BATCH = 64  # launches
+BATCH_WORDS = 2**30  # so that a batch takes seconds even on a slow device, far from the watchdog's limit
+WATCHDOG_SECONDS = 300.0
+MIN_NAP, MAX_NAP = 50e-6, 2e-3
+
+# From any other call, OUT_OF_RESOURCES may as well mean too many registers, or a kernel that crashed.
+_FULL = "ALLOCATION_FAILURE", "INVALID_BUFFER_SIZE", "OUT_OF_HOST_MEMORY", "clCreateBuffer failed: OUT_OF_RESOURCES"
+
+
+@contextmanager
+def driver_errors() -> Iterator[None]:
+    try:
+        yield
+    except cl.Error as error:
+        raise _failure(f"the OpenCL driver reports: {str(error).splitlines()[0]}") from error
+
+
+def _failure(message: str) -> DeviceError:
+    """Drivers put off an allocation until its first use, so any call or kernel may be the one that fails."""
+    return OutOfMemoryError(message) if any(code in message for code in _FULL) else DeviceError(message)
+
+
+class Stream:
+    def __init__(self, device: Device, words: int, profile: Profile | None = None, timed: bool = False) -> None:
+        context, timing = device.context, cl.command_queue_properties.PROFILING_ENABLE
+        self.queue = cl.CommandQueue(context, properties=timing) if timed or profile else cl.CommandQueue(context)
+        self._profile = profile
+        self._device = device
+        self._batch = max(1, min(MAX_BATCH, BATCH_WORDS // words))
+        self._launches = 0
+        self.is_hung = False  # then the driver must not be touched again
+        self._ahead: deque[cl.Event] = deque()
+
+    def upload(self, buffer: cl.Buffer, data: bytes | NDArray[Any]) -> None:
+        self.finish()  # a blocking copy would spin until its turn came
+        cl.enqueue_copy(self.queue, buffer, data)
+
+    def download(self, array: NDArray[Any], buffer: cl.Buffer) -> None:
+        self.finish()
+        cl.enqueue_copy(self.queue, array, buffer)
+
+    def fill(self, buffer: cl.Buffer, pattern: np.generic) -> None:
+        cl.enqueue_fill_buffer(self.queue, buffer, np.array([pattern]), 0, buffer.size)
+
+    def launch(self, work: Range) -> None:
+        self._launches += 1
+        ends_batch = self._launches % self._batch == 0
+        if not ends_batch and not self._profile:
+            work.enqueue(self.queue)
+            return
+        event = work.enqueue_with_event(self.queue)
+        if self._profile:
+            self._profile.note(work.kernel, event)
+        if ends_batch:
+            self._ahead.append(event)
+            self._drain(BATCHES_AHEAD, MAX_NAP)
+
+    def finish(self, promptly: bool = False) -> None:
+        """To return promptly, as a timing must, it looks more often."""
+        self._ahead.append(cl.enqueue_marker(self.queue))
+        self._drain(0, MIN_NAP if promptly else MAX_NAP)
+
+    def _drain(self, keep: int, max_nap: float) -> None:
+        self.queue.flush()
+        while len(self._ahead) > keep:
+            self._wait(self._ahead.popleft(), max_nap)
+
+    def _wait(self, event: cl.Event, max_nap: float) -> None:
+        # Naps are counted rather than the clock read, so that a machine that was suspended is not taken for hung.
+        slept = 0.0
+        while (status := event.command_execution_status) > cl.command_execution_status.COMPLETE:
+            if slept > WATCHDOG_SECONDS:
+                self.is_hung = True
+                raise DeviceHangError(
+                    f"{self._device.name} has not answered for {WATCHDOG_SECONDS:.0f} s: start owl again, "
+                    "and restart the machine if the device is still stuck"
+                )
+            nap = min(max(MIN_NAP, slept / 2), max_nap)
+            time.sleep(nap)
+            slept += nap
+        if status < 0:
+            name = cl.status_code.to_string(status, "%d")  # type: ignore[operator]  # its stub is wrong
+            raise _failure(f"{self._device.name} failed in a kernel, with OpenCL status {name}")
+
+
+class Launch:
+    """A kernel with its arguments bound once, so that calling it costs as little as Python allows."""
+
+    def __init__(self, stream: Stream, work: Range, *arguments: Any) -> None:
+        self._stream, self._work = stream, work
+        self._arguments = arguments  # a kernel does not keep its buffers alive
+        for index, argument in enumerate(arguments, work.kernel.num_args - len(arguments)):
+            work.kernel.set_arg(index, argument)
+
+    def on(self, *leading: Any) -> "Launch":
+        """Sets the first arguments, which are those that change. An int is one of 32 bits."""
+        for index, argument in enumerate(leading):
+            if isinstance(argument, int):
+                self._work.set_number(index, argument)
+            else:
+                self._work.kernel.set_arg(index, argument)
+        return self
+
+    def __call__(self) -> None:
+        self._stream.launch(self._work)
+
+
+def run(launches: list[Launch], times: int = 1) -> None:
+    for _ in range(times):
+        for launch in launches:
+            launch()

@@ -1,0 +1,31 @@
+"""How a device's FP64 compares with its integers, by a measurement that takes a moment."""
+
+from functools import cache
+
+import numpy as np
+import pyopencl as cl
+
+from owl.gpu.opencl.build import build_files
+from owl.gpu.opencl.devices import Device
+from owl.gpu.opencl.stream import Stream
+
+_TURNS, _THREADS_A_CORE, _RUNS = 1024, 2048, 4
+
+
+@cache
+def fp64_cost(device: Device) -> float:
+    """The time of a multiply-add in FP64, in those of 32 by 32 bits to 64."""
+    program = build_files(device, ("base", "rates"), {"TURNS": _TURNS})
+    stream = Stream(device, words=1, timed=True)
+    threads = (device.handle.max_compute_units * _THREADS_A_CORE,)
+    kernels = cl.Kernel(program, "in_fp64"), cl.Kernel(program, "in_integers")
+    memory = device.memory.allocations()
+    data = memory.add(80)
+    stream.fill(data, np.int32(0))
+    runs = [[kernel(stream.queue, threads, None, data) for kernel in kernels] for _ in range(_RUNS)]
+    stream.finish()
+    memory.release()
+    fp64, integers = np.min(
+        [[max(1, event.profile.end - event.profile.start) for event in run] for run in runs], axis=0
+    )
+    return float(fp64 / integers)

@@ -1,0 +1,82 @@
+"""Finds the fastest tile and depth of the sieve for a device, and keeps them in the tuning store."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+
+from owl.arithmetic.searcher.audit import audit
+from owl.errors import DeviceError
+from owl.gpu.opencl.devices import Device
+from owl.gpu.tf.forms import FILES, MOST_DEPTH, Form
+from owl.gpu.tf.searcher import GpuSearcher
+from owl.gpu.tuning import store
+from owl.gpu.tuning.search import search
+from owl.gpu.tuning.timing import Timing
+from owl.stop import Stop
+
+TILES = ((256, 31), (128, 31), (128, 63), (256, 47), (256, 63), (512, 31), (512, 47))  # threads and rows
+DEPTHS = tuple(2**n for n in range(16, MOST_DEPTH.bit_length()))
+SHIPPED = {"H100": (512, 31, 2**22), "H200": (512, 31, 2**22)}  # a word of the card's name: threads, rows and depth
+RUN_SECONDS = 0.2
+RUNS = 3
+
+log = logging.getLogger(__name__)
+
+
+def recall(device: Device, usual: Form) -> Form | None:
+    """What tuning has found here, if it can have come to that from the usual form; or else what is shipped."""
+    tiles = [*TILES, (usual.threads, usual.rows)]
+    forms = {(*tile, depth): Form(usual.width, *tile, depth, usual.ptx) for tile in tiles for depth in DEPTHS}
+    stored = store.read(_key(device, usual), lambda entry: forms[entry["threads"], entry["rows"], entry["depth"]])
+    return stored or next((forms[choice] for card, choice in SHIPPED.items() if card in device.name), None)
+
+
+def tune(device: Device, exponent: int, start: Form, timing: Callable[[Form], float]) -> Form:
+    def tiles(best: Form) -> list[Form]:
+        forms = (replace(best, threads=threads, rows=rows) for threads, rows in TILES)
+        return [form for form in forms if form.fits(device)]
+
+    def next_depths(best: Form) -> list[Form]:
+        return [replace(best, depth=depth) for depth in (2 * best.depth, best.depth // 2) if depth in DEPTHS]
+
+    log.info(f"{exponent} tunes trial factoring for this device")
+    best, baseline = start, None
+    for trial in search(start, [tiles, *[next_depths] * len(DEPTHS)], lambda form: Timing(timing(form), spread=0.0)):
+        if isinstance(trial.outcome, DeviceError):
+            log.info(f"{exponent} tune: {trial.plan} is rejected: {trial.outcome}")
+            continue
+        baseline = baseline or trial.outcome.pace
+        gain = baseline / trial.outcome.pace - 1
+        log.info(f"{exponent} tune: gain {gain:+6.1%}  {trial.plan}{' is taken' if trial.is_best else ''}")
+        if trial.is_best:
+            _keep(device, best := trial.plan)  # at once, so that a form that kills the driver is not met at every start
+    return best
+
+
+def pace_of(device: Device, exponent: int, bits: int, strip: range, stop: Stop, form: Form) -> float:
+    """Seconds for each candidate, the least of a few runs. Raises DeviceError if any goes wrong."""
+    length, paces = form.tile, list[float]()
+    with closing(GpuSearcher(device, form, exponent, bits)) as searcher:
+        while len(paces) < RUNS:
+            stop.raise_if_requested()
+            began, part = time.perf_counter(), strip[:length]
+            findings = searcher.search([part])
+            seconds = time.perf_counter() - began
+            if audit(exponent, [part], findings) is None:
+                raise DeviceError("a search failed its check")
+            if length > form.tile and (seconds > RUN_SECONDS / 2 or length >= len(strip)):
+                paces.append(seconds / len(part))
+            else:
+                length = int(length * min(16, max(2, RUN_SECONDS / max(seconds, 1e-6))))
+    return min(paces)
+
+
+def _keep(device: Device, form: Form) -> None:
+    store.write(_key(device, form), {"threads": form.threads, "rows": form.rows, "depth": form.depth})
+
+
+def _key(device: Device, form: Form) -> store.Key:
+    """What is best for one width is about best for all."""
+    return store.key_for("tf", device, FILES, size="", given="" if form.ptx else "portable")

@@ -1,0 +1,50 @@
+"""Times an engine's squarings, and checks every one that it times."""
+
+from dataclasses import dataclass
+from functools import partial
+from statistics import median, quantiles
+
+from owl.arithmetic.engine import ROUNDOFF_LIMIT, Register
+from owl.arithmetic.exact import divide
+from owl.arithmetic.pace import rough_pace
+from owl.errors import DeviceError
+from owl.gpu.fft.engine import GpuEngine
+from owl.gpu.fft.selftest import dense_fraction, gives_known_answer
+from owl.stop import Stop
+
+RUN_SECONDS = 0.1
+_PACE_SECONDS = 0.01
+
+
+@dataclass(frozen=True)
+class Timing:
+    pace: float  # the median of the runs, in seconds a squaring
+    spread: float  # the range of the middle half of the runs, as a share of that
+    squarings: int = 0
+
+
+def quick_pace(engine: GpuEngine, scratch: Register) -> float:
+    return rough_pace(partial(engine.time_squarings, scratch), _PACE_SECONDS)
+
+
+def measure(engine: GpuEngine, runs: int, stop: Stop, seed: int = 0) -> Timing:
+    """Squares x and 1 / x in turn, in about so many short runs, of which the first is warm-up. Their product must
+    still be 1 at the end, whatever the length. Raises DeviceError on any wrong answer."""
+    if not gives_known_answer(engine, seed):
+        raise DeviceError("wrong answer in the short check")
+    x, a, b = dense_fraction(engine.exponent, seed)
+    r, inverse = engine.register(x), engine.register(divide(b, a, engine.exponent))
+    scratch = engine.register()
+    engine.copy(scratch, r)
+    times = max(2, round(RUN_SECONDS / quick_pace(engine, scratch)))  # two, so that the carry between them runs
+    paces = []
+    for register in [r, inverse] * max(2, runs // 2):
+        stop.raise_if_requested()
+        paces.append(engine.time_squarings(register, times) / times)
+    engine.multiply(r, inverse)
+    product, roundoff = engine.read(r), engine.roundoff()
+    if roundoff >= ROUNDOFF_LIMIT or product != 1:
+        cause = "wrong answer" if product != 1 else "too much round-off"
+        raise DeviceError(f"{cause} after {times * len(paces)} squarings (round-off {roundoff:.2f})")
+    low, _, high = quantiles(paces[1:], method="inclusive")
+    return Timing(pace := median(paces[1:]), (high - low) / pace, times * len(paces))

@@ -1,0 +1,153 @@
+"""The flags that choose among the forms of the kernels: their names, and which values owl tries by itself."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from owl.errors import OwlError
+from owl.gpu.fft.variant import Layout, Plan, Variant
+from owl.gpu.tuning.foreign import FOREIGN_NAMES
+
+KernelOptions = Mapping[str, Any]  # some of Variant's fields, each with a value
+
+
+class Need(Enum):
+    NVIDIA = "NVIDIA's compiler"
+    ASSEMBLY = "NVIDIA's inline assembly"
+    CACHE_CONTROL = "NVIDIA's control of the L2 cache (Hopper and later)"
+
+
+@dataclass(frozen=True)
+class Option:
+    """A family of flags, which sets one field of Variant."""
+
+    name: str
+    field: str
+    values: Mapping[str, Any]  # by what follows the name; of two with the same value, the later is an alias
+    tries: str  # where owl starts, then what the tuner tries, likeliest first
+    needs: Need | None = None  # for any value but the portable one
+    gpu_only: bool = False  # on a CPU, owl leaves the portable value only when told to
+    joint: str = "="  # between name and value
+
+    @property
+    def portable(self) -> Any:
+        return getattr(Variant(), self.field)
+
+    @property
+    def bare(self) -> str:
+        """What the name alone means: on, or else the first value that owl tries that is not off."""
+        return "1" if self.values.keys() == {"0", "1"} else next(text for text in self.tries.split() if text != "0")
+
+    def candidates(self, is_gpu: bool) -> list[Any]:
+        return [self.values[text] for text in self.tries.split()] if is_gpu or not self.gpu_only else [self.portable]
+
+    def text(self, variant: Variant) -> str:
+        return next(text for text, value in self.values.items() if value == getattr(variant, self.field))
+
+    def spell(self, variant: Variant) -> str:
+        return f"{self.name}{self.joint}{self.text(variant)}"
+
+
+def _numbers(*numbers: int) -> dict[str, int]:
+    return {str(number): number for number in numbers}
+
+
+_SWITCH = {"0": False, "1": True}
+_LAYOUTS = {"1": Layout(1, 2), "2": Layout(2, 2), "3": Layout(4, 1), "4": Layout(2, 4), "5": Layout(2048, 2)}
+_IN = _LAYOUTS | {"1A": _LAYOUTS["1"]}
+_OUT = _IN | {"0": _LAYOUTS["1"]}
+
+CARRY = Option("-carry", "fused_carry", {"short": True, "long": False}, "short long", gpu_only=True, joint=" ")
+
+# The tuner goes down this table. Where local memory is short, owl gives forms up from the bottom.
+KNOBS = (
+    Option("REGISTERS", "registers", _numbers(0, *range(32, 256)), "128 0 112 168", Need.NVIDIA),
+    Option("PAD", "pad", _SWITCH, "1 0"),
+    Option("T2_SHUFFLE", "t2_shuffle", _SWITCH, "1 0"),
+    Option("CHAIN", "chain", _SWITCH, "0 1"),
+    Option("KEEP_CARRIES", "keep_carries", _SWITCH, "0 1", Need.CACHE_CONTROL),
+    Option("PREFETCH_HEIGHT", "prefetch_height", _numbers(*range(4096)), "0 200 300", Need.CACHE_CONTROL),
+    Option("PREFETCH_WIDTH", "prefetch_width", _numbers(*range(4096)), "0 200 300", Need.CACHE_CONTROL),
+    Option("OVERLAP", "overlap", _numbers(*range(1024)), "0 128", Need.CACHE_CONTROL),
+    CARRY,
+    Option("MERGED_MIDDLE", "merged_middle", _SWITCH, "1 0"),
+    Option("NO_ASM", "ptx", {"0": True, "1": False}, "0 1", Need.ASSEMBLY),
+    Option("WORKINGIN", "layout_in", _IN, "2 4 1 3 5", joint=""),
+    Option("WORKINGOUT", "layout_out", _OUT, "2 4 1 3 5", joint=""),
+)
+
+_BY_NAME = {knob.name: knob for knob in KNOBS if knob is not CARRY}
+
+# Each name that stands alone, as a knob's name and a value.
+_WORDS = {
+    **{name: (name, knob.bare) for name, knob in _BY_NAME.items()},
+    **{name + text: (name, text) for name, knob in _BY_NAME.items() if not knob.joint for text in knob.values},
+    **{f"NO_{name}": (name, "0") for name in ("MERGED_MIDDLE", "T2_SHUFFLE")},
+}
+
+
+@dataclass(frozen=True)
+class Use:
+    """What the -use flags ask for."""
+
+    chosen: tuple[tuple[str, str], ...] = ()  # a knob's name and a value, in the order given
+    ignored: tuple[str, ...] = ()  # names from gpuowl and PRPLL that mean nothing here
+
+    def forms(self, carry: str | None = None) -> KernelOptions:
+        """Of two in one family, the later counts."""
+        forms = {_BY_NAME[name].field: _BY_NAME[name].values[text] for name, text in self.chosen}
+        return forms | ({CARRY.field: CARRY.values[carry]} if carry else {})
+
+    def refuse_clashes(self) -> None:
+        first: dict[str, str] = {}
+        for name, text in self.chosen:
+            knob = _BY_NAME[name]
+            if knob.values[first.setdefault(name, text)] != knob.values[text]:
+                head = name + knob.joint
+                raise OwlError(f"-use {head}{first[name]} and {head}{text} are of one family; give only one")
+
+
+def parse_use(lists: Iterable[str]) -> Use:
+    """Each list is NAME or NAME=value, with commas between."""
+    chosen, ignored = [], []
+    for word in filter(None, (word.strip() for words in lists for word in words.split(","))):
+        name, equals, text = word.partition("=")
+        if equals and name in _BY_NAME and text in _BY_NAME[name].values:
+            chosen.append((name, text))
+        elif name in _WORDS and word in (name, f"{name}=1") and not (equals and name in _BY_NAME):
+            chosen.append(_WORDS[name])
+        elif name in FOREIGN_NAMES and (name not in _WORDS or text.isdecimal()):  # PRPLL's PAD counts bytes
+            ignored.append(f"{name}={text}" if name in _WORDS else name)
+        else:
+            raise OwlError(f"-use {word!r}: {_hint(name)}")
+    return Use(tuple(chosen), tuple(dict.fromkeys(ignored)))
+
+
+def _hint(name: str) -> str:
+    if name in _BY_NAME:
+        texts = list(_BY_NAME[name].values)
+        listed = sorted(texts) if len(texts) < 10 else [*texts[:3], "...", texts[-1]]
+        return f"{name} takes one of {', '.join(listed)}"
+    if name in _WORDS:
+        return f"{name} takes no value"
+    # A misspelling of one of owl's own names is likelier than one of a name that would be ignored.
+    for names, cutoff in (_WORDS, 0.8), (FOREIGN_NAMES, 0.8), (_WORDS, 0.5):
+        if alike := difflib.get_close_matches(name.upper(), sorted(names), n=1, cutoff=cutoff):
+            return f"no such name; did you mean {alike[0]}?"
+    return f"no such name; owl has {', '.join(_BY_NAME)}"
+
+
+def spell_use(variant: Variant) -> str:
+    return ",".join(knob.spell(variant) for knob in _BY_NAME.values())
+
+
+def spell_forms(forms: KernelOptions) -> str:
+    variant = Variant(**forms)
+    return ", ".join(knob.spell(variant) for knob in KNOBS if knob.field in forms)
+
+
+def spell_plan(plan: Plan) -> str:
+    """The flags that give this very build."""
+    return f"-use {spell_use(plan.variant)} {CARRY.spell(plan.variant)} -fft {plan.shape}"

@@ -1,0 +1,1 @@
+"""Files that survive kills, power cuts and other writers, whatever they hold."""

@@ -1,0 +1,18 @@
+"""A small test is done a second time, by gmpy2 alone."""
+
+from collections.abc import Callable
+
+from gmpy2 import mpz
+
+from owl.arithmetic.exact import ExactEngine
+
+CONFIRM_LIMIT = 100_000  # the greatest exponent for which that is quick
+
+
+def square_exactly(start: mpz, times: int, exponent: int, check_stop: Callable[[], None], minus: int = 0) -> mpz:
+    exact = ExactEngine(exponent)
+    x = exact.register(start)
+    for _ in range(times):
+        check_stop()
+        exact.square(x, minus=minus)
+    return exact.read(x)

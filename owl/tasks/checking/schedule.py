@@ -1,0 +1,111 @@
+"""How long a block of squarings is, and after which blocks to check, log and save."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from owl.arithmetic.engine import Engine, Register
+from owl.arithmetic.pace import rough_pace
+from owl.gimps.savefiles import LlState, PrpState
+from owl.stop import Stop
+from owl.tasks import events
+from owl.tasks.checking.recovery import Recovery
+
+MIN_BLOCK = 10
+_BLOCKS = (1000, 500, 200, 100, 50, 20, MIN_BLOCK)  # PRPLL can take over a test with any of the first three
+_MAX_BLOCK_SECONDS = 2.5  # a stop takes up to two blocks: the one under way, and its check
+_TIMING_SECONDS, _TIMED_SQUARINGS = 0.25, 20
+
+_EARLY_SECONDS = (0.0, 10.0)  # a bad device shows at once, and the user sees a speed
+_STEADY_SECONDS = 150.0
+_LEAST_SECONDS = 30.0
+
+
+@dataclass(frozen=True)
+class Options:
+    iters: int | None = None  # pause after this many more squarings
+    block: int | None = None  # for new work; a savefile may have its own
+    check_every: int | None = None  # in squarings; None goes by the clock
+
+    def goal(self, k: int, total: int) -> int:
+        return total if self.iters is None else min(total, k + self.iters)
+
+
+@dataclass(frozen=True)
+class IterationLimit:
+    k: int
+    res64: int
+
+
+@dataclass
+class Stretches:
+    """Cuts so many squarings into stretches, each of which ends in a check."""
+
+    stage: str
+    total: int
+    check_every: int | None
+    recovery: Recovery[Any]
+    report: events.Report
+    stop: Stop
+    checks_passed: int = 0
+
+    def run(
+        self,
+        start: int,
+        limit: int,
+        block: int,
+        square: Callable[[int, int], None],
+        cut_short: Callable[[], bool] = lambda: False,
+    ) -> tuple[int, float]:
+        """Call square(k, times) for each block until a check is due, at `limit` at the latest.
+        Returns the k reached and the seconds that a squaring took."""
+        began, k = time.monotonic(), start
+        while k < limit:
+            before, k = k, min(limit, (k // block + 1) * block)
+            square(before, k - before)
+            seconds = time.monotonic() - began
+            self.report(events.Progress(self.stage, k, self.total, seconds / (k - start), self.recovery.errors))
+            if self.stop.requested:
+                self.report(events.Stopping())
+                break
+            if cut_short() or self._check_is_due(before, k, seconds):
+                break
+        self.recovery.wait()
+        return k, (time.monotonic() - began) / (k - start)
+
+    def _check_is_due(self, before: int, k: int, seconds: float) -> bool:
+        if self.check_every:
+            return k // self.check_every > before // self.check_every
+        return seconds >= seconds_between_checks(self.checks_passed, self.recovery.failures)
+
+
+def measure_pace(engine: Engine, scratch: Register, affordable: int = 0) -> float:
+    """Roughly the seconds that a squaring takes; less roughly if many squarings are affordable."""
+
+    def seconds_for(times: int) -> float:
+        start = time.monotonic()
+        engine.square(scratch, times)
+        engine.roundoff()  # waits for the engine
+        return time.monotonic() - start
+
+    return rough_pace(seconds_for, _TIMING_SECONDS, max(affordable, _TIMED_SQUARINGS))
+
+
+def seconds_so_far(state: PrpState | LlState, pace: float, resumed: float) -> float:
+    """AutoPrimeNet takes seconds / k for the speed. So a savefile that has no time counts as run at today's pace."""
+    return (state.seconds or state.k * pace) + time.monotonic() - resumed
+
+
+def choose_block(exponent: int, pace: float, check_every: int | None) -> int:
+    """Each block costs a product and each check a block, so blocks are long, but no longer than sqrt(exponent)."""
+    longest = min(exponent**0.5, _MAX_BLOCK_SECONDS / max(pace, 1e-9), check_every or exponent)
+    fitting = [block for block in _BLOCKS if block <= longest] or [MIN_BLOCK]
+    # Lines fall on the very multiples of -log if the block divides it, which is worth a somewhat shorter block.
+    return next((block for block in fitting[:3] if (check_every or 0) % block == 0), fitting[0])
+
+
+def seconds_between_checks(checks_passed: int, checks_failed: int) -> float:
+    if checks_passed < len(_EARLY_SECONDS):
+        return _EARLY_SECONDS[checks_passed]
+    return max(_STEADY_SECONDS / (1 + checks_failed), _LEAST_SECONDS)

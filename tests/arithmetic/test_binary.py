@@ -1,0 +1,22 @@
+import random
+
+import pytest
+from gmpy2 import mpz
+
+from owl.arithmetic import binary
+
+
+@pytest.mark.parametrize("size", [*range(26), 1000, 100_001])
+def test_as_python_converts(size):
+    chance = random.Random(size)
+    for value in (0, 2 ** (8 * size) - 1, *(chance.getrandbits(chance.randint(0, 8 * size)) for _ in range(20))):
+        data = value.to_bytes(size, "little")
+        assert binary.to_bytes(mpz(value), size) == data
+        assert binary.from_bytes(data) == value
+        assert binary.from_bytes(data).bit_length() == value.bit_length()
+
+
+@pytest.mark.parametrize("value", [-1, 2**24])
+def test_a_number_that_does_not_fit_is_refused(value):
+    with pytest.raises(OverflowError):
+        binary.to_bytes(mpz(value), 3)

@@ -1,0 +1,35 @@
+import signal
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from owl import __version__
+
+SCRIPT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]["scripts"]["owl"]
+ENTRIES = {
+    "script": f"import pkgutil; sys.exit(pkgutil.resolve_name({SCRIPT!r})())",
+    "module": "import runpy; runpy.run_module('owl', run_name='__main__')",
+}
+CTRL_C_IN_AN_IMPORT = """
+sys.addaudithook(lambda event, about: event == "import" and about[0] == "gmpy2" and signal.raise_signal(signal.SIGINT))
+"""
+
+
+def run(entry, before=""):
+    code = f"import signal, sys\nsignal.signal(signal.SIGINT, signal.default_int_handler)\n{before}\n{ENTRIES[entry]}"
+    done = subprocess.run([sys.executable, "-c", code, "-version"], capture_output=True, text=True)
+    return done.returncode, done.stdout, done.stderr
+
+
+@pytest.mark.parametrize("entry", ENTRIES)
+def test_the_entry_point_runs_the_command(entry):
+    assert run(entry) == (0, f"owl {__version__}\n", "")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("entry", ENTRIES)
+def test_ctrl_c_during_the_imports_ends_quietly(entry):
+    assert run(entry, CTRL_C_IN_AN_IMPORT) == (-signal.SIGINT, "", "")

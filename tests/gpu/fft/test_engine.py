@@ -1,0 +1,451 @@
+import bisect
+import logging
+import random
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyopencl as cl
+import pytest
+from gmpy2 import mpz, next_prime
+
+from owl.arithmetic.engine import MAX_FACTOR, ROUNDOFF_LIMIT
+from owl.arithmetic.exact import ExactBank
+from owl.arithmetic.spectrum_bank import Filter
+from owl.gimps.assignments import PrpAssignment
+from owl.gimps.savefiles import Savefiles
+from owl.gpu.backend.bank_factory import holds_sums
+from owl.gpu.fft.engine import GpuEngine
+from owl.gpu.fft.shapes import HEIGHTS, MIDDLES, NTT_MIDDLES, SHAPES, WIDTHS, FftChoice, Shape, choose_shape
+from owl.gpu.fft.spectrum_bank import GpuBank
+from owl.gpu.fft.variant import Layout, Plan, Variant
+from owl.gpu.opencl.build import build
+from owl.stop import Stop
+from owl.tasks import events
+from owl.tasks.prp import IterationLimit, PrpOptions, run_prp
+from tests import oracle
+from tests.gpu.kit import (
+    FUSED,
+    PORTABLE,
+    SMALL,
+    SMALL_NTT,
+    Twins,
+    assert_every_operation_is_right,
+    assert_squares_a_fraction,
+    device,
+    greatest,
+    least,
+    noise,
+    opened,
+    shares_builds,
+)
+
+MANY_STRIPS = Shape(128, 16, 8)
+
+# Every width, middle and height, with the forms of the code spread over them.
+KINDS = {
+    SMALL: FUSED,
+    Shape(128, 2, 2048): PORTABLE,
+    Shape(128, 3, 1024): Variant(t2_shuffle=True, layout_in=Layout(1, 8), layout_out=Layout(4, 1)),
+    Shape(128, 4, 512): replace(FUSED, pad=True),
+    Shape(128, 5, 256): Variant(t2_shuffle=True, pad=True),
+    Shape(4096, 6, 8): replace(FUSED, chain=True),
+    Shape(2048, 7, 8): PORTABLE,
+    Shape(1024, 8, 16): replace(FUSED, t2_shuffle=True, pad=True),
+    Shape(512, 9, 32): Variant(pad=True, layout_in=Layout(1, 1), layout_out=Layout(1, 1)),
+    Shape(256, 10, 64): replace(FUSED, t2_shuffle=True, layout_out=Layout(8, 4)),
+    Shape(128, 11, 128): PORTABLE,
+    Shape(128, 12, 16): replace(FUSED, merged_middle=False, layout_in=Layout(16, 2)),
+    Shape(256, 13, 8): Variant(t2_shuffle=True, layout_in=Layout(4, 4), layout_out=Layout(4, 4)),
+    Shape(128, 14, 32): PORTABLE,
+    Shape(128, 15, 128): Variant(t2_shuffle=True, pad=True),
+    MANY_STRIPS: FUSED,
+    Shape(128, 18, 32): Variant(pad=True, chain=True),
+}
+NTT_KINDS = {
+    SMALL_NTT: FUSED,
+    Shape(128, 2, 2048, True): PORTABLE,
+    Shape(128, 3, 1024, True): Variant(t2_shuffle=True, layout_in=Layout(1, 8), layout_out=Layout(4, 1)),
+    Shape(128, 4, 512, True): Variant(pad=True),
+    Shape(4096, 6, 8, True): replace(FUSED, chain=True),
+    Shape(128, 7, 256, True): Variant(t2_shuffle=True, pad=True),
+    Shape(2048, 8, 8, True): PORTABLE,
+    Shape(512, 9, 32, True): Variant(pad=True, layout_in=Layout(1, 1), layout_out=Layout(1, 1)),
+    Shape(256, 11, 64, True): PORTABLE,
+    Shape(1024, 12, 8, True): replace(FUSED, t2_shuffle=True, pad=True),
+    Shape(128, 14, 128, True): Variant(t2_shuffle=True, pad=True, chain=True),
+    Shape(128, 16, 16, True): PORTABLE,
+    Shape(128, 18, 16, True): Variant(merged_middle=False, layout_in=Layout(16, 2)),
+}
+NVIDIA_KINDS = {
+    Shape(128, 3, 8, True): replace(FUSED, ptx=True),
+    Shape(2048, 7, 128, True): replace(FUSED, ptx=True, t2_shuffle=True, pad=True, registers=128),
+    Shape(128, 3, 8): replace(FUSED, ptx=True),
+    Shape(512, 13, 32): Variant(ptx=True, pad=True),
+    Shape(2048, 5, 128): replace(FUSED, ptx=True, t2_shuffle=True, pad=True, registers=128),
+    Shape(4096, 2, 256): replace(FUSED, ptx=True, t2_shuffle=True, pad=True, registers=128),
+}
+
+
+@dataclass(frozen=True)
+class LongReach(Plan):
+    """The reach that the fewest bits need is right for all, so one build serves both ends of a shape's range."""
+
+    @property
+    def carry_reach(self):
+        return self.run
+
+
+@dataclass(frozen=True)
+class WideSlots(Plan):
+    carry_bits = 64
+
+
+def kind(shape, variant):
+    marks = [shares_builds] if shape in (SMALL, SMALL_NTT, MANY_STRIPS) else []
+    return pytest.param(shape, variant, id=str(shape), marks=marks)
+
+
+@pytest.mark.parametrize(("kinds", "middles"), [(KINDS, MIDDLES), (NTT_KINDS, NTT_MIDDLES)], ids=["fp64", "ntt"])
+def test_the_kinds_leave_nothing_out(kinds, middles):
+    assert {shape.width for shape in kinds} == set(WIDTHS)
+    assert {shape.middle for shape in kinds} == set(middles)
+    assert {shape.height for shape in kinds} == set(HEIGHTS)
+
+
+@pytest.mark.parametrize(("shape", "variant"), [kind(*row) for row in (KINDS | NTT_KINDS | NVIDIA_KINDS).items()])
+def test_each_kind_at_its_least_and_greatest_bits(shape, variant):
+    for exponent in least(shape), greatest(shape):
+        plan = (Plan if device().is_gpu else LongReach)(exponent, shape, variant)
+        with opened(plan) as engine:
+            assert_every_operation_is_right(engine)
+
+    about, handle = cl.kernel_work_group_info, device().handle
+    for kernel in build(device(), plan).all_kernels():
+        # A driver may count a few bytes of its own.
+        assert kernel.get_work_group_info(about.LOCAL_MEM_SIZE, handle) <= plan.local_bytes + 64
+        assert kernel.get_work_group_info(about.COMPILE_WORK_GROUP_SIZE, handle)[0] <= 256
+
+
+def around_switch(shape, variant, name):
+    """The two plans of this shape between which a property changes."""
+    exponents = range(least(shape), greatest(shape) + 1, 2)
+    last = getattr(Plan(exponents[-1], shape, variant), name)
+    after = bisect.bisect_left(exponents, True, key=lambda p: getattr(Plan(p, shape, variant), name) == last)
+    return [Plan(p, shape, variant) for p in exponents[after - 1 : after + 1]] if after else []
+
+
+@shares_builds
+@pytest.mark.parametrize("shape", [SMALL, SMALL_NTT], ids=str)
+def test_both_sides_of_the_switch_of_reach(shape):
+    plans = around_switch(shape, FUSED, "carry_reach")
+    assert [plan.carry_reach for plan in plans] == [4, 2]
+    for plan in plans:
+        with opened(plan) as engine:
+            assert_every_operation_is_right(engine)
+        with opened(plan) as engine:
+            twins = Twins(engine)
+            x = twins.register(noise(plan.exponent, 4))
+            twins.square(x, 300, factor=MAX_FACTOR)  # what a carry leaves behind must not build up
+            twins.square(x, 300)
+            assert twins.agree(x)
+
+
+@pytest.mark.parametrize("bits", [32, 64])
+def test_both_sides_of_the_switch_of_carry_bits(bits):
+    plans = next(filter(None, (around_switch(shape, FUSED, "carry_bits") for shape in SHAPES)))
+    (plan,) = (plan for plan in plans if plan.carry_bits == bits)
+    with opened(plan) as engine:
+        assert_squares_a_fraction(engine)
+
+
+def test_wide_slots_on_a_small_shape():
+    with opened(WideSlots(greatest(SMALL), SMALL, FUSED)) as engine:
+        assert_every_operation_is_right(engine)
+
+
+def plain_values(p):
+    modulus = oracle.modulus(p)
+    return {
+        "0": 0,
+        "1": 1,
+        "M - 1": modulus - 1,
+        "M": modulus,
+        "M + 1": modulus + 1,
+        "the top bit": mpz(1) << p - 1,
+        "all but the top bit": modulus >> 1,
+        "half of the bits": modulus >> p // 2,
+        **{f"{n} top bytes zero": noise(8 * ((p + 7) // 8 - n), n) for n in (1, 4, 8)},
+    }
+
+
+def extreme_values(p, words):
+    halves = [mpz(1) << -(-(j + 1) * p // words) - 1 for j in range(words)]  # the top bit of each word
+    ones = sum(mpz(1) << -(-j * p // words) for j in range(words))
+    return {
+        "all digits least": sum(halves),
+        "all digits greatest": sum(halves) - ones,
+        "least and greatest in turn": sum(halves[::2]) - sum(halves[1::2]),
+        "a third of M - 1": oracle.modulus(p) // 3,
+    }
+
+
+@shares_builds
+@pytest.mark.parametrize(
+    "plan",
+    [
+        *(Plan(end(shape), shape, FUSED) for shape in (SMALL, SMALL_NTT) for end in (least, greatest)),
+        Plan(greatest(SMALL), SMALL, PORTABLE),
+        Plan(32 * SMALL_NTT.words - 1001, SMALL_NTT, FUSED),  # words of 31 and 32 bits
+        Plan(32 * SMALL_NTT.words + 1001, SMALL_NTT, FUSED),  # and of 32 and 33
+    ],
+    ids=lambda plan: f"{plan.shape} {plan.exponent} {plan.variant}",
+)
+class TestWorstWords:
+    def test_plain_values_come_out_right(self, plan):
+        with opened(plan) as engine:
+            twins = Twins(engine)
+            x, one = twins.register(), twins.register(1)
+            for name, value in plain_values(plan.exponent).items():
+                for minus in 0, 1, 2:  # from 0 and 1, the borrow runs the whole length
+                    twins.write(x, value)
+                    assert twins.agree(x), name
+                    twins.multiply(x, one, minus=minus)
+                    assert twins.agree(x), name
+                    twins.write(x, value)
+                    twins.square(x, 3, minus=minus)
+                    assert twins.agree(x), name
+            assert engine.roundoff() < ROUNDOFF_LIMIT
+
+    def test_extreme_digits_come_out_right_or_are_noticed(self, plan):
+        with opened(plan) as engine:
+            twins = Twins(engine)
+            x, one = twins.register(), twins.register(1)
+            for name, value in extreme_values(plan.exponent, plan.shape.words).items():
+                for factor in 1, MAX_FACTOR:
+                    twins.write(x, value)
+                    assert twins.agree(x), name
+                    twins.multiply(x, one, factor=factor)
+                    assert twins.agree(x), name
+                    twins.write(x, value)
+                    engine.roundoff()
+                    twins.square(x, factor=factor)
+                    assert twins.agree(x) or engine.roundoff() >= ROUNDOFF_LIMIT, name
+
+
+def bank_plan(shape, variant, terms, end):
+    exponents = range(1, shape.max_exponent, 2)[:: 1 if end == "least" else -1]
+    plan = Plan(next(p for p in exponents if holds_sums(shape, p, terms)), shape, variant, terms)
+    return pytest.param(plan, id=f"{shape} {end}")
+
+
+@pytest.mark.xdist_group("banks")
+@pytest.mark.parametrize(
+    "plan",
+    [
+        bank_plan(SMALL, PORTABLE, 41, "least"),
+        bank_plan(SMALL, PORTABLE, 41, "greatest"),
+        bank_plan(Shape(128, 3, 8, ntt=True), FUSED, 1, "greatest"),
+    ],
+)
+def test_worst_words_in_a_bank_come_out_right_or_are_noticed(plan):
+    p, has_sums = plan.exponent, plan.terms > 1
+    plain = plain_values(p) | {"noise": noise(p, 1)}
+    with closing(GpuBank(device(), plan, 12, Filter(7, 16) if has_sums else None)) as bank:
+        twins = Twins(bank, ExactBank(p, 12))
+        for name, value in (plain | extreme_values(p, plan.shape.words)).items():
+            for slot, each in enumerate([value, value, 1, value - 1]):
+                twins.write(slot, each)
+            assert twins.agree(0, 3), name
+            twins.multiply(4, 0, [1, (0, 2)])
+            twins.multiply(5, 0, [(0, 1)])  # by zero
+            twins.multiply(6, 2, [(3, 0)])  # by -1
+            results = [4, 5, 6]
+            if has_sums:
+                twins.multiply_polynomials(range(7, 12), range(3), range(1, 4))
+                results += range(7, 12)
+            is_right, is_noticed = twins.agree(*results), bank.roundoff() >= ROUNDOFF_LIMIT
+            assert (is_right and not is_noticed) if name in plain else (is_right or is_noticed), name
+
+
+@shares_builds
+@pytest.mark.parametrize("shape", [SMALL, SMALL_NTT], ids=str)
+@pytest.mark.parametrize("seed", range(12))
+def test_random_operations(seed, shape):
+    chance = random.Random(seed)
+    variant, low = (FUSED, least(shape)) if seed % 3 or shape.ntt else (PORTABLE, greatest(shape) // 2)
+    p = chance.randrange(low, greatest(shape)) | 1
+    values = [*plain_values(p).values(), *(noise(p, i) for i in range(20)), -5, noise(3 * p, seed)]
+    with opened(Plan(p, shape, variant)) as engine:
+        twins = Twins(engine)
+        registers = [twins.register(value) for value in chance.sample(values, 3)]
+        for step in range(100):
+            r, other = chance.choices(registers, k=2)
+            constants = {"factor": chance.randint(1, MAX_FACTOR), "minus": chance.choice([0, 0, 1, 2, 2**15 - 1])}
+            match chance.randrange(7):
+                case 0:
+                    twins.write(r, chance.choice(values))
+                case 1:
+                    twins.copy(r, other)
+                case 2 | 3:
+                    twins.square(r, chance.randrange(6), **constants)
+                case 4 | 5:
+                    twins.multiply(r, other, **constants)
+                case 6:
+                    assert twins.agree(r), step
+        assert twins.agree(*registers)
+        assert engine.roundoff() < ROUNDOFF_LIMIT
+
+
+@shares_builds
+@pytest.mark.parametrize("constants", [{"factor": 0}, {"factor": MAX_FACTOR + 1}, {"minus": -1}, {"minus": 2**15}])
+def test_constants_must_be_small(constants):
+    with opened(Plan(greatest(SMALL), SMALL, PORTABLE)) as engine, pytest.raises(ValueError, match="not small"):
+        engine.square(engine.register(3), **constants)
+
+
+@shares_builds
+@pytest.mark.parametrize(("shape", "variant"), [(SMALL, PORTABLE), (SMALL_NTT, FUSED)], ids=["fp64", "ntt"])
+def test_roundoff_is_the_worst_since_it_was_last_asked_for(shape, variant):
+    with opened(Plan(greatest(shape), shape, variant)) as engine:
+        engine.square(engine.register(noise(engine.exponent, 1)))
+        engine.square(engine.register(3))
+        assert 0.05 < engine.roundoff() < ROUNDOFF_LIMIT
+        assert engine.roundoff() == 0
+
+
+@shares_builds
+@pytest.mark.parametrize("excess", [0.2, 0.3, 0.4, 0.5, 0.7, 1.5])
+def test_past_its_limit_an_integer_word_is_right_or_its_overflow_is_seen(excess):
+    p, seen = int((SMALL_NTT.max_bits + excess) * SMALL_NTT.words) | 1, 0
+    with opened(Plan(p, SMALL_NTT, FUSED)) as engine:
+        twins = Twins(engine)
+        x = twins.register()
+        for seed in range(20):
+            twins.write(x, noise(p, seed))
+            twins.square(x)
+            is_seen = engine.roundoff() >= ROUNDOFF_LIMIT
+            seen += is_seen
+            assert is_seen or twins.agree(x)
+    assert seen == 0 if excess < 0.3 else seen == 20 or excess < 1
+
+
+def flip(engine, buffer, bits, where=slice(None)):
+    """Flips these bits in 32-bit words of a buffer on the device."""
+    words = np.empty(buffer.size // 4, np.uint32)
+    cl.enqueue_copy(engine.passes.stream.queue, words, buffer)
+    words[where] ^= bits
+    cl.enqueue_copy(engine.passes.stream.queue, buffer, words)
+
+
+def carries(engine):
+    return engine.passes._carries[engine.plan.carry_bits]
+
+
+FAULTS = {
+    "low bit of x": lambda engine: flip(engine, engine._registers[0], 1, 1234),
+    "high bit of x": lambda engine: flip(engine, engine._registers[0], 1 << 30, 0),
+    "carry in x": lambda engine: flip(engine, engine._registers[0], 1, -2),
+    "check": lambda engine: flip(engine, engine._registers[1], 4, 77),
+    "slots": lambda engine: flip(engine, carries(engine), 1),
+    "counter": lambda engine: flip(engine, engine.passes._counter, 1 << 20),
+    "slots and counter": lambda engine: (flip(engine, carries(engine), 1), flip(engine, engine.passes._counter, 1)),
+}
+# A slot that is filled before it is read, or turns in another order, do no harm. Which happens is up to the device.
+MAYBE_HARMLESS = {"slots", "counter", "slots and counter"}
+
+
+@shares_builds
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_on_the_device_never_reaches_the_residue(fault, tmp_path):
+    p, reported, engines = int(next_prime(least(MANY_STRIPS))), [], []
+
+    def source(exponent, above=0):
+        engines.append(GpuEngine(device(), Plan(exponent, MANY_STRIPS, FUSED)))
+        return engines[-1]
+
+    def report(event):
+        if isinstance(event, events.Progress) and event.done == 40 and "struck" not in reported:
+            FAULTS[fault](engines[-1])
+            reported.append("struck")
+        reported.append(event)
+
+    savefiles = Savefiles(tmp_path, p)
+    outcome = run_prp(
+        PrpAssignment(p), PrpOptions(iters=90, block=10, check_every=30), source, savefiles, report, Stop()
+    )
+    assert "struck" in reported
+    assert outcome == IterationLimit(90, oracle.x(p, 90) % 2**64)
+    assert [oracle.is_true_savefile(path, p) for path in savefiles.newest_first()] == [True] * 3
+    failures = [(event.k, event.back_to) for event in reported if isinstance(event, events.CheckFailed)]
+    assert failures == [(60, 30)] or (fault in MAYBE_HARMLESS and not failures)
+
+
+@shares_builds
+@pytest.mark.parametrize(
+    "plan",
+    [
+        Plan(greatest(SMALL), SMALL, PORTABLE),
+        Plan(least(MANY_STRIPS), MANY_STRIPS, FUSED),
+        Plan(greatest(SMALL_NTT), SMALL_NTT, FUSED),
+    ],
+)
+def test_squarings_with_triplings_among_them(plan):
+    with opened(plan) as engine:
+        twins = Twins(engine)
+        x = twins.register(noise(plan.exponent, 1))
+        for times, threes in (0, 0), (1, 1), (1, 0), (9, 0), (9, 511), (40, noise(40, 2)):
+            twins.square_and_triple(x, times, threes)
+            assert twins.agree(x)
+
+
+@shares_builds
+@pytest.mark.parametrize("shape", [SMALL, SMALL_NTT], ids=str)
+def test_ll_s_own_short_carry_at_the_fewest_bits(shape):
+    with opened(Plan(least(shape), shape, FUSED)) as engine:
+        twins = Twins(engine)
+        x = twins.register()
+        for value in 4, noise(engine.exponent, 1), *plain_values(engine.exponent).values():
+            twins.write(x, value)
+            twins.square(x, 20, minus=2, sample_roundoff=True)
+            assert twins.agree(x)
+        assert engine.roundoff() < ROUNDOFF_LIMIT
+
+
+def test_a_tripled_carry_that_outgrows_32_bits():
+    """With all 2^16 words alike, a carry is about 2^30 before it is tripled."""
+    shape = Shape(128, 16, 16)
+    p = 16 * shape.words + 1
+    with opened(Plan(p, shape, FUSED)) as engine:
+        assert engine.plan.carry_bits == 32
+        twins = Twins(engine)
+        x = twins.register(0x6800 * 2 * ((mpz(1) << p - 1) // 0xFFFF))
+        twins.square_and_triple(x, 3, 0b110)
+        assert twins.agree(x)
+
+
+@dataclass(frozen=True)
+class LoneGroup(Plan):
+    width_launch = 1
+
+
+@shares_builds
+@pytest.mark.parametrize("shape", [SMALL, SMALL_NTT], ids=str)
+def test_a_stalled_short_carry_gives_way_to_the_long_one(caplog, shape):
+    caplog.set_level(logging.INFO)
+    with opened(LoneGroup(greatest(shape), shape, FUSED)) as engine:
+        x = engine.register(3)
+        flip(engine, engine.passes._counter, 1)  # so the group waits for one that never runs
+        engine.square(x, 2)
+        assert engine.roundoff() == 0.5
+        assert not engine.passes.fused
+        assert "going on with the long carry" in caplog.text
+        assert_squares_a_fraction(engine)
+
+
+def test_a_first_test_takes_under_a_gigabyte():
+    p = 148777061
+    with opened(Plan(p, choose_shape(p, FftChoice()), replace(FUSED, layout_out=Layout(4, 1)))) as engine:
+        for _ in range(3):
+            engine.register()
+        assert 3 * p // 8 < engine.allocated < 10**9

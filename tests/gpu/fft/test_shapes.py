@@ -1,0 +1,133 @@
+import itertools
+import random
+
+import pytest
+
+from owl.arithmetic.engine import MAX_EXPONENT
+from owl.errors import OwlError
+from owl.gpu.fft.shapes import (
+    HEIGHTS,
+    MIDDLES,
+    MIN_EXPONENT,
+    NTT_MIDDLES,
+    NTT_SHAPES,
+    SHAPES,
+    WIDTHS,
+    FftChoice,
+    Shape,
+    choose_shape,
+    parse_fft,
+)
+from owl.gpu.fft.variant import Plan, Variant
+
+K, M = 2**10, 2**20
+P = 89796247
+
+
+def chosen(exponent, text=None, above=0):
+    return choose_shape(exponent, parse_fft(text) if text else FftChoice(), above)
+
+
+@pytest.mark.parametrize("shapes", [SHAPES, NTT_SHAPES], ids=["fp64", "ntt"])
+def test_every_exponent_has_a_shape(shapes):
+    covered = MIN_EXPONENT
+    for shape in shapes:
+        assert shape.min_exponent <= covered + 1 <= shape.max_exponent
+        covered = shape.max_exponent
+    assert covered >= MAX_EXPONENT
+
+
+def test_the_least_shape_that_fits_is_taken():
+    assert chosen(MIN_EXPONENT + 1) == SHAPES[0]
+    for smaller, larger in itertools.pairwise(SHAPES):
+        assert (chosen(smaller.max_exponent), chosen(smaller.max_exponent + 1)) == (smaller, larger)
+
+
+def test_large_neighbours_are_at_most_an_eighth_apart():
+    for smaller, larger in itertools.pairwise(shape.words for shape in SHAPES):
+        assert smaller < larger
+        assert larger <= M or 8 * larger <= 9 * smaller
+
+
+@pytest.mark.parametrize(("exponent", "size"), [(P, "5M"), (136279841, "7.5M"), (148777061, "8M")])
+def test_the_sizes_of_well_known_exponents(exponent, size):
+    assert chosen(exponent).size == size
+
+
+def test_the_integer_transform_s_sizes():
+    for smaller, larger in itertools.pairwise(shape.words for shape in NTT_SHAPES):
+        assert smaller < larger
+        assert larger <= 16 * K or 4 * larger <= 5 * smaller
+    assert [chosen(exponent, "ntt").size for exponent in (82500017, P, 148777061)] == ["2M", "2.25M", "4M"]
+    assert all((2**bits - 1) ** 2 % middle == 1 % middle for bits in (31, 61) for middle in NTT_MIDDLES)
+    assert chosen(P, "ntt:2.25M", above=9 * M // 4) == chosen(P, "ntt:+1") == Shape(1024, 11, 128, ntt=True)
+
+
+def test_the_portable_path_fits_any_device():
+    for shape in *itertools.starmap(Shape, itertools.product(WIDTHS, MIDDLES, HEIGHTS)), *NTT_SHAPES:
+        if (shape.middle, shape.height) == (18, 128):  # no size depends on it
+            assert shape not in SHAPES + NTT_SHAPES
+            continue
+        plan = Plan(shape.max_exponent, shape, Variant())
+        assert plan.local_bytes <= 32 * K, shape
+        assert max(plan.width_threads, plan.height_threads) <= 256, shape
+    assert all(shape.width in WIDTHS and shape.middle in MIDDLES and shape.height in HEIGHTS for shape in SHAPES)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("7.5M", 7.5 * M), ("7.5m", 7.5 * M), ("7.1M", 7.5 * M), ("512K", 512 * K), ("8192", 8 * K), ("1", 2 * K)],
+)
+def test_a_size_is_rounded_up(text, words):
+    assert parse_fft(text).shape.words == words
+
+
+def test_shapes_and_steps():
+    assert parse_fft("2048:15:128") == parse_fft("2K:15:128") == FftChoice(Shape(2048, 15, 128))
+    assert parse_fft("+2") == FftChoice(steps=2)
+    assert all(parse_fft(str(shape)).shape == shape for shape in SHAPES + NTT_SHAPES)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("", "0", "-1", "+", "+100", "huge", "7.5G", "1e6", "7,5M", "9999M", "9" * 5000, "٣M", "5M\n"),
+        *("2048:15", "2048::128", "2048:15:128:101", "2000:15:128", "2048:17:128", "2048:1.5:128", "2048:15:4"),
+        *("ntt:", "ntt:ntt", "fp32", "ntt:2048:15:128", "ntt:9999M", "4M:ntt"),
+    ],
+    ids=lambda text: ascii(text[:20]),
+)
+def test_a_bad_fft_is_refused(text):
+    with pytest.raises(OwlError, match=r"^-fft"):
+        parse_fft(text)
+
+
+def test_a_mangled_fft_is_refused_or_is_a_shape():
+    chance = random.Random(1)
+    for _ in range(2000):
+        try:
+            choice = parse_fft("".join(chance.choices(["128", "2", "8", "0", "K", "M", ":", ":", ".", "+"], k=5)))
+        except OwlError:
+            continue
+        assert choice.shape is None or choice.shape.width in WIDTHS
+
+
+def test_steps_go_up_and_end_at_the_largest_that_fits():
+    assert [chosen(P, text).size for text in ("+0", "+1", "+2")] == ["5M", "5.5M", "6M"]
+    assert chosen(10007, "+99").min_exponent <= 10007
+
+
+def test_moving_up_leaves_a_forced_shape_behind():
+    assert chosen(P, "5M", above=5 * M).size == "5.5M"
+    assert chosen(MAX_EXPONENT, above=SHAPES[-1].words) == SHAPES[-1]
+
+
+def test_a_forced_shape_is_taken_unless_it_is_hopeless():
+    forced = Shape(1024, 5, 512)
+    assert chosen(P, str(forced)) == chosen(forced.max_exponent + 1, str(forced)) == forced
+    assert chosen(P, "4M").size == "5M"
+
+
+def test_a_forced_shape_that_is_too_large_is_refused():
+    with pytest.raises(OwlError, match=r"too large for exponent 10007, which needs 2K"):
+        chosen(10007, "1M")

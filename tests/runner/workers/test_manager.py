@@ -1,0 +1,154 @@
+"""Several workers, each a process."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests import oracle
+from tests.conftest import assert_refused, finish, read_until, results, wait_until
+from tests.runner.kit import WORK, assert_each_once, mixed_tasks
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+
+# Python runs this at the start of every process. `fault` is called before each squaring of a PRP test.
+SITECUSTOMIZE = """
+import multiprocessing, os, signal, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # as on Windows, where a process inherits no such setting
+from owl.errors import *
+from owl.arithmetic.exact import ExactEngine
+square = ExactEngine.square
+def faulty(engine, *arguments, **constants):
+    worker = int(multiprocessing.current_process().name[-1]) - 1
+    {fault}
+    square(engine, *arguments, **constants)
+ExactEngine.square = faulty
+"""
+SLOW = "time.sleep(0.01)"
+
+
+@pytest.fixture
+def crew(spawn, tmp_path_factory, monkeypatch):
+    def start(fault, *words, **options):
+        site = tmp_path_factory.mktemp("site")
+        (site / "sitecustomize.py").write_text(SITECUSTOMIZE.format(fault=fault))
+        monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+        return spawn("-workers", 2, *words, **options)
+
+    return start
+
+
+def test_four_workers_and_100_mixed_tasks(spawn):
+    lines, expected = mixed_tasks(100)
+    WORK.write_text(f"ECM2=1,2,1277,-1\n{lines}")
+    ran = finish(spawn("-workers", 4))
+    assert (ran.status, ran.err) == (0, "")
+    assert_each_once(results(), expected)
+    assert {*re.findall(r" \[(\d)\] ", ran.out)} == {*"0123"}
+    assert (ran.out.count("Skipping"), ran.out.count("not written twice")) == (1, 0)
+    assert (WORK.read_text(), Path("gpuowl.log").read_text()) == ("ECM2=1,2,1277,-1\n", ran.out)
+
+
+@pytest.mark.parametrize(
+    ("fault", "phrase"),
+    [
+        ("raise DeviceError('it errs')", "it errs"),
+        ("raise DeviceHangError('it hangs')", "it hangs"),
+        ("os.kill(os.getpid(), signal.SIGKILL)", "ended by signal 9"),
+    ],
+    ids=["errs", "hangs", "crashes"],
+)
+def test_the_task_of_a_failing_worker_goes_to_another(crew, fault, phrase):
+    WORK.write_text("101\n103\n109\n")
+    assert_refused(finish(crew(f"if worker == 0: {fault}")), "worker 0 has failed", phrase)
+    found = {result["exponent"]: result["res64"] for result in results()}
+    assert found == {p: oracle.hex64(oracle.fermat(p)) for p in (101, 103, 109)}
+
+
+def test_a_worker_that_stands_still_is_given_up(crew):
+    stalls = """
+from owl.display.board import Board
+Board.is_stalled = lambda board, job: job == 0 and os.path.exists("results.txt")
+"""
+    WORK.write_text("101\n103\n")
+    assert_refused(finish(crew("if worker == 0: time.sleep(999)", before=stalls)), "worker 0", "no progress")
+    assert [result["exponent"] for result in results()] == [103, 101]
+
+
+def test_a_task_too_large_for_one_worker_is_no_failure(crew):
+    WORK.write_text("101\n103\n")
+    ran = finish(crew("if (worker, engine.exponent) == (0, 101): raise OutOfMemoryError('too large')"))
+    assert (ran.status, len(results())) == (0, 2)
+
+
+def test_a_file_that_a_task_may_not_use_costs_no_worker(crew):
+    WORK.write_text("101\n103\n109\n")
+    ran = finish(crew("if engine.exponent == 101: raise PermissionError(13, 'Permission denied', '101')"))
+    assert_refused(ran, "PRP 101 is left in the queue: cannot use 101: Permission denied")
+    assert (len(results()), WORK.read_text()) == (2, "101\n")
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to owl", "to all its processes"])
+def test_each_worker_has_its_own_files_and_saves_on_a_signal(crew, send):
+    exponents = 9973, 9967
+    for worker, p in enumerate(exponents):
+        Path(f"worktodo-{worker}.txt").write_text(f"{p}\n")
+    process = crew(SLOW, "-block", 10, start_new_session=True)
+    wait_until(lambda: all(list(Path().glob(f"{p}/*.prp")) for p in exponents))
+    send(process.pid, signal.SIGINT if send is os.killpg else signal.SIGTERM)
+    ran = finish(process)
+    assert (ran.status, ran.err) == (0, "")
+    for worker, p in enumerate(exponents):
+        assert f"[{worker}] {p} stops after a check and a save" in Path(f"gpuowl-{worker}.log").read_text()
+        assert oracle.is_true_savefile(max(Path(str(p)).iterdir()), p)
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_that_finds_a_worker_still_starting_is_no_failure(spawn, name):
+    WORK.write_text("9973\n9967\n")
+    unborn = f"""
+import signal
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
+from multiprocessing.context import SpawnProcess
+start = SpawnProcess.start
+SpawnProcess.start = lambda process: start(process) or os.kill(process.pid, signal.{name})
+"""
+    ran = finish(spawn("-workers", 2, before=unborn))
+    assert (ran.status, ran.err, results()) == (0, "", [])
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, getattr(signal, "SIGKILL", None)], ids=["Ctrl-C twice", "killed"])
+def test_workers_die_with_an_owl_that_quits_at_once(crew, number):
+    WORK.write_text("9973\n")
+    process = crew("time.sleep(999)", stderr=subprocess.DEVNULL)
+    read_until(process, "9973 is too small")
+    children = psutil.Process(process.pid).children()
+    wait_until(lambda: process.send_signal(number) or process.poll() is not None)
+    assert process.returncode == -number
+
+    def is_gone(child):
+        with suppress(psutil.NoSuchProcess):
+            return child.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    assert len(children) >= 2
+    wait_until(lambda: all(map(is_gone, children)))
+
+
+def test_a_worker_for_each_device(spawn):
+    from owl.gpu.opencl.devices import list_devices
+
+    if any(device.is_gpu or "Portable" not in device.driver for device in list_devices()):
+        pytest.skip("PoCL alone can be made to show two devices")
+    WORK.write_text("101\n103\n")
+    two = os.environ | {"POCL_DEVICES": "pthread pthread"}
+    ran = finish(spawn("-device", "1,0", env=two))
+    assert (ran.status, len(results())) == (0, 2)
+    assert {*re.findall(r"\[(\d)\] Device (\d)", ran.out)} == {("0", "1"), ("1", "0")}
+    assert_refused(finish(spawn("-device", "0,2", env=two)), "no device 2")
