@@ -29,6 +29,8 @@ class Settings:
     user: str | None
     cpu: str | None
     cleanup: bool
+    kept_savefiles: int  # at least 3
+    smallest_first: bool
 
     # Tasks
     proof_power: int | None

@@ -13,11 +13,13 @@ from owl.errors import OwlError
 from owl.settings import Settings
 from owl.storage import usertext
 
-_TAKES_VALUE = {name: not getattr(flag, "is_flag", False) for flag in command.params for name in flag.opts}
+_TAKES_VALUE = {
+    name: not getattr(flag, "is_flag", False) for flag in command.params for name in flag.opts + flag.secondary_opts
+}
 _WITHOUT_ITERS = {"pm1", "tf", "verify"}
 _OF_PEERS = {
     *("-autoverify", "-binary", "-cache", "-carryTune", "-ctune", "-dump", "-from", "-info", "-jacobi", "-keep"),
-    *("-maxBufs", "-mprimeDir", "-noclean", "-od", "-pci", "-roe", "-safeMath", "-save", "-smallest", "-uid"),
+    *("-maxBufs", "-mprimeDir", "-od", "-pci", "-roe", "-safeMath", "-uid"),
     *("-unsafeMath", "-verbose", "-ztune"),
 }
 

@@ -35,7 +35,11 @@ def _settings(
     results: Annotated[Path | None, _flag(QUEUE, "-results FILE", "Where results go.")] = None,
     user: Annotated[str | None, _flag(QUEUE, "-user NAME", "Your PrimeNet name, for results.")] = None,
     cpu: Annotated[str | None, _flag(QUEUE, "-cpu NAME", "This computer's name, for results and log.")] = None,
-    cleanup: Annotated[bool, _flag(QUEUE, "-cleanup", "Delete savefiles after a result, except a prime's.")] = False,
+    cleanup: Annotated[
+        bool, _flag(QUEUE, "-cleanup/-noclean", "Delete savefiles after a result, except a prime's.")
+    ] = False,
+    save: Annotated[str | None, _flag(QUEUE, "-save N", "Keep N savefiles of a task, and at least 3.")] = None,
+    smallest: Annotated[bool, _flag(QUEUE, "-smallest", "Run the smallest exponent first.")] = False,
     prp: Annotated[str | None, _flag(TESTS, "-prp P", "Run the PRP test of 2^P - 1 and exit.")] = None,
     ll: Annotated[str | None, _flag(TESTS, "-ll P", "Run the Lucas-Lehmer test of 2^P - 1 and exit.")] = None,
     verify: Annotated[Path | None, _flag(TESTS, "-verify FILE", "Check a proof and exit.")] = None,
@@ -119,6 +123,8 @@ def _settings(
         user=user,
         cpu=cpu,
         cleanup=cleanup,
+        kept_savefiles=max(values.whole("-save", save, 0) or 0, 3),
+        smallest_first=smallest,
         proof_power=values.whole("-proof", proof, 0, MAX_POWER),
         tmp_dir=tmp_dir,
         iters=values.whole("-iters", iters, 0),

@@ -54,7 +54,7 @@ from tests.conftest import assert_refused, results
         ("-pm1 101 -B1 0", "-B1 must be from 1"),
         ("-pm1 101 -B1 1e30", "-B1 must be from 1"),
         ("-pm1 101 -B2 1,00", "-B2 '1,00': give a whole number"),
-        ("-noclean", "gpuowl's or PRPLL's"),
+        ("-uid 1", "gpuowl's or PRPLL's"),
         ("89796247", "give -prp 89796247"),
         ("PRP=1,2,127,-1", "from worktodo.txt"),
         ("-pm1 101 -rB2 nan", "-rB2"),
