@@ -1,4 +1,4 @@
-"""The kinds of work that owl can be asked for. An assignment that exists is one that owl can run."""
+"""The kinds of work that owl can be asked for. Each constructor raises OwlError for work that owl cannot run."""
 
 import math
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ MAX_LINE_LENGTH = 4000  # of a work line, which bounds the known factors
 
 @dataclass(frozen=True)
 class Pm1Assignment:
-    """A bound that is None is owl's to choose."""
+    """P-1 factoring. owl chooses each bound that is None."""
 
     exponent: int
     aid: str | None = None  # PrimeNet's assignment ID
@@ -26,7 +26,7 @@ class Pm1Assignment:
     b2: int | None = None  # up to b1, it means stage 1 only
     b2_start: int | None = None  # stage 2 may skip the primes below
     tf_bits: float | None = None  # how far trial factoring has gone
-    tests_saved: float = 1.0  # by a factor
+    tests_saved: float = 1.0  # the primality tests that a factor would make needless
 
     def __post_init__(self) -> None:
         _check_number(self.exponent, self.factors)
@@ -40,11 +40,22 @@ class Pm1Assignment:
 class PrpAssignment:
     exponent: int
     aid: str | None = None
-    factors: tuple[int, ...] = ()  # the test is of what they leave
+    factors: tuple[int, ...] = ()  # known ones; the test is then of the cofactor that they leave
     pm1: Pm1Assignment | None = None  # to be run first
+    residue_type: int | None = None  # 2 to 4, or 1 or 2 with factors. None is the usual type: 1, or 5 with factors
 
     def __post_init__(self) -> None:
         _check_number(self.exponent, self.factors)
+
+    @property
+    def is_direct_cofactor_test(self) -> bool:
+        """True if the test raises 3 to a power made of the cofactor, and so shares nothing with other tests of M."""
+        return bool(self.factors and self.residue_type)
+
+    @property
+    def can_have_proof(self) -> bool:
+        """True if the residue follows from 3^(2^p) mod M, which is what a proof vouches for."""
+        return self.residue_type in (None, 3)
 
 
 @dataclass(frozen=True)
@@ -71,14 +82,14 @@ class CertAssignment:
 
 @dataclass(frozen=True)
 class TfAssignment:
-    """The candidates q = 2kp + 1 with 2^bit_lo < q < 2^bit_hi, or only those whose k is in `k_span`."""
+    """Trial factoring by each q = 2kp + 1 with 2^bit_lo < q < 2^bit_hi, or only by those whose k is in `k_span`."""
 
     exponent: int
     aid: str | None
     bit_lo: int
     bit_hi: int
     factors: tuple[int, ...] = ()
-    k_span: tuple[int, int] | None = None  # both ends count
+    k_span: tuple[int, int] | None = None  # both ends are included
 
     def __post_init__(self) -> None:
         _check_number(self.exponent, self.factors, MAX_TF_EXPONENT)
@@ -94,7 +105,7 @@ class TfAssignment:
 
     @classmethod
     def of_span(cls, exponent: int, k_lo: int, k_hi: int) -> "TfAssignment":
-        """The bit levels are those that enclose the span."""
+        """Return the assignment for k from k_lo to k_hi, with the bit levels that enclose those candidates."""
         least, most = (2 * k * exponent + 1 for k in (k_lo, k_hi))
         return cls(exponent, None, least.bit_length() - 1, most.bit_length(), k_span=(k_lo, k_hi))
 
@@ -102,7 +113,7 @@ class TfAssignment:
 @dataclass(frozen=True)
 class VerifyAssignment:
     proof: Path
-    exponent: int = 0  # only the file tells
+    exponent: int = 0  # 0 until the proof's header has been read
     aid: None = None
 
 
@@ -111,6 +122,7 @@ Assignment = TestAssignment | CertAssignment | Pm1Assignment | TfAssignment | Ve
 
 
 def kind_of(assignment: Assignment) -> str:
+    """Return the name of its kind of work, as the log and -status show it."""
     return _KINDS[type(assignment)]
 
 
@@ -125,17 +137,21 @@ _KINDS = {
 
 
 def is_same_work(one: Assignment, other: Assignment) -> bool:
-    """Whether a result of the one serves the other. AutoPrimeNet may change the other fields of a line at any time."""
-    essentials = "exponent", "factors", "b1", "b2", "b2_start", "squarings", "bit_lo", "proof"
+    """Return True if a result of the one also answers the other.
+
+    The ID and the fields that only advise P-1 are left out, as AutoPrimeNet may change them at any time."""
+    essentials = "exponent", "factors", "residue_type", "b1", "b2", "b2_start", "squarings", "bit_lo", "proof"
     return type(one) is type(other) and all(vars(one).get(name) == vars(other).get(name) for name in essentials)
 
 
 def above(assignment: TfAssignment, bits: int) -> TfAssignment | None:
-    """What is left of it once that bit level is reached."""
+    """Return the part of the assignment above that bit level, or None if there is none."""
     return replace(assignment, bit_lo=bits) if bits < assignment.bit_hi else None
 
 
 def _check_number(exponent: int, factors: tuple[int, ...] = (), limit: int = MAX_EXPONENT) -> None:
+    """Raise OwlError unless the exponent is a prime in range, and the factors divide 2^p - 1 and leave a cofactor."""
+
     def divides(divisor: int) -> bool:
         return divisor > 1 and gmpy2.powmod(2, exponent, divisor) == 1
 

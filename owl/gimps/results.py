@@ -1,4 +1,4 @@
-"""How tasks end, and the JSON in which PrimeNet reads that."""
+"""The result of each kind of work, and its JSON for PrimeNet."""
 
 import json
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from typing import Any
 from gmpy2 import mpz
 
 from owl import __version__
+from owl.gimps.assignments import PrpAssignment
 
 PROGRAM = "owl"
 
@@ -24,11 +25,19 @@ class ProofInfo:
 class PrpResult:
     exponent: int
     is_prime: bool
-    res2048: int | None  # the low bits of 3^(M-1) mod M; M2 has none
+    res2048: int | None  # the low bits of the residue; M2 has none
     words: int = 0  # of the transform, if there was one
     errors: int = 0
-    factors: tuple[int, ...] = ()  # if any are known, `is_prime` speaks of what they leave of M
+    factors: tuple[int, ...] = ()  # known ones; `is_prime` then refers to the cofactor
     proof: ProofInfo | None = None
+    residue_type: int | None = None  # as in PrpAssignment
+
+    @classmethod
+    def of(cls, test: PrpAssignment, residue: mpz, is_prime: bool, words: int, errors: int) -> "PrpResult":
+        """Return the result of the test, so far without a proof."""
+        return cls(
+            test.exponent, is_prime, int(residue % 2**2048), words, errors, test.factors, None, test.residue_type
+        )
 
 
 @dataclass(frozen=True)
@@ -74,6 +83,7 @@ Result = PrpResult | LlResult | CertResult | Pm1Result | TfResult
 
 
 def fields_of(result: Result, *, aid: str | None, user: str | None, computer: str | None) -> Fields:
+    """Return the fields of the result's JSON object, stamped with the present time."""
     fields = _own_fields(result) | {
         "program": {"name": PROGRAM, "version": __version__},
         "timestamp": f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}",
@@ -89,14 +99,14 @@ def to_line(fields: Fields) -> str:
 
 
 def _own_fields(result: Result) -> Fields:
-    """Those that are None do not apply."""
+    """Return the fields particular to the kind of work, with None for those that do not apply."""
     match result:
         case PrpResult():
             residue = None if result.res2048 is None else f"{result.res2048:0512x}"
             proof = result.proof
             return _head(result, "PRP-3", "P" if result.is_prime else "C") | {
                 "res64": residue and residue[-16:],
-                "residue-type": 5 if result.factors else 1,
+                "residue-type": result.residue_type or (5 if result.factors else 1),
                 "known-factors": _decimal(result.factors),
                 "res2048": residue,
                 "fft-length": result.words or None,
@@ -119,7 +129,7 @@ def _own_fields(result: Result) -> Fields:
                 "squarings": result.squarings,
                 "fft-length": result.words or None,
                 "shift-count": 0,
-                "error-code": "00000000",  # what failed its check has been redone
+                "error-code": "00000000",  # work that failed its check has been repeated
                 "errors": {"gerbicz": result.errors} if result.errors else None,
             }
         case Pm1Result():

@@ -34,6 +34,9 @@ _BARE = re.compile(r"([0-9]+|[1-9][0-9]{0,2}(?:[,.'_\s][0-9]{3}){2,3})(\s*,\s*[0
 _AID = re.compile(r"[0-9A-F]{32}")
 _DECIMAL = r"[0-9]{1,30}\.?[0-9]*|\.[0-9]+"
 _OTHER_WORK = {"PPLUS1": "P+1", "ECM": "ECM", "ECM2": "ECM"}
+# The residue types as Prime95 reads them, with None for the usual one
+_TYPES = {"0": None, "1": None, "2": 2, "3": 3, "4": 4, "5": None}
+_TYPES_WITH_FACTORS = {"0": None, "1": 1, "2": 2, "3": 1, "4": 2, "5": None}
 
 
 @dataclass(frozen=True)
@@ -147,11 +150,10 @@ def _prp(line: _Line) -> PrpAssignment:
     pm1 = line.pm1(exponent, tf, _decimal(tests_saved, "a number of tests saved"))
     if base != "3":
         raise OwlError(f"owl tests with base 3, not {base}")
-    if line.factors and residue_type != "5":  # type 1 would be 3^(C-1) mod C, which has no Gerbicz check
-        raise OwlError(f"with known factors owl gives residue type 5, not {residue_type}")
-    if residue_type not in ("1", "5"):  # without factors, type 5 is type 1
-        raise OwlError(f"owl gives residue type 1, not {residue_type}")
-    return PrpAssignment(exponent, line.aid, line.factors, pm1 if pm1.tests_saved else None)
+    types = _TYPES_WITH_FACTORS if line.factors else _TYPES
+    if residue_type not in types:
+        raise OwlError(f"{residue_type[:100]!r} is not a residue type, which is from 1 to 5")
+    return PrpAssignment(exponent, line.aid, line.factors, pm1 if pm1.tests_saved else None, types[residue_type])
 
 
 def _ll(line: _Line) -> LlAssignment:

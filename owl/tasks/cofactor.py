@@ -1,23 +1,119 @@
-"""What the test of M says about its cofactor C = M / F, where F is the product of the known factors.
+"""The direct PRP test of a cofactor C = M / F, where F is the product of the known factors.
 
-If C is prime, then 3^(M-1) = 3^(F (C-1)) * 3^(F-1) = 3^(F-1) mod C. So the squarings are those of any other test."""
+Residue type 1 is 3^(C-1) mod C, and type 2 is its square root 3^((C-1) / 2) mod C. The device raises 3 to (C-1) / 2
+mod M, a bit at a time and under the check of P-1's stage 1. The host does the rest. Such a test has no proof."""
 
 import math
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from gmpy2 import mpz
 
+from owl.arithmetic.engine import EngineFactory
 from owl.arithmetic.exact import ExactEngine, reduce
+from owl.errors import OwlError
+from owl.gimps.assignments import PrpAssignment
+from owl.gimps.results import PrpResult
+from owl.stop import Stop
+from owl.storage.checkpoints import Checkpoints
+from owl.tasks import events
+from owl.tasks.checking import schedule
+from owl.tasks.checking.checkpointer import Checkpointer
+from owl.tasks.checking.confirm import CONFIRM_LIMIT
+from owl.tasks.checking.gerbicz import res64
+from owl.tasks.checking.recovery import Recovery, open_engine
+from owl.tasks.checking.schedule import IterationLimit, Options, Stretches
+from owl.tasks.pm1.powering import Powering
 
 
-def is_probable_prime(residue: mpz, exponent: int, factors: Sequence[int], check_stop: Callable[[], None]) -> bool:
-    """Of the cofactor, given residue = 3^(M-1) mod M. With no factors, that is M itself."""
-    if not factors:
-        return bool(residue == 1)
-    product = math.prod(factors)
+@dataclass(frozen=True)
+class State:
+    """A state that has passed its check. The names of its fields are part of the checkpoint's format."""
+
+    factors: str  # the known ones, in decimal, with commas between
+    k: int
+    x: mpz  # 3 raised to the k highest bits of (C-1) / 2, mod M
+    errors: int = 0
+
+
+def checkpoints(folder: Path, exponent: int) -> Checkpoints[State]:
+    """Return the series of files `<p>-<n>.prp1`."""
+    return Checkpoints(folder, exponent, "prp1", State, lambda state: state.k < exponent and state.x != 0)
+
+
+def run_cofactor(
+    assignment: PrpAssignment, options: Options, source: EngineFactory, folder: Path, report: events.Report, stop: Stop
+) -> PrpResult | IterationLimit:
+    """Test the cofactor. If asked to stop, save and raise Stopped."""
+    p, factors = assignment.exponent, ",".join(map(str, assignment.factors))
+    cofactor = ((mpz(1) << p) - 1) // math.prod(assignment.factors)
+    power = cofactor >> 1
+    checkpointer = Checkpointer(checkpoints(folder, p), report, stop)
+    saved = checkpointer.resume(lambda state: None if state.factors == factors else "it is for other known factors")
+    with closing(open_engine(p, source, Powering, report)) as recovery:
+        state = _raise(saved or State(factors, 0, mpz(1)), power, options, recovery, checkpointer)
+        words = recovery.machine.words
+    if state.k < power.bit_length():
+        checkpointer.fail_if_unsaved()
+        return IterationLimit(state.k, res64(state.x))
+    if p <= CONFIRM_LIMIT:
+        if exact_power_of_3(power, p, checkpointer.check_stop) != state.x:
+            raise OwlError(
+                f"gmpy2 finds another residue for the cofactor of {p}, so no result is written;"
+                f" delete the .prp1 files in {folder} to test it afresh"
+            )
+        report(events.Confirmed())
+    if assignment.residue_type == 2:
+        residue = state.x % cofactor
+        is_prime = residue in (1, cofactor - 1)
+    else:
+        residue = reduce(state.x**2, p) % cofactor
+        is_prime = residue == 1
+    return PrpResult.of(assignment, residue, is_prime, words, state.errors)
+
+
+def exact_power_of_3(power: int | mpz, exponent: int, check_stop: Callable[[], None]) -> mpz:
+    """Return 3^power mod 2^exponent - 1, computed on the host."""
     exact = ExactEngine(exponent)
-    power = exact.register(1)
-    for digit in f"{product - 1:b}":
+    x = exact.register(1)
+    for digit in mpz(power).digits(2):
         check_stop()
-        exact.square(power, factor=3 if digit == "1" else 1)
-    return bool(reduce((residue - exact.read(power)) * product, exponent) == 0)  # C divides n if M divides n F
+        exact.square(x, factor=3 if digit == "1" else 1)
+    return exact.read(x)
+
+
+def _raise(
+    state: State, power: mpz, options: Options, recovery: Recovery[Powering], checkpointer: Checkpointer[State]
+) -> State:
+    """Go through the bits of `power` from the given state on, to the last bit or as far as -iters allows."""
+    total, report = power.bit_length(), checkpointer.report
+    block = options.block or schedule.choose_block(
+        total, schedule.measure_pace(recovery.workspace.engine, recovery.workspace.scratch), options.check_every
+    )
+    goal, recovery.earlier_errors = options.goal(state.k, total), state.errors
+    stretches = Stretches("PRP", total, options.check_every, recovery, report, checkpointer.stop)
+    report(events.Began("PRP", state.k, total, block, res64(state.x), checkpointer.loaded))
+
+    def run_block(k: int, times: int) -> None:
+        recovery.workspace.run_block(power[total - k - times : total - k])
+
+    while state.k < goal:
+        checkpointer.check_stop()
+        length = min(block - state.k % block, goal - state.k)  # a short block has a check of its own
+        recovery.workspace.begin(state.x, None, length)
+        k, pace = stretches.run(state.k, goal - goal % block if length == block else state.k + length, block, run_block)
+        squared = time.monotonic()
+        if (x := recovery.workspace.verify()) is None:
+            recovery.failed(k, state.k)
+            continue
+        recovery.passed(k)
+        stretches.checks_passed += 1
+        state = replace(state, k=k, x=x, errors=recovery.errors)
+        checkpointer.save(state, k)
+        report(events.Checked("PRP", k, total, res64(x), pace, time.monotonic() - squared, recovery.errors))
+        if k < goal:
+            recovery.heed_roundoff()
+    return state

@@ -4,13 +4,12 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from owl.arithmetic.engine import EngineFactory
-from owl.arithmetic.exact import divide
 from owl.errors import OwlError
 from owl.gimps.assignments import PrpAssignment
 from owl.gimps.results import PrpResult
 from owl.gimps.savefiles import Savefiles
 from owl.stop import Stop
-from owl.tasks import cofactor, events
+from owl.tasks import cofactor, events, residue_types
 from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.checking.confirm import CONFIRM_LIMIT, square_exactly
 from owl.tasks.checking.gerbicz import PRP_BASE, Chain
@@ -35,26 +34,29 @@ def run_prp(
     stop: Stop,
 ) -> PrpResult | IterationLimit:
     """Raises Stopped, with its progress saved, if asked to stop. Once the result is written, call `proof.publish`."""
-    p, factors = assignment.exponent, assignment.factors
+    p, total = assignment.exponent, residue_types.squarings(assignment)
     if p == 2:  # M2 is the base itself
         return PrpResult(p, is_prime=True, res2048=None)
+    if assignment.is_direct_cofactor_test:
+        return cofactor.run_cofactor(assignment, options, source, savefiles.folder, report, stop)
+    if not assignment.can_have_proof:
+        options = replace(options, proof_power=0)
     checkpointer = Checkpointer(savefiles, report, stop)
     with closing(open_engine(p, source, Chain, report)) as recovery:
-        squarings = Squarings("PRP", PRP_BASE, p, options, recovery, checkpointer)
+        squarings = Squarings("PRP", PRP_BASE, total, options, recovery, checkpointer)
         with closing(Collector(p, squarings.state.k, savefiles.folder, options, report)) as collector:
             final = squarings.run(collector)
         if isinstance(final, IterationLimit):
             return final
 
         if p <= CONFIRM_LIMIT:
-            if square_exactly(PRP_BASE, p, p, checkpointer.check_stop) != final:
+            if square_exactly(PRP_BASE, total, p, checkpointer.check_stop) != final:
                 raise OwlError(
                     f"gmpy2 finds another residue for {p}, so no result is written;"
                     f" delete the folder {savefiles.folder} to test it afresh"
                 )
             report(events.Confirmed())
-        residue = divide(final, 9, p)  # 3^(M-1)
-        is_prime = cofactor.is_probable_prime(residue, p, factors, checkpointer.check_stop)
-        result = PrpResult(p, is_prime, int(residue % (1 << 2048)), recovery.machine.words, recovery.errors, factors)
+        residue, is_prime = residue_types.evaluate(assignment, final, checkpointer.check_stop)
+        result = PrpResult.of(assignment, residue, is_prime, recovery.machine.words, recovery.errors)
         prover = Prover(assignment, final, savefiles.folder, options, recovery, report, stop)
         return replace(result, proof=prover.prove(collector.power))

@@ -14,7 +14,7 @@ from owl.gimps.proofs import Proof
 from owl.gimps.savefiles import PrpState
 from owl.stop import Stop
 from owl.storage.series import NoFiles
-from owl.tasks import cofactor
+from owl.tasks import residue_types
 from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.checking.gerbicz import Chain, res64
 from owl.tasks.checking.recovery import Recovery, open_engine
@@ -39,7 +39,7 @@ def verify_proof(path: Path, source: EngineFactory, report: Report, stop: Stop) 
         residue = divide(proof.final, 9, p)
         low_bits, is_prime = (
             res64(residue),
-            cofactor.is_probable_prime(residue, p, proof.factors, stop.raise_if_requested),
+            residue_types.is_probable_prime(residue, p, proof.factors, stop.raise_if_requested),
         )
     report(events.Valid(path, proof.power, proof.factors, low_bits, is_prime))
 
