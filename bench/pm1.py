@@ -19,8 +19,8 @@ from owl.gpu.backend.engine_factory import GpuFactory
 from owl.gpu.opencl.devices import choose_device
 from owl.stop import Stop, Stopped
 from owl.tasks.checking.checkpointer import Checkpointer
-from owl.tasks.events import Checked, CheckFailed, Event, Progress
-from owl.tasks.pm1 import Method, Pm1Options, bounds, costs, events, run_pm1, stage2
+from owl.tasks.events import Checked, CheckFailed, Event, Notice, Progress, Stage2Checked
+from owl.tasks.pm1 import Method, Pm1Options, bounds, costs, run_pm1, stage2
 from owl.tasks.pm1.planner import Planner
 from owl.tasks.pm1.plans import Plan
 from owl.tasks.pm1.state import State, savefiles
@@ -46,7 +46,7 @@ class Watch:
         if isinstance(event, CheckFailed):
             raise SystemExit("a check failed, so no time can be trusted")
         self.seen.append(event)
-        if self.end is None and isinstance(event, Checked | events.Stage2Checked):
+        if self.end is None and isinstance(event, Checked | Stage2Checked):
             self.end = time.monotonic() + self.seconds
         if self.end and isinstance(event, Progress):
             self.stop.requested = time.monotonic() > self.end
@@ -78,7 +78,7 @@ class Bench:
         with tempfile.TemporaryDirectory() as folder, suppress(Stopped):
             run_pm1(assignment, Pm1Options(), self.source, self.source.banks, Path(folder), watch, watch.stop)
         timed = watch.of(Checked)[1]
-        print(f"stage 1: {timed.pace / self.sq:.3f} sq a bit; a check and a save {timed.check_seconds:.2f} s")
+        print(f"stage 1: {timed.iteration_time / self.sq:.3f} sq a bit; a check and a save {timed.check_seconds:.2f} s")
 
     def stage_2(self, method: Method, gigabytes: float) -> tuple[Plan, float]:
         """Its plan, and the seconds for each unit of B2."""
@@ -92,19 +92,20 @@ class Bench:
             checkpointer = Checkpointer(savefiles(Path(folder), p), watch, watch.stop)
             stage2.Stage2(p, state, b2, plan, method, banks, checkpointer, lambda: False).run()
 
-        (began,), (first, timed, *_) = watch.of(events.Stage2Began), watch.of(events.Stage2Checked)
+        (set_up,) = (notice.text for notice in watch.of(Notice) if notice.text.startswith("P2 set up"))
+        first, timed, *_ = watch.of(Stage2Checked)
         span = timed.covered - first.covered
-        squarings = timed.pace * span / self.sq
+        squarings = timed.iteration_time * span / self.sq
         planned = planner.squarings(plan, first.covered, b2) - planner.squarings(plan, timed.covered, b2)
         count = sum(1 for _ in primes.between(first.covered, timed.covered))
         shape = f"D={plan.stride}, {plan.filter or ''} {plan.slots} buffers of {plan.offer.words} words"
         print(f"{method}, {gigabytes:g} GB: {shape}, {plan.bytes // MIB} MiB, for a span of {b2 - START}")
         print(
-            f"    {1e-6 / timed.pace:.3f}M of B2 a second, {squarings / count:.3f} sq a prime, "
-            f"{squarings / planned:.2f} of the time planned; setup {began.setup_seconds:.2f} s,"
+            f"    {1e-6 / timed.iteration_time:.3f}M of B2 a second, {squarings / count:.3f} sq a prime, "
+            f"{squarings / planned:.2f} of the time planned; {set_up},"
             f" a check and a save {timed.check_seconds:.2f} s"
         )
-        return plan, timed.pace
+        return plan, timed.iteration_time
 
     def operations(self, plan: Plan) -> None:
         with closing(self.source.banks.bank(self.exponent, plan.slots, plan.filter)) as bank:

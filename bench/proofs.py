@@ -81,7 +81,7 @@ def pace(kind: str, exponent: int, source: EngineFactory, squarings: int, folder
             run_ll(LlAssignment(exponent), options, source, LlSavefiles(folder, exponent), report, stop)
         else:
             run_prp(PrpAssignment(exponent), options, source, Savefiles(folder, exponent), report, stop)
-    squaring = (checks[1].pace + checks[2].pace) / 2
+    squaring = (checks[1].iteration_time + checks[2].iteration_time) / 2
     check = (times[2] - times[0]) / 2 - squaring * squarings
     return f"{exponent} {kind}: {squaring * 1e6:.1f} us a squaring; {check:.2f} s for a check and a save"
 

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from owl.display import snapshot
-from owl.display.lines import duration, percent, speed
+from owl.display.lines import speed
 from owl.display.snapshot import Entry
 from owl.errors import OwlError, explain
 from owl.gimps import layout, resultsfile, worklines, worktodo
@@ -17,6 +17,7 @@ from owl.gimps.results import Fields
 from owl.settings import Settings
 from owl.storage import usertext
 from owl.tasks.events import Progress
+from owl.tasks.formatting import duration, percent
 from owl.tasks.taskfiles import first_step, saved_progress
 
 SHOWN_TASKS, SHOWN_RESULTS, SHOWN_PROBLEMS = 20, 10, 10
@@ -97,7 +98,7 @@ def _row(entry: Entry, work: str) -> list[str]:
 def _figures(progress: Progress) -> list[str]:
     if not progress.total:
         return [progress.stage]
-    eta = duration((progress.total - progress.done) * progress.pace) if progress.pace else ""
+    eta = duration((progress.total - progress.done) * progress.iteration_time) if progress.iteration_time else ""
     return [progress.stage, percent(progress.done, progress.total), speed(progress), eta, str(progress.errors or "")]
 
 

@@ -1,6 +1,5 @@
 """All that owl tells: gpuowl-style lines on the console and in the log file, and progress bars on a terminal."""
 
-from owl.display import pm1, proof, tasks, tf  # noqa: F401  (they register their lines)
 from owl.display.board import Board
 from owl.display.console import chosen_log, handled_by, into, logging_to
 from owl.display.lines import describe

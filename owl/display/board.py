@@ -14,7 +14,7 @@ from rich.console import Console
 
 from owl.display import snapshot
 from owl.display.console import console_may_be_gone, into
-from owl.display.lines import standing
+from owl.display.lines import summary
 from owl.display.snapshot import Entry, Snapshot
 from owl.tasks.events import Progress
 
@@ -89,7 +89,7 @@ class Board:
         with self._lock, console_may_be_gone():
             if row := self._rows.get(job):
                 row.entry, row.since_progress = replace(row.entry, progress=progress), 0.0
-                name, text = f"M{row.entry.exponent} {progress.stage}", standing(progress)
+                name, text = f"M{row.entry.exponent} {progress.stage}", summary(progress)
                 self._bars.update(
                     row.bar, total=progress.total, completed=progress.done, description=text, visible=True, name=name
                 )
@@ -139,7 +139,7 @@ def _break_silence(row: _Row) -> None:
     entry, size = row.entry, _size(row.log)
     if size == row.log_size and row.since_progress < STALLED_SECONDS:
         with into(row.log):
-            outlook = f"{entry.progress.stage} {standing(entry.progress).strip()}" if entry.progress else entry.kind
+            outlook = f"{entry.progress.stage} {summary(entry.progress).strip()}" if entry.progress else entry.kind
             log.info(f"{entry.exponent} is at {outlook.strip()}")
     row.since_look, row.log_size = 0.0, _size(row.log)
 

@@ -1,46 +1,70 @@
-"""From an event to its log line. The modules beside this one register the lines of each kind of work."""
+"""Turns events into log lines, and progress into the text beside a progress bar.
 
-from functools import singledispatch
+AutoPrimeNet parses the log, so these shapes must not change:
 
-from owl.tasks.events import Event, Progress
+    <p> OK <k> ... <n> us/it              the iteration and the speed; EE, LL or P1 may stand in place of OK
+    <p> P1 B1=<n>, B2=<n>; <bits> bits    the length of stage 1
+    <p> P2 <done>/<total>:                the progress of stage 2
 
-_SQUARING_STAGES = "PRP", "LL", "Cert", "P1"
+The speed must be an integer. A Cert and a proof's verification put a word before OK, so that AutoPrimeNet does not take
+their squarings for those of a test."""
+
+from owl.tasks.events import Began, Checked, CheckFailed, Event, Notice, Progress, Stage1Began, Stage2Checked
+from owl.tasks.formatting import duration, error_suffix, percent
+
+# For each stage that consists of squarings: the label that starts its lines, and its name.
+_STAGES = {
+    "PRP": ("OK", "PRP test"),
+    "LL": ("LL", "LL test"),
+    "P1": ("P1", "P-1 stage 1"),
+    "Cert": ("Cert OK", "Cert of {} squarings"),
+    "verify": ("verify OK", "proof verification of {} squarings"),
+}
 
 
-@singledispatch
-def describe(event: Event, exponent: int) -> str:
-    """The log line, after the exponent."""
-    raise TypeError(f"no line is registered for {type(event).__name__}")
+def describe(event: Event) -> str:
+    """Return the event's log line, without the exponent that precedes it."""
+    match event:
+        case Notice(text):
+            return text
+        case Began(stage, _, total, block, _, None):
+            return f"{_STAGES[stage][1].format(total)} begins: blockSize {block}"
+        case Began(stage, k, _, block, res64, savefile):
+            return f"{_STAGES[stage][0]} {k:9} loaded: blockSize {block}, {res64:016x}, from {savefile}"
+        case Checked(stage, k, total, res64, iteration_time, check_seconds, errors):
+            figures = _figures(k, total, iteration_time, _microseconds(iteration_time))
+            return f"{_STAGES[stage][0]} {k:9} {figures}; {res64:016x} {_check(check_seconds, errors)}"
+        case CheckFailed(k, back_to, errors):
+            return f"EE {k:9} failed its check; going back to {back_to};{error_suffix(errors)}"
+        case Stage1Began(b1, b2, bits, done, base_b1):
+            extension = f", to extend B1={base_b1}" if base_b1 else ""
+            return f"P1 B1={b1}, B2={b2 or b1}; {bits} bits{extension}; starting at {done}"
+        case Stage2Checked(covered, b2, iteration_time, check_seconds, errors):
+            figures = _figures(covered, b2, iteration_time, f"{1 / max(iteration_time, 1e-12):.0f} of B2 a second")
+            return f"P2 {covered}/{b2}: {figures} {_check(check_seconds, errors)}"
+    raise TypeError(f"{type(event).__name__} has no log line")
 
 
-def outlook(done: int, total: int, pace: float) -> str:
-    """For squarings. AutoPrimeNet reads the speed, which must be an integer."""
-    return f"{percent(done, total)}; {pace * 1e6:4.0f} us/it; ETA {duration((total - done) * pace)}"
-
-
-def standing(progress: Progress) -> str:
-    """Of any stage. Empty for one whose length is not known."""
+def summary(progress: Progress) -> str:
+    """Return the percentage, speed, ETA and errors of a stage, or "" if its length is not known."""
     if not progress.total:
         return ""
-    eta = f"ETA {duration((progress.total - progress.done) * progress.pace)}"
-    return "; ".join(filter(None, [percent(progress.done, progress.total), speed(progress), eta])) + tally(
-        progress.errors
-    )
+    figures = _figures(progress.done, progress.total, progress.iteration_time, speed(progress))
+    return figures + error_suffix(progress.errors)
 
 
 def speed(progress: Progress) -> str:
-    return f"{progress.pace * 1e6:4.0f} us/it" if progress.stage in _SQUARING_STAGES and progress.pace else ""
+    """Return the time of a squaring, or "" if it is not known or the stage does not consist of squarings."""
+    return _microseconds(progress.iteration_time) if progress.stage in _STAGES and progress.iteration_time else ""
 
 
-def percent(done: int, total: int) -> str:
-    return f"{10_000 * done // max(total, 1) / 100:6.2f}%"  # never 100.00 before the end
+def _figures(done: int, total: int, iteration_time: float, rate: str) -> str:
+    return "; ".join(filter(None, [percent(done, total), rate, f"ETA {duration((total - done) * iteration_time)}"]))
 
 
-def duration(seconds: float) -> str:
-    hours, minutes = divmod(round(seconds / 60), 60)
-    days, hours = divmod(hours, 24)
-    return f"{days}d {hours:02}:{minutes:02}"
+def _microseconds(iteration_time: float) -> str:
+    return f"{iteration_time * 1e6:4.0f} us/it"
 
 
-def tally(errors: int) -> str:
-    return f" {errors} errors" if errors else ""
+def _check(seconds: float, errors: int) -> str:
+    return f"(check {seconds:.2f}s){error_suffix(errors)}"

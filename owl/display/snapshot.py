@@ -37,6 +37,9 @@ class Snapshot:
 def store(snapshot: Snapshot) -> None:
     """Not synced: after a power cut it may be empty, which costs nothing."""
     fields = {"format": FORMAT, "owner": locks.signature(), "written": round(time.time()), **asdict(snapshot)}
+    for entry in fields["entries"]:
+        if progress := entry["progress"]:
+            progress["pace"] = progress.pop("iteration_time")  # format 1's name for it
     temp = FILE.with_name(FILE.name + durable.TEMP_SUFFIX)
     try:
         temp.write_text(json.dumps(fields))
@@ -66,6 +69,6 @@ def _entry(is_running: bool, exponent: int, kind: str, worker: int | None, progr
     if progress:
         done, total, errors = (int(progress[name]) for name in ("done", "total", "errors"))
         read = Progress(str(progress["stage"]), done, total, float(progress["pace"]), errors)
-        if not math.isfinite(read.pace * total * done):
+        if not math.isfinite(read.iteration_time * total * done):
             raise ValueError(read)
     return Entry(int(exponent), str(kind), int(worker) if is_running and worker is not None else None, read)

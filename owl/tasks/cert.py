@@ -40,7 +40,7 @@ def run_cert(
         if isinstance(final, IterationLimit):
             return final
         digest = hashlib.sha3_256(to_bytes(final, p)).digest()
-        return CertResult(p, digest[::-1].hex(), total, recovery.machine.words, recovery.errors)
+        return CertResult(p, digest[::-1].hex(), total, recovery.words, recovery.errors)
 
 
 def read_start(path: Path, exponent: int) -> mpz:

@@ -22,10 +22,10 @@ from owl.storage.checkpoints import Checkpoints
 from owl.tasks import events
 from owl.tasks.checking import schedule
 from owl.tasks.checking.checkpointer import Checkpointer
-from owl.tasks.checking.confirm import CONFIRM_LIMIT
+from owl.tasks.checking.confirm import CONFIRM_LIMIT, CONFIRMED
 from owl.tasks.checking.gerbicz import res64
 from owl.tasks.checking.recovery import Recovery, open_engine
-from owl.tasks.checking.schedule import IterationLimit, Options, Stretches
+from owl.tasks.checking.schedule import CheckIntervals, IterationLimit, Options
 from owl.tasks.pm1.powering import Powering
 
 
@@ -55,7 +55,7 @@ def run_cofactor(
     saved = checkpointer.resume(lambda state: None if state.factors == factors else "it is for other known factors")
     with closing(open_engine(p, source, Powering, report)) as recovery:
         state = _raise(saved or State(factors, 0, mpz(1)), power, options, recovery, checkpointer)
-        words = recovery.machine.words
+        words = recovery.words
     if state.k < power.bit_length():
         checkpointer.fail_if_unsaved()
         return IterationLimit(state.k, res64(state.x))
@@ -65,7 +65,7 @@ def run_cofactor(
                 f"gmpy2 finds another residue for the cofactor of {p}, so no result is written;"
                 f" delete the .prp1 files in {folder} to test it afresh"
             )
-        report(events.Confirmed())
+        report(CONFIRMED)
     if assignment.residue_type == 2:
         residue = state.x % cofactor
         is_prime = residue in (1, cofactor - 1)
@@ -91,10 +91,12 @@ def _raise(
     """Go through the bits of `power` from the given state on, to the last bit or as far as -iters allows."""
     total, report = power.bit_length(), checkpointer.report
     block = options.block or schedule.choose_block(
-        total, schedule.measure_pace(recovery.workspace.engine, recovery.workspace.scratch), options.check_every
+        total,
+        schedule.measure_iteration_time(recovery.workspace.engine, recovery.workspace.scratch),
+        options.check_every,
     )
     goal, recovery.earlier_errors = options.goal(state.k, total), state.errors
-    stretches = Stretches("PRP", total, options.check_every, recovery, report, checkpointer.stop)
+    intervals = CheckIntervals("PRP", total, options.check_every, recovery, report, checkpointer.stop)
     report(events.Began("PRP", state.k, total, block, res64(state.x), checkpointer.loaded))
 
     def run_block(k: int, times: int) -> None:
@@ -104,16 +106,18 @@ def _raise(
         checkpointer.check_stop()
         length = min(block - state.k % block, goal - state.k)  # a short block has a check of its own
         recovery.workspace.begin(state.x, None, length)
-        k, pace = stretches.run(state.k, goal - goal % block if length == block else state.k + length, block, run_block)
+        k, iteration_time = intervals.run(
+            state.k, goal - goal % block if length == block else state.k + length, block, run_block
+        )
         squared = time.monotonic()
         if (x := recovery.workspace.verify()) is None:
             recovery.failed(k, state.k)
             continue
         recovery.passed(k)
-        stretches.checks_passed += 1
+        intervals.checks_passed += 1
         state = replace(state, k=k, x=x, errors=recovery.errors)
         checkpointer.save(state, k)
-        report(events.Checked("PRP", k, total, res64(x), pace, time.monotonic() - squared, recovery.errors))
+        report(events.Checked("PRP", k, total, res64(x), iteration_time, time.monotonic() - squared, recovery.errors))
         if k < goal:
-            recovery.heed_roundoff()
+            recovery.move_up_if_needed()
     return state

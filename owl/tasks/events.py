@@ -1,4 +1,9 @@
-"""What a task has to tell. `k` counts the squarings done, and `pace` is in seconds for each."""
+"""The events that a running task reports. Each one but `Progress` becomes a line in the log.
+
+An event has a type of its own only if a program reads it: owl itself, or AutoPrimeNet, which parses the lines that
+`owl.display.lines` makes of them. Any other message is a `Notice`.
+
+`k` is the number of squarings done, and `iteration_time` the seconds that one takes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,36 +11,37 @@ from pathlib import Path
 
 
 class Event:
-    """Each kind has its log line registered with `owl.display.describe`."""
+    """The base class of all events."""
 
 
 Report = Callable[[Event], None]
 
 
 @dataclass(frozen=True)
+class Notice(Event):
+    """A message for the user. The log shows `text` after the exponent."""
+
+    text: str
+
+
+STOPPING = Notice("stops after a check and a save; Ctrl-C again quits at once")
+
+
+@dataclass(frozen=True)
 class Progress(Event):
-    """Is never logged: it drives the bar and -status, and is due every second or so."""
+    """How far a stage has come. A task reports it about once a second, for the progress bar and -status."""
 
     stage: str
     done: int
-    total: int
-    pace: float  # seconds for each unit
+    total: int  # 0 if it is not known
+    iteration_time: float  # seconds for each unit of `done`
     errors: int = 0
 
 
 @dataclass(frozen=True)
-class PassedOver(Event):
-    savefile: Path
-    reason: str
-
-
-@dataclass(frozen=True)
-class NoneLoaded(Event):
-    folder: Path
-
-
-@dataclass(frozen=True)
 class Began(Event):
+    """A run of squarings has started, from a savefile or from the beginning."""
+
     stage: str  # as in Progress
     k: int
     total: int
@@ -46,48 +52,43 @@ class Began(Event):
 
 @dataclass(frozen=True)
 class Checked(Event):
+    """A run of squarings has passed a check."""
+
     stage: str
     k: int
     total: int
     res64: int
-    pace: float
-    check_seconds: float  # with the save
+    iteration_time: float
+    check_seconds: float  # including the save
     errors: int
 
 
 @dataclass(frozen=True)
 class CheckFailed(Event):
+    """A check has failed at `k`, and the work from `back_to` on will be repeated."""
+
     k: int
     back_to: int
     errors: int
 
 
 @dataclass(frozen=True)
-class MovingUp(Event):
-    roundoff: float | None  # None if the cause is repeated errors
+class Stage1Began(Event):
+    """P-1's stage 1 has started or resumed."""
+
+    b1: int
+    b2: int | None
+    bits: int  # the length of stage 1's exponent
+    done: int  # the bits that an earlier run has done
+    base_b1: int  # the bound of the finished stage 1 that this one extends, or 0
 
 
 @dataclass(frozen=True)
-class SaveFailed(Event):
-    k: int
-    reason: str
+class Stage2Checked(Event):
+    """P-1's stage 2 has passed a check, with the primes up to `covered`."""
 
-
-@dataclass(frozen=True)
-class Stopping(Event):
-    pass
-
-
-@dataclass(frozen=True)
-class Confirmed(Event):
-    """gmpy2 alone came to the same final residue."""
-
-
-@dataclass(frozen=True)
-class Corrected(Event):
-    """gmpy2 alone came to another final residue, and that is the one reported."""
-
-
-@dataclass(frozen=True)
-class JacobiPassed(Event):
-    k: int
+    covered: int
+    b2: int
+    iteration_time: float  # seconds for each unit of B2
+    check_seconds: float
+    errors: int

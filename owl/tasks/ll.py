@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from gmpy2 import mpz
 
-from owl.arithmetic.engine import ROUNDOFF_LIMIT, Engine, EngineFactory
+from owl.arithmetic.engine import Engine, EngineFactory
 from owl.gimps.assignments import LlAssignment
 from owl.gimps.results import LlResult
 from owl.gimps.savefiles import LlSavefiles, LlState
@@ -18,12 +18,12 @@ from owl.stop import Stop
 from owl.tasks import events
 from owl.tasks.checking import schedule
 from owl.tasks.checking.checkpointer import Checkpointer
-from owl.tasks.checking.confirm import CONFIRM_LIMIT, square_exactly
+from owl.tasks.checking.confirm import CONFIRM_LIMIT, CONFIRMED, square_exactly
 from owl.tasks.checking.gerbicz import Chain, res64
 from owl.tasks.checking.jacobi import is_stuck
 from owl.tasks.checking.jacobi_history import JacobiHistory
 from owl.tasks.checking.recovery import Recovery, open_engine
-from owl.tasks.checking.schedule import IterationLimit, Options, Stretches
+from owl.tasks.checking.schedule import CheckIntervals, IterationLimit, Options
 
 START = mpz(4)
 _PROBE_BLOCK = 32
@@ -31,6 +31,9 @@ _PROBE_BLOCK = 32
 # after it could ever finish. So the first squarings are done twice.
 _OPENING = 64
 _POLL_SECONDS = 0.05
+_CORRECTED = events.Notice(
+    "final residue corrected: gmpy2 computed another, so the device made an error that no check saw"
+)
 
 
 def run_ll(
@@ -56,9 +59,9 @@ def run_ll(
         final, errors = square_exactly(last, 1, p, checkpointer.check_stop, minus=2), recovery.errors
         if p <= CONFIRM_LIMIT:
             exact = square_exactly(START, p - 2, p, checkpointer.check_stop, minus=2)
-            report(events.Confirmed() if exact == final else events.Corrected())
+            report(CONFIRMED if exact == final else _CORRECTED)
             final, errors = exact, errors + (exact != final)
-        return LlResult(p, bool(final == 0), res64(final), recovery.machine.words, errors)
+        return LlResult(p, bool(final == 0), res64(final), recovery.words, errors)
 
 
 class _Rig:
@@ -111,10 +114,10 @@ class _Test:
         recovery, checkpointer, history, options = self.recovery, self.checkpointer, self.history, self.options
         p, state = history.state.exponent, history.state
         block = options.block or schedule.choose_block(
-            p, schedule.measure_pace(recovery.workspace.engine, recovery.workspace.s), options.check_every
+            p, schedule.measure_iteration_time(recovery.workspace.engine, recovery.workspace.s), options.check_every
         )
         checkpointer.report(events.Began("LL", state.k, p - 2, block, res64(state.residue), checkpointer.loaded))
-        stretches = Stretches("LL", p - 2, options.check_every, recovery, checkpointer.report, checkpointer.stop)
+        stretches = CheckIntervals("LL", p - 2, options.check_every, recovery, checkpointer.report, checkpointer.stop)
         goal = options.goal(state.k, p - 2)
         limit = min(goal, p - 3)
         while True:
@@ -131,24 +134,24 @@ class _Test:
         checkpointer.fail_if_unsaved()
         return IterationLimit(goal, res64(history.state.residue))
 
-    def _advance(self, stretches: Stretches, limit: int, block: int) -> None:
+    def _advance(self, stretches: CheckIntervals, limit: int, block: int) -> None:
         recovery, history, state, start = self.recovery, self.history, self.history.state, time.monotonic()
         if recovery.stale and not recovery.workspace.load(state.residue):
             history.failed(state.k)
             return
         recovery.stale = False
-        k, pace = stretches.run(
+        k, iteration_time = stretches.run(
             state.k, limit, block, recovery.workspace.square, cut_short=lambda: not history.settle()
         )
         if recovery.stale:  # the Jacobi check of an earlier state has failed meanwhile
             return
         squared, residue = time.monotonic(), recovery.workspace.read()
-        if residue is None or recovery.wait() >= ROUNDOFF_LIMIT:  # a wrong rounding might never show
+        if residue is None or not recovery.is_healthy():  # a wrong rounding might never show
             history.failed(k)
             return
-        history.add(LlState(state.exponent, k, residue, schedule.seconds_so_far(state, pace, start)))
+        history.add(LlState(state.exponent, k, residue, schedule.seconds_so_far(state, iteration_time, start)))
         stretches.checks_passed += 1
         seconds = time.monotonic() - squared
         self.checkpointer.report(
-            events.Checked("LL", k, stretches.total, res64(residue), pace, seconds, recovery.errors)
+            events.Checked("LL", k, stretches.total, res64(residue), iteration_time, seconds, recovery.errors)
         )

@@ -11,7 +11,7 @@ from owl.gimps.savefiles import Savefiles
 from owl.stop import Stop
 from owl.tasks import cofactor, events, residue_types
 from owl.tasks.checking.checkpointer import Checkpointer
-from owl.tasks.checking.confirm import CONFIRM_LIMIT, square_exactly
+from owl.tasks.checking.confirm import CONFIRM_LIMIT, CONFIRMED, square_exactly
 from owl.tasks.checking.gerbicz import PRP_BASE, Chain
 from owl.tasks.checking.recovery import open_engine
 from owl.tasks.checking.schedule import IterationLimit as IterationLimit
@@ -55,8 +55,8 @@ def run_prp(
                     f"gmpy2 finds another residue for {p}, so no result is written;"
                     f" delete the folder {savefiles.folder} to test it afresh"
                 )
-            report(events.Confirmed())
+            report(CONFIRMED)
         residue, is_prime = residue_types.evaluate(assignment, final, checkpointer.check_stop)
-        result = PrpResult.of(assignment, residue, is_prime, recovery.machine.words, recovery.errors)
+        result = PrpResult.of(assignment, residue, is_prime, recovery.words, recovery.errors)
         prover = Prover(assignment, final, savefiles.folder, options, recovery, report, stop)
         return replace(result, proof=prover.prove(collector.power))

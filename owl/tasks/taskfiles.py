@@ -66,7 +66,7 @@ def saved_progress(assignment: Assignment) -> Progress | None:
     """By the newest savefile, for the kinds where that is quickly read."""
     p = assignment.exponent
     if isinstance(assignment, TfAssignment):
-        return tf.glance(folder_of(p), assignment)
+        return tf.saved_progress(folder_of(p), assignment)
     if not isinstance(assignment, TestAssignment):
         return None
     savefiles, total = (prp_savefiles(p), p) if isinstance(assignment, PrpAssignment) else (ll_savefiles(p), p - 2)

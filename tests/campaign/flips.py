@@ -10,6 +10,7 @@ import math
 import random
 import tempfile
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -36,12 +37,12 @@ from owl.tasks.checking import schedule
 from owl.tasks.checking.schedule import Options
 from owl.tasks.ll import run_ll
 from owl.tasks.pm1 import Pm1Options, run_pm1
-from owl.tasks.pm1.events import Stage1Began, Stage2Began
 from owl.tasks.pm1.state import savefiles
 from owl.tasks.prp import PrpOptions, run_prp
 from tests.gpu.kit import device
 from tests.gpu.tf.kit import form_for
 from tests.runner.kit import write_start
+from tests.tasks.kit import of_type, says
 from tests.tasks.pm1.kit import exact_source
 
 P = 40_013  # near the limit of the least transform, and with no factor that these P-1 bounds find
@@ -55,20 +56,20 @@ def _allocated():
 
 @dataclass
 class Trial:
-    """The Report of its task. Launches count from an event of one type, up to one of another."""
+    """The Report of its task. Launches count from the event that `begin` accepts to the one that `end` accepts."""
 
     rng: random.Random
     flip_at: int | None
-    begin: type | None = None
-    end: type | tuple = ()
+    begin: Callable | None = None
+    end: Callable = lambda event: False
     spared: list = field(default_factory=_allocated)  # at first, the buffers that are not its own
     launches: int = 0
     is_open: bool = False
     is_caught: bool = False
 
     def __call__(self, event):
-        self.is_caught |= isinstance(event, events.CheckFailed | events.MovingUp)
-        self.is_open = isinstance(event, self.begin) or (self.is_open and not isinstance(event, self.end))
+        self.is_caught |= isinstance(event, events.CheckFailed) or says("moves up")(event)
+        self.is_open = self.begin(event) or (self.is_open and not self.end(event))
 
     def before_launch(self, stream):
         if self.is_open and self.launches == self.flip_at:
@@ -100,19 +101,19 @@ class Card:
 
 
 def prp(card, folder, trial):
-    trial.begin, options = events.Began, PrpOptions(iters=300, block=50, proof_power=0)
+    trial.begin, options = of_type(events.Began), PrpOptions(iters=300, block=50, proof_power=0)
     return run_prp(PrpAssignment(P), options, card, Savefiles(folder, P), trial, Stop())
 
 
 def cert(card, folder, trial):
-    trial.begin = events.Began
+    trial.begin = of_type(events.Began)
     write_start(P, folder)
     work = CertAssignment(P, None, 300)
     return run_cert(work, folder / f"M{P}.cert", Options(block=50), card, folder, trial, Stop()).sha3
 
 
 def stage_1(card, folder, trial):
-    trial.begin = Stage1Began
+    trial.begin = of_type(events.Stage1Began)
     run_pm1(Pm1Assignment(P, b1=200, b2=200), Pm1Options(), card, card, folder, trial, Stop()).result()
     return savefiles(folder, P).newest().x
 
@@ -120,13 +121,13 @@ def stage_1(card, folder, trial):
 def ll(card, folder, trial):
     """One block, as long as a real test's. The checks after it, and the first squarings that are done twice, would
     take next to none of a real test's flips."""
-    trial.begin, trial.end = events.Began, events.Progress
+    trial.begin, trial.end = of_type(events.Began), of_type(events.Progress)
     with patch("owl.tasks.ll._OPENING", 0):
         return run_ll(LlAssignment(P), Options(iters=1000, block=1000), card, LlSavefiles(folder, P), trial, Stop())
 
 
 def stage_2(method, b2, card, folder, trial):
-    trial.begin, work = Stage2Began, Pm1Assignment(P, b1=30, b2=b2)
+    trial.begin, work = says("P2 set up"), Pm1Assignment(P, b1=30, b2=b2)
     run_pm1(work, Pm1Options(method=method), exact_source, card, folder, trial, Stop()).result()
     return savefiles(folder, P).newest().product
 

@@ -94,7 +94,7 @@ class _Victim:
             )
 
         def traced_failure(recovery, k, back_to):
-            self._note("failed", recovery.machine.exponent, k)
+            self._note("failed", recovery.exponent, k)
             failed(recovery, k, back_to)
 
         Checkpointer.resume, Checkpointer.save, Recovery.failed = traced_resume, traced_save, traced_failure

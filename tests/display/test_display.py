@@ -14,9 +14,11 @@ from tests.faults import FaultyDevice
 
 
 def test_a_progress_line_has_the_shape_that_autoprimenet_reads():
-    event = events.Checked("PRP", 1000000, 124647911, res64=0xABCDEF, pace=812.4e-6, check_seconds=0.5, errors=1)
+    event = events.Checked(
+        "PRP", 1000000, 124647911, res64=0xABCDEF, iteration_time=812.4e-6, check_seconds=0.5, errors=1
+    )
     expected = "OK   1000000   0.80%;  812 us/it; ETA 1d 03:54; 0000000000abcdef (check 0.50s) 1 errors"
-    assert display.describe(event, 124647911) == expected
+    assert display.describe(event) == expected
 
 
 def test_the_log_file_gets_what_a_pipe_gets(owl):

@@ -8,7 +8,7 @@ import pytest
 
 from owl.display import board
 from owl.runner.workers import run
-from owl.tasks.checking.schedule import Stretches
+from owl.tasks.checking.schedule import CheckIntervals
 from owl.tasks.events import Progress
 from tests import oracle
 from tests.conftest import results, wait_until
@@ -67,8 +67,8 @@ def test_savefiles_give_progress_and_speed(owl):
 def test_a_savefile_with_no_time_counts_as_run_at_the_present_pace(owl, monkeypatch, flag, source, name):
     Path("1277").mkdir()
     shutil.copy(oracle.DATA / "savefiles" / f"{source}.bin", Path("1277", name))
-    stretch = Stretches.run
-    monkeypatch.setattr(Stretches, "run", lambda *arguments, **named: (stretch(*arguments, **named)[0], 1000.0))
+    stretch = CheckIntervals.run
+    monkeypatch.setattr(CheckIntervals, "run", lambda *arguments, **named: (stretch(*arguments, **named)[0], 1000.0))
     owl(flag, 1277, "-iters", 400)
     (newest,) = Path().glob("*1277/1277-000001200.*")
     assert float(re.search(rb"time=([\d.]+)", newest.read_bytes())[1]) == pytest.approx(800 * 1000.0, rel=0.01)

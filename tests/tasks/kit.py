@@ -7,7 +7,7 @@ from pathlib import Path
 from owl import display
 from owl.stop import Stop
 from owl.storage import durable
-from owl.tasks.events import Progress
+from owl.tasks.events import Notice, Progress
 from tests.faults import FaultyDevice, flip, once
 
 DAMAGES = {"bit": flip, "low bit": lambda value: value ^ 1, "sign": lambda value: -value, "zero": lambda value: 0}
@@ -25,10 +25,22 @@ class Told:
         self.stop, self.text = Stop(), ""
 
     def __call__(self, event):
-        if not isinstance(event, Progress):
-            self.text += display.describe(event, self.exponent) + "\n"
+        self.text += log_of([event])
         if self.stop_at(event):
             self.stop.requested = True
+
+
+def of_type(kind):
+    return lambda event: isinstance(event, kind)
+
+
+def says(phrase):
+    return lambda event: isinstance(event, Notice) and phrase in event.text
+
+
+def log_of(events):
+    """Return the log lines of these events, without the exponent."""
+    return "".join(display.describe(event) + "\n" for event in events if not isinstance(event, Progress))
 
 
 def progress_of(stage, done):

@@ -6,7 +6,7 @@ from statistics import median, quantiles
 
 from owl.arithmetic.engine import ROUNDOFF_LIMIT, Register
 from owl.arithmetic.exact import divide
-from owl.arithmetic.pace import rough_pace
+from owl.arithmetic.iteration_time import estimate_iteration_time
 from owl.errors import DeviceError
 from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.fft.selftest import dense_fraction, gives_known_answer
@@ -24,7 +24,7 @@ class Timing:
 
 
 def quick_pace(engine: GpuEngine, scratch: Register) -> float:
-    return rough_pace(partial(engine.time_squarings, scratch), _PACE_SECONDS)
+    return estimate_iteration_time(partial(engine.time_squarings, scratch), _PACE_SECONDS)
 
 
 def measure(engine: GpuEngine, runs: int, stop: Stop, seed: int = 0) -> Timing:

@@ -103,11 +103,11 @@ class Worker:
 
         def report(event: events.Event) -> None:
             nonlocal told, stage
-            if isinstance(event, events.Stopping) and not self._stop.requested:
+            if event == events.STOPPING and not self._stop.requested:
                 return  # the runner has said why this one job ends
             if not isinstance(event, events.Progress):
                 with display.into(start.log):  # as a task's own threads report too
-                    log.info(f"{exponent} {display.describe(event, exponent)}")
+                    log.info(f"{exponent} {display.describe(event)}")
             elif event.stage != stage or time.monotonic() - told >= _PROGRESS_SECONDS:
                 told, stage = time.monotonic(), event.stage
                 self._tell(Advanced(start.job, event))

@@ -33,9 +33,10 @@ class Checkpointer(Generic[State]):
                 self.loaded = path
                 return state
             self.files.pass_over(path)
-            self.report(events.PassedOver(path, reason))
+            self.report(events.Notice(f"passes over {path}: {reason}"))
         if paths:
-            self.report(events.NoneLoaded(self.files.folder))
+            text = f"has no savefile that loads, and starts again; the files in {self.files.folder} are left there"
+            self.report(events.Notice(text))
         return None
 
     def save(self, state: State, k: int) -> None:
@@ -45,7 +46,9 @@ class Checkpointer(Generic[State]):
             self._unsaved_k = None
         except OSError as error:
             self._unsaved_k = k
-            self.report(events.SaveFailed(k, error.strerror or str(error)))
+            self.report(
+                events.Notice(f"could not save iteration {k}: {error.strerror or error}; older savefiles are kept")
+            )
 
     def check_stop(self) -> None:
         """Call it where all that is worth keeping has been saved."""

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from gmpy2 import mpz
 
 from owl.arithmetic.engine import MAX_FACTOR, Engine
-from owl.tasks.checking import soundness
+from owl.tasks.checking import known_answer
 
 PRP_BASE = mpz(3)
 
@@ -64,13 +64,13 @@ class Chain:
         residue, check = self.engine.read(self.x), self.engine.read(self.check)
         fits = residue != 0 and self.restore(check, block, base) == residue
         has_base = base <= MAX_FACTOR or self.engine.read(self.scratch) == base  # `restore` has left it there
-        return Verified(check, residue) if fits and has_base and self.is_sound(residue) else None
+        return Verified(check, residue) if fits and has_base and self.passes_known_answer(residue) else None
 
-    def is_sound(self, x: mpz) -> bool:
+    def passes_known_answer(self, x: mpz) -> bool:
         """Given what x holds."""
         self.engine.write(self.scratch, 2)
         self.engine.square(self.scratch)
-        return soundness.is_sound(self.engine, self.scratch, 4, self.x, x)
+        return known_answer.passes_known_answer(self.engine, self.scratch, 4, self.x, x)
 
     def restore(self, check: mpz, block: int, base: mpz = PRP_BASE) -> mpz:
         """Take up the state that has this check, and return its x. Any check gives some x, and an error here gives

@@ -101,7 +101,7 @@ class JacobiHistory:
         if (path := self._files.path(state.k)).exists():
             self._files.protected = {path}
         self._recovery.passed(state.k)
-        self._checkpointer.report(events.JacobiPassed(state.k))
+        self._checkpointer.report(events.Notice(f"Jacobi check passed at iteration {state.k}"))
 
     def _reject(self, state: LlState) -> None:
         while self._unproven:

@@ -72,6 +72,14 @@ class Recovery(Generic[Rig]):
     def errors(self) -> int:
         return self.earlier_errors + self.failures
 
+    @property
+    def exponent(self) -> int:
+        return self.machine.exponent
+
+    @property
+    def words(self) -> int:
+        return self.machine.words
+
     def close(self) -> None:
         self.machine.close()
 
@@ -84,9 +92,9 @@ class Recovery(Generic[Rig]):
 
     def passed(self, k: int) -> None:
         if k >= self._trouble_k:
-            self.forgive()
+            self.reset_failure_streak()
 
-    def forgive(self) -> None:
+    def reset_failure_streak(self) -> None:
         """Failures so far are no longer in a row. For when k starts afresh."""
         self._failures_in_a_row = self._trouble_k = 0
 
@@ -113,22 +121,28 @@ class Recovery(Generic[Rig]):
         """At the same size. It cures a bit that has flipped in a table."""
         self._reopen(self._above)
 
-    def wait(self) -> float:
-        """Return once the machine has done all that it was given: with the worst round-off not yet acted on."""
+    def wait(self) -> None:
+        """Block until the engine has done all that it was given, and note its round-off."""
         self._roundoff = max(self._roundoff, self.machine.roundoff())
-        return self._roundoff
 
-    def heed_roundoff(self) -> None:
+    def is_healthy(self) -> bool:
+        """Wait for the engine, and return True if it has seen no sign of an error in its own work."""
+        self.wait()
+        return self._roundoff < ROUNDOFF_LIMIT
+
+    def move_up_if_needed(self) -> None:
         """Move up before round-off causes an error. Call it when the host holds all that has been computed."""
         if (roundoff := self._take_roundoff()) >= ROUNDOFF_LIMIT:
             self._move_up(roundoff)
 
     def _take_roundoff(self) -> float:
-        roundoff, self._roundoff = self.wait(), 0.0
+        self.wait()
+        roundoff, self._roundoff = self._roundoff, 0.0
         return roundoff
 
     def _move_up(self, roundoff: float | None) -> None:
-        self._report(events.MovingUp(roundoff))
+        cause = "the error came again" if roundoff is None else f"round-off reached {roundoff:.3f}"
+        self._report(events.Notice(f"moves up to a larger FFT, as {cause}"))
         try:
             self._reopen(self.machine.words)
         except OutOfMemoryError as error:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from owl.arithmetic.engine import Engine, Register
-from owl.arithmetic.pace import rough_pace
+from owl.arithmetic.iteration_time import estimate_iteration_time
 from owl.gimps.savefiles import LlState, PrpState
 from owl.stop import Stop
 from owl.tasks import events
@@ -39,7 +39,7 @@ class IterationLimit:
 
 
 @dataclass
-class Stretches:
+class CheckIntervals:
     """Cuts so many squarings into stretches, each of which ends in a check."""
 
     stage: str
@@ -67,7 +67,7 @@ class Stretches:
             seconds = time.monotonic() - began
             self.report(events.Progress(self.stage, k, self.total, seconds / (k - start), self.recovery.errors))
             if self.stop.requested:
-                self.report(events.Stopping())
+                self.report(events.STOPPING)
                 break
             if cut_short() or self._check_is_due(before, k, seconds):
                 break
@@ -80,7 +80,7 @@ class Stretches:
         return seconds >= seconds_between_checks(self.checks_passed, self.recovery.failures)
 
 
-def measure_pace(engine: Engine, scratch: Register, affordable: int = 0) -> float:
+def measure_iteration_time(engine: Engine, scratch: Register, affordable: int = 0) -> float:
     """Roughly the seconds that a squaring takes; less roughly if many squarings are affordable."""
 
     def seconds_for(times: int) -> float:
@@ -89,17 +89,17 @@ def measure_pace(engine: Engine, scratch: Register, affordable: int = 0) -> floa
         engine.roundoff()  # waits for the engine
         return time.monotonic() - start
 
-    return rough_pace(seconds_for, _TIMING_SECONDS, max(affordable, _TIMED_SQUARINGS))
+    return estimate_iteration_time(seconds_for, _TIMING_SECONDS, max(affordable, _TIMED_SQUARINGS))
 
 
-def seconds_so_far(state: PrpState | LlState, pace: float, resumed: float) -> float:
-    """AutoPrimeNet takes seconds / k for the speed. So a savefile that has no time counts as run at today's pace."""
-    return (state.seconds or state.k * pace) + time.monotonic() - resumed
+def seconds_so_far(state: PrpState | LlState, iteration_time: float, resumed: float) -> float:
+    """AutoPrimeNet takes seconds / k for the speed. So a savefile that has no time counts as run at today's speed."""
+    return (state.seconds or state.k * iteration_time) + time.monotonic() - resumed
 
 
-def choose_block(exponent: int, pace: float, check_every: int | None) -> int:
+def choose_block(exponent: int, iteration_time: float, check_every: int | None) -> int:
     """Each block costs a product and each check a block, so blocks are long, but no longer than sqrt(exponent)."""
-    longest = min(exponent**0.5, _MAX_BLOCK_SECONDS / max(pace, 1e-9), check_every or exponent)
+    longest = min(exponent**0.5, _MAX_BLOCK_SECONDS / max(iteration_time, 1e-9), check_every or exponent)
     fitting = [block for block in _BLOCKS if block <= longest] or [MIN_BLOCK]
     # Lines fall on the very multiples of -log if the block divides it, which is worth a somewhat shorter block.
     return next((block for block in fitting[:3] if (check_every or 0) % block == 0), fitting[0])

@@ -9,17 +9,16 @@ from typing import Protocol
 
 from gmpy2 import mpz
 
-from owl.arithmetic.engine import ROUNDOFF_LIMIT
 from owl.gimps.savefiles import PrpState
 from owl.tasks import events
 from owl.tasks.checking import schedule
 from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.checking.gerbicz import Chain, res64
 from owl.tasks.checking.recovery import Recovery
-from owl.tasks.checking.schedule import IterationLimit, Options, Stretches
+from owl.tasks.checking.schedule import CheckIntervals, IterationLimit, Options
 
 
-class Witness(Protocol):
+class ResidueSink(Protocol):
     """Wants x[k] at certain points. After a failed check it is given them again."""
 
     def points(self, after: int, up_to: int) -> list[int]: ...
@@ -47,14 +46,16 @@ class Squarings:
     ) -> None:
         self._base, self._total, self._options = base, total, options
         self._recovery, self._checkpointer, self._report = recovery, checkpointer, checkpointer.report
-        self._stretches = Stretches(stage, total, options.check_every, recovery, checkpointer.report, checkpointer.stop)
-        self._witness: Witness | None = None
-        recovery.forgive()
+        self._stretches = CheckIntervals(
+            stage, total, options.check_every, recovery, checkpointer.report, checkpointer.stop
+        )
+        self._witness: ResidueSink | None = None
+        recovery.reset_failure_streak()
         if checkpointer.resume(self._take_up) is None:
             self._start()
         self._report(events.Began(stage, self.state.k, total, self.state.block, self.state.res64, checkpointer.loaded))
 
-    def run(self, witness: Witness | None = None) -> mpz | IterationLimit:
+    def run(self, witness: ResidueSink | None = None) -> mpz | IterationLimit:
         """The final residue. Raises Stopped, with its progress saved, if asked to stop."""
         self._witness = witness
         goal, block = self._options.goal(self.state.k, self._total), self.state.block
@@ -71,7 +72,7 @@ class Squarings:
     def _start(self) -> None:
         chain, options = self._recovery.workspace, self._options
         block = options.block or schedule.choose_block(
-            self._total, schedule.measure_pace(chain.engine, chain.scratch), options.check_every
+            self._total, schedule.measure_iteration_time(chain.engine, chain.scratch), options.check_every
         )
         self.state = PrpState(chain.engine.exponent, k=0, block=block, check=mpz(1), res64=res64(self._base))
         # No check has failed yet, so plain writes will do: the first check vouches for them.
@@ -86,7 +87,7 @@ class Squarings:
             return f"it lies beyond the {self._total} squarings that are asked for"
         recovery, last_found = self._recovery, None
         while (found := self._restore(state)) != state.res64:
-            looks_sound = found != 0 and recovery.wait() < ROUNDOFF_LIMIT
+            looks_sound = found != 0 and recovery.is_healthy()
             if looks_sound and found == last_found:
                 return "its residue does not match its header"
             if not looks_sound or last_found is not None:
@@ -95,7 +96,7 @@ class Squarings:
                 recovery.renew()
             last_found = found
         self.state, recovery.stale, recovery.earlier_errors = state, False, state.errors
-        recovery.forgive()
+        recovery.reset_failure_streak()
         return None
 
     def _restore(self, state: PrpState) -> int:
@@ -113,18 +114,18 @@ class Squarings:
         """Run one stretch, and save the new state if it passes."""
         self._go_back_if_stale()
         recovery, state, start = self._recovery, self.state, time.monotonic()
-        k, pace = self._stretches.run(state.k, limit, state.block, self._begin_block)
+        k, iteration_time = self._stretches.run(state.k, limit, state.block, self._begin_block)
         squared = time.monotonic()
         if not (verified := recovery.workspace.verify(state.block, self._base)):
             recovery.failed(k, state.k)
             return
         if self._witness:
             self._witness.flush()
-        seconds, low_bits = schedule.seconds_so_far(state, pace, start), res64(verified.residue)
+        seconds, low_bits = schedule.seconds_so_far(state, iteration_time, start), res64(verified.residue)
         self.state = replace(state, k=k, check=verified.check, res64=low_bits, errors=recovery.errors, seconds=seconds)
         self._checkpointer.save(self.state, k)
-        self._passed(k, verified.residue, pace, squared)
-        recovery.heed_roundoff()
+        self._passed(k, verified.residue, iteration_time, squared)
+        recovery.move_up_if_needed()
 
     def _begin_block(self, k: int, times: int) -> None:
         """x[k] becomes x[k + times]."""
@@ -157,12 +158,14 @@ class Squarings:
                 return None
             return residue, (squared - start) / (block - 1), squared
 
-        residue, pace, squared = recovery.retry(attempt, goal, k)
-        self._passed(goal, residue, pace, squared)
+        residue, iteration_time, squared = recovery.retry(attempt, goal, k)
+        self._passed(goal, residue, iteration_time, squared)
         return residue
 
-    def _passed(self, k: int, residue: mpz, pace: float, check_start: float) -> None:
+    def _passed(self, k: int, residue: mpz, iteration_time: float, check_start: float) -> None:
         self._recovery.passed(k)
         self._stretches.checks_passed += 1
         stage, seconds = self._stretches.stage, time.monotonic() - check_start
-        self._report(events.Checked(stage, k, self._total, res64(residue), pace, seconds, self._recovery.errors))
+        self._report(
+            events.Checked(stage, k, self._total, res64(residue), iteration_time, seconds, self._recovery.errors)
+        )

@@ -19,7 +19,7 @@ from gmpy2 import mpz
 from owl.arithmetic.engine import Engine, Register
 from owl.arithmetic.exact import rotate
 from owl.errors import OutOfMemoryError
-from owl.tasks.checking.soundness import is_sound
+from owl.tasks.checking.known_answer import passes_known_answer
 
 MOST_ODD_POWERS = 32
 
@@ -67,7 +67,7 @@ class Powering:
             return None
         engine.write(right, 2)
         engine.square_and_triple(right, 2, threes=3)
-        return end if is_sound(engine, right, 2**4 * 3**3, left, found) else None
+        return end if passes_known_answer(engine, right, 2**4 * 3**3, left, found) else None
 
     def _raise(self, r: Register, bits: int, digit: mpz) -> None:
         """r = r^(2^bits) * base^digit. A large base goes by sliding windows, each of which starts and ends with a 1."""

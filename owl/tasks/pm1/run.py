@@ -20,8 +20,9 @@ from owl.stop import Stop
 from owl.tasks.checking import schedule
 from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.checking.recovery import open_engine
-from owl.tasks.events import Report
-from owl.tasks.pm1 import bounds, events, factors, stage1, stage2
+from owl.tasks.events import Notice, Report
+from owl.tasks.formatting import rough_duration
+from owl.tasks.pm1 import bounds, factors, stage1, stage2
 from owl.tasks.pm1.bounds import Pm1Options
 from owl.tasks.pm1.planner import Planner
 from owl.tasks.pm1.powering import Powering
@@ -50,7 +51,7 @@ def run_pm1(
     except OutOfMemoryError as error:
         if not options.optional:
             raise
-        report(events.LeftOut(str(error)))
+        report(Notice(f"P-1 is left out: {error}"))
         return None
 
 
@@ -65,14 +66,20 @@ def _run(
     planner = cache(partial(Planner, p, banks, options.method))
     wanted = bounds.choose(assignment, options, planner, saved.b1 if saved else 0)
     if wanted is None:
-        report(events.DoesNotPay(bounds.tf_bits(assignment), assignment.tests_saved))
+        text = (
+            f"P-1 would cost more than it saves, after trial factoring to {bounds.tf_bits(assignment):g} bits and with "
+            f"{assignment.tests_saved:g} tests saved; give -B1 to run it all the same"
+        )
+        report(Notice(text))
         return None
     if p == 2:  # M2 is the base itself
         return _beside(lambda: Pm1Result(p, wanted.b1, None, ()), p)
 
     start = stage1.best_start(saved, wanted.b1)
     if saved and start and checkpointer.loaded:
-        report(events.Resumed(checkpointer.loaded, start.b1, not start.bits_left, start.high or None))
+        held = f"{'part of ' if start.bits_left else ''}stage 1 for B1={start.b1}"
+        held += f", and stage 2 to {start.high}" if start.high else ""
+        report(Notice(f"P-1 goes on from {checkpointer.loaded}, which holds {held}"))
     b1 = max(wanted.b1, start.b1 if start else 0)
     low = max(b1, (assignment.b2_start or 0) - 1)
     return _Task(assignment, options, source, banks, checkpointer, planner, b1, low, wanted.b2).run(start)
@@ -98,22 +105,22 @@ class _Task:
         self.b2 = max(self.b2, covered)
         plan = self.planner().best(covered, self.b2) if covered < self.b2 else None
 
-        def announce(pace: float | None) -> None:
+        def announce(iteration_time: float | None) -> None:
             squarings = stage1.squarings_left(state, self.b1)
             squarings += float(self.planner().squarings(plan, covered, self.b2)) if plan else 0
-            report(self._outlook(pace and pace * squarings))
+            report(self._outlook(iteration_time and iteration_time * squarings))
             if plan:
-                report(events.Planned(plan, covered, self.b2))
+                report(stage2.plan_notice(plan, covered, self.b2))
 
         if state and not state.bits_left and state.b1 == self.b1:
             announce(None)
         else:
             with closing(open_engine(p, self.source, Powering, report)) as recovery:
-                pace = schedule.measure_pace(
+                iteration_time = schedule.measure_iteration_time(
                     recovery.workspace.engine, recovery.workspace.scratch, self.b1 // _TIMED_SHARE
                 )
-                announce(pace)
-                state = stage1.Stage1(recovery, self.checkpointer, pace, self._b2_if_any).run(state, self.b1)
+                announce(iteration_time)
+                state = stage1.Stage1(recovery, self.checkpointer, iteration_time, self._b2_if_any).run(state, self.b1)
 
         first = _beside(partial(self._gcd, replace(state, product=None)), p)
         if not self._b2_if_any:
@@ -132,7 +139,7 @@ class _Task:
             except OutOfMemoryError as error:
                 if not self.options.optional:
                     raise
-                report(events.LeftOut(str(error), has_stage_1=True))  # whose GCD may yet spare the test
+                report(Notice(f"P-1 ends after stage 1: {error}"))  # whose GCD may yet spare the test
                 return first
         return first if is_dropped() else _beside(partial(self._last_gcd, state, first), p)
 
@@ -140,12 +147,15 @@ class _Task:
     def _b2_if_any(self) -> int | None:
         return self.b2 if self.b2 > self.low else None
 
-    def _outlook(self, seconds: float | None) -> events.Outlook:
+    def _outlook(self, seconds: float | None) -> Notice:
         assignment, options, bits = self.assignment, self.options, bounds.tf_bits(self.assignment)
         givers = {"B1": (assignment.b1, options.b1), "B2": (assignment.b2, options.b2, options.ratio)}
         chosen = tuple(name for name, values in givers.items() if all(value is None for value in values))
         stage_1, skipped, both = chance(assignment.exponent, bits, self.b1, [self.b1, self.low, self.b2])
-        return events.Outlook(self.b1, self._b2_if_any, chosen, bits, float(stage_1 + both - skipped), seconds)
+        text = f"P-1 with B1={self.b1}, " + (f"B2={self.b2}" if self._b2_if_any else "stage 1 only")
+        text += f" (owl chose {' and '.join(chosen)})" if chosen else ""
+        text += f": {stage_1 + both - skipped:.2%} chance of a factor above {bits:g} bits"
+        return Notice(text if seconds is None else f"{text}; about {rough_duration(seconds)}")
 
     def _last_gcd(self, state: State, first: Future[Pm1Result]) -> Pm1Result:
         """A factor of stage 1 ends the work there, so that the result does not depend on which GCD is the quicker."""
@@ -156,7 +166,8 @@ class _Task:
         p, known, start = self.assignment.exponent, self.assignment.factors, time.monotonic()
         stage, multiple, b2 = (1, state.x - 1, None) if state.product is None else (2, state.product, state.high)
         found = factors.find(multiple, p, known, state.b1, b2 or 0)
-        self.checkpointer.report(events.GcdEnded(stage, found, time.monotonic() - start))
+        outcome = ", ".join(map(str, found)) or "no factor"
+        self.checkpointer.report(Notice(f"P{stage} GCD: {outcome} ({time.monotonic() - start:.1f}s)"))
         b2_start = state.low + 1 if b2 and state.low > state.b1 else None
         return Pm1Result(p, state.b1, b2, found, state.words, state.errors, known, b2_start)
 

@@ -12,8 +12,8 @@ from owl.tasks.checking import schedule
 from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.checking.gerbicz import res64
 from owl.tasks.checking.recovery import Recovery
-from owl.tasks.events import Checked
-from owl.tasks.pm1 import costs, events
+from owl.tasks.events import Checked, Stage1Began
+from owl.tasks.pm1 import costs
 from owl.tasks.pm1.powering import Powering
 from owl.tasks.pm1.state import State
 
@@ -45,12 +45,12 @@ def squarings_left(state: State | None, b1: int) -> float:
 class Stage1:
     recovery: Recovery[Powering]
     checkpointer: Checkpointer[State]
-    pace: float  # of a squaring
+    iteration_time: float  # of a squaring
     b2: int | None  # only to be reported
 
     def run(self, state: State | None, b1: int) -> State:
         """Finishes the state that has been begun, and takes it on to B1 if that is higher."""
-        p, lcm = self.recovery.machine.exponent, cache(lcm_up_to)
+        p, lcm = self.recovery.exponent, cache(lcm_up_to)
 
         def exponent(b1: int, base_b1: int) -> mpz:
             return gmpy2.divexact(lcm(b1), lcm(base_b1)) if base_b1 else 2 * p * lcm(b1)
@@ -66,17 +66,17 @@ class Stage1:
 
     def _finish(self, state: State, exponent: mpz) -> State:
         bits, report = exponent.bit_length(), self.checkpointer.report
-        block = schedule.choose_block(_BLOCK_PRODUCT * bits, self.pace, None)
+        block = schedule.choose_block(_BLOCK_PRODUCT * bits, self.iteration_time, None)
         padded = bits + -bits % block  # by zeros at the top, so that the last block is whole
-        stretches = schedule.Stretches("P1", padded, None, self.recovery, report, self.checkpointer.stop)
-        report(events.Stage1Began(state.b1, self.b2, bits, bits - state.bits_left, state.base_b1))
-        self.recovery.forgive()
+        stretches = schedule.CheckIntervals("P1", padded, None, self.recovery, report, self.checkpointer.stop)
+        report(Stage1Began(state.b1, self.b2, bits, bits - state.bits_left, state.base_b1))
+        self.recovery.reset_failure_streak()
         while state.bits_left:
             self.checkpointer.check_stop()
             state = self._advance(state, exponent, block, stretches)
         return state
 
-    def _advance(self, state: State, exponent: mpz, block: int, stretches: schedule.Stretches) -> State:
+    def _advance(self, state: State, exponent: mpz, block: int, stretches: schedule.CheckIntervals) -> State:
         """Run blocks until a check is due. Returns the new state, saved, or the old one if the check fails."""
         recovery, bits, padded = self.recovery, exponent.bit_length(), stretches.total
         start, odd_bits = padded - state.bits_left, state.bits_left % block
@@ -85,7 +85,7 @@ class Stage1:
             recovery.workspace.run_block(exponent[padded - k - times : padded - k])
 
         recovery.workspace.begin(state.x, state.base, odd_bits or block)  # a short block has a check of its own
-        k, pace = stretches.run(start, start + odd_bits if odd_bits else padded, block, run_block)
+        k, iteration_time = stretches.run(start, start + odd_bits if odd_bits else padded, block, run_block)
         left, squared = padded - k, time.monotonic()
 
         if (x := recovery.workspace.verify()) is None:
@@ -93,12 +93,12 @@ class Stage1:
             return state
         recovery.passed(bits - left)
         stretches.checks_passed += 1
-        state = replace(state, bits_left=left, x=x, words=recovery.machine.words, errors=recovery.errors)
+        state = replace(state, bits_left=left, x=x, words=recovery.words, errors=recovery.errors)
         if not left:
             state = replace(state, base_b1=0, base=None)
         self.checkpointer.save(state, bits - left)
         seconds = time.monotonic() - squared
-        self.checkpointer.report(Checked("P1", bits - left, bits, res64(x), pace, seconds, recovery.errors))
+        self.checkpointer.report(Checked("P1", bits - left, bits, res64(x), iteration_time, seconds, recovery.errors))
         if left:
-            recovery.heed_roundoff()
+            recovery.move_up_if_needed()
         return state

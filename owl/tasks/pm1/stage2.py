@@ -12,14 +12,13 @@ from dataclasses import dataclass, replace
 
 from gmpy2 import mpz
 
-from owl.arithmetic.engine import ROUNDOFF_LIMIT
 from owl.arithmetic.spectrum_bank import BankFactory, SpectrumBank
 from owl.errors import DeviceError, OutOfMemoryError
 from owl.tasks.checking import schedule
 from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.checking.recovery import Recovery
-from owl.tasks.events import Progress, Stopping
-from owl.tasks.pm1 import events
+from owl.tasks.events import STOPPING, Notice, Progress, Stage2Checked
+from owl.tasks.formatting import memory_size
 from owl.tasks.pm1.pairing import PairingSweep
 from owl.tasks.pm1.planner import Planner
 from owl.tasks.pm1.plans import Method, Pairing, Plan, Polynomial
@@ -36,6 +35,15 @@ def begin_at(state: State, low: int) -> State:
     if state.product is not None and state.low <= low <= state.high:
         return state
     return replace(state, low=low, high=low, product=state.x - 1 if state.product is None else state.product)
+
+
+def plan_notice(plan: Plan, low: int, high: int) -> Notice:
+    """Return the log line that gives the plan's range, method and memory."""
+    shape = f", degree {plan.filter.degree}, ring {plan.filter.ring}" if plan.filter else ""
+    return Notice(
+        f"P-1 stage 2 from {low} to {high} by {plan.method} (D={plan.stride}{shape}): "
+        f"{plan.slots} buffers of {memory_size(plan.offer.slot_bytes)}, {memory_size(plan.bytes)} in all"
+    )
 
 
 def set_up(bank: SpectrumBank, plan: Plan, span: Span, check_stop: Callable[[], None]) -> Sweep:
@@ -83,7 +91,7 @@ class Stage2:
             plan = planner.best(self.state.high, self.b2)
             if plan != self.plan:
                 self.plan = plan
-                self.checkpointer.report(events.Planned(plan, self.state.high, self.b2))
+                self.checkpointer.report(plan_notice(plan, self.state.high, self.b2))
             try:
                 return self.banks.bank(self.exponent, plan.slots, plan.filter, self.above)
             except OutOfMemoryError as error:
@@ -91,12 +99,12 @@ class Stage2:
                     raise OutOfMemoryError(
                         f"not even the least P-1 stage 2 of {self.exponent} can be allocated: {error}. Stage 1 is saved"
                     ) from error
-                self.checkpointer.report(events.AllocationFailed(str(error)))
+                self.checkpointer.report(Notice(f"plans stage 2 again with less memory: {error}"))
                 self.most_bytes = RETREAT * plan.bytes
             except DeviceError as error:  # the convolution has a kernel of its own, which pairing does without
                 if self.method or not plan.filter:
                     raise
-                self.checkpointer.report(events.PolynomialFailed(str(error)))
+                self.checkpointer.report(Notice(f"plans stage 2 again by pairing: {error}"))
                 self.method = "pairing"
 
     def _sweep(self, recovery: Recovery[SpectrumBank]) -> None:
@@ -105,7 +113,7 @@ class Stage2:
         span = Span(self.state.x, self.state.b1, self.state.high, self.b2)
         sweep = set_up(recovery.workspace, self.plan, span, self.checkpointer.check_stop)
         recovery.wait()
-        report(events.Stage2Began(time.monotonic() - start))
+        report(Notice(f"P2 set up in {time.monotonic() - start:.2f}s"))
 
         start = shown = time.monotonic()
         for reach in sweep.steps():
@@ -118,7 +126,7 @@ class Stage2:
                 shown = now
                 report(Progress("P2", covered, self.b2, (now - start) / (covered - self.state.high), recovery.errors))
             if self.checkpointer.stop.requested:
-                report(Stopping())
+                report(STOPPING)
             elif covered < self.b2 and now - start < schedule.seconds_between_checks(
                 self.checks_passed, recovery.failures
             ):
@@ -132,17 +140,17 @@ class Stage2:
         recovery.wait()
         swept = time.monotonic()
         # Round-off is all that watches over the terms, so here it fails the check.
-        if (product := self._checked_product(sweep)) is None or recovery.wait() >= ROUNDOFF_LIMIT:
+        if (product := self._checked_product(sweep)) is None or not recovery.is_healthy():
             recovery.failed(covered, self.state.high)
             return False
         recovery.passed(covered)
         self.checks_passed += 1
-        pace = (swept - start) / (covered - self.state.high)
+        iteration_time = (swept - start) / (covered - self.state.high)
         self.state = replace(self.state, high=covered, product=product, errors=recovery.errors)
         self.checkpointer.save(self.state, covered)
         sweep.restart_product()
         self.checkpointer.report(
-            events.Stage2Checked(covered, self.b2, pace, time.monotonic() - swept, recovery.errors)
+            Stage2Checked(covered, self.b2, iteration_time, time.monotonic() - swept, recovery.errors)
         )
         return True
 

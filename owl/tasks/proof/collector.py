@@ -13,8 +13,8 @@ from owl.errors import OwlError
 from owl.gimps.residues import Residues
 from owl.storage.durable import NO_ROOM
 from owl.storage.series import KEPT
-from owl.tasks.events import Report
-from owl.tasks.proof import events
+from owl.tasks.events import Notice, Report
+from owl.tasks.formatting import disk_size
 from owl.tasks.proof.places import ProofOptions
 from owl.tasks.proof.points import default_power, highest_power, points, worthwhile
 
@@ -23,7 +23,7 @@ _BACKLOG_BYTES = 2**25  # of residues may wait for a slow disk before the device
 
 
 class Collector:
-    """A Witness for a test that has come to k. A thread writes the files, so that the device does not wait for the
+    """A ResidueSink for a test that has come to k. A thread writes the files, so that the device does not wait for the
     disk. Whatever goes wrong with them only lowers `power`."""
 
     def __init__(self, exponent: int, k: int, folder: Path, options: ProofOptions, report: Report) -> None:
@@ -67,7 +67,10 @@ class Collector:
             if fitting < self.power:
                 self._lower(fitting, "the disk has too little room for more")
         if self.power:
-            self._report(events.Planned(self.power, residues.folder, self._needed(self.power), free))
+            needed = self._needed(self.power)
+            text = f"proof of power {self.power} needs {disk_size(needed)} of disk in {residues.folder}"
+            warning = "; the power drops if the disk fills" if needed > free else ""
+            self._report(Notice(f"{text}, where there is room for {disk_size(free)}{warning}"))
 
     def _needed(self, power: int) -> int:
         return ((1 << power) - 1) * self._residues.file_size + self._reserve(power)
@@ -93,10 +96,15 @@ class Collector:
 
     def _lower(self, power: int, reason: str) -> None:
         self._set_power(worthwhile(self._exponent, power))
-        self._report(events.Lowered(self.power, reason))
+        self._report(lowered(self.power, reason))
 
     def _set_power(self, power: int) -> None:
         self.power, self._points = power, points(self._exponent, power)
+
+
+def lowered(power: int, reason: str) -> Notice:
+    """Return the notice that a proof drops to this power. Power 0 is no proof."""
+    return Notice(f"proof is lowered to power {power}: {reason}" if power else f"gets no proof: {reason}")
 
 
 def _require_writable(folder: Path) -> None:

@@ -19,8 +19,9 @@ from owl.storage.series import SavefileError
 from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.checking.gerbicz import Chain
 from owl.tasks.checking.recovery import MAX_FAILURES, NoLargerSizeError, Recovery
-from owl.tasks.events import Progress, Report
-from owl.tasks.proof import events, places
+from owl.tasks.events import Notice, Progress, Report
+from owl.tasks.proof import places
+from owl.tasks.proof.collector import lowered
 from owl.tasks.proof.folding import Folding
 from owl.tasks.proof.places import ProofOptions
 from owl.tasks.proof.points import points, worthwhile
@@ -77,7 +78,7 @@ class Prover:
                     f"{self._exponent} failed to build its proof {MAX_FAILURES} times in a row: the device or its"
                     " driver is faulty; try lower clocks. Savefiles are kept"
                 )
-            self.recovery.heed_roundoff()
+            self.recovery.move_up_if_needed()
         return None
 
     def _longest_valid_start(self, proof: Proof) -> Proof | None:
@@ -89,13 +90,14 @@ class Prover:
         return None
 
     def _lower(self, power: int, reason: str) -> int:
-        self.report(event := events.Lowered(worthwhile(self._exponent, power), reason))
-        return event.power
+        power = worthwhile(self._exponent, power)
+        self.report(lowered(power, reason))
+        return power
 
     def _build(self, power: int, tries: int) -> Proof | None:
         if not power:
             return None
-        self.report(events.Building(power, again=tries > 0))
+        self.report(Notice(f"builds its proof of power {power}{' again, as the last did not verify' if tries else ''}"))
         start, loaded, middles = time.monotonic(), list[int](), []
 
         def load(k: int) -> mpz:
@@ -135,5 +137,5 @@ class Prover:
             durable.when_there_is_room(write, f"write {path}", self.stop)
         except OSError as error:
             raise OwlError(f"{path} cannot be written: {error.strerror}. Savefiles and residues are kept") from error
-        self.report(events.Ready(path))
+        self.report(Notice(f"proof verified: {path.name}"))
         return ProofInfo(proof.power, proofs.md5(parts))

@@ -20,8 +20,7 @@ from owl.tasks.checking.gerbicz import Chain, res64
 from owl.tasks.checking.recovery import Recovery, open_engine
 from owl.tasks.checking.schedule import Options
 from owl.tasks.checking.squarings import Squarings
-from owl.tasks.events import Report
-from owl.tasks.proof import events
+from owl.tasks.events import Notice, Report
 from owl.tasks.proof.folding import Folding
 from owl.tasks.proof.points import spans
 
@@ -29,19 +28,19 @@ from owl.tasks.proof.points import spans
 def verify_proof(path: Path, source: EngineFactory, report: Report, stop: Stop) -> None:
     """Raises OwlError unless it is valid. Nothing is saved."""
     proof = proofs.load(path)
-    p, low_bits, is_prime = proof.exponent, None, None
+    p = proof.exponent
     if p == 2:
         raise OwlError(f"{path} is refused: M2 is the base itself, and has no proof")
     with closing(open_engine(p, source, Chain, report)) as recovery:
         if not holds(proof, recovery, Checkpointer(NoFiles(p), report, stop)):
             raise OwlError(f"{path} is not a valid proof: it is damaged, or its test went wrong")
-    if proof.squarings == p:
+    text = f"{path} is a valid proof of power {proof.power}"
+    if proof.squarings == p:  # a proof of version 1 ends after more squarings, and gives no verdict
         residue = divide(proof.final, 9, p)
-        low_bits, is_prime = (
-            res64(residue),
-            residue_types.is_probable_prime(residue, p, proof.factors, stop.raise_if_requested),
-        )
-    report(events.Valid(path, proof.power, proof.factors, low_bits, is_prime))
+        is_prime = residue_types.is_probable_prime(residue, p, proof.factors, stop.raise_if_requested)
+        number = "the cofactor" if proof.factors else f"2^{p} - 1"
+        text += f": res64 {res64(residue):016x}, {number} is {'a probable prime' if is_prime else 'composite'}"
+    report(Notice(text))
 
 
 def holds(proof: Proof, recovery: Recovery[Chain], checkpointer: Checkpointer[PrpState]) -> bool:
@@ -51,10 +50,10 @@ def holds(proof: Proof, recovery: Recovery[Chain], checkpointer: Checkpointer[Pr
         first, second = (Folding(chain, shift).last_claim(proof, checkpointer.check_stop) for shift in (0, 1))
         chain.engine.write(chain.scratch, proof.final)
         chain.engine.copy(chain.x, chain.scratch)
-        is_sound = chain.engine.read(chain.x) == proof.final and chain.is_sound(proof.final)
+        is_sound = chain.engine.read(chain.x) == proof.final and chain.passes_known_answer(proof.final)
         return first if first == second and is_sound else None
 
-    recovery.forgive()
+    recovery.reset_failure_streak()
     a, b = recovery.retry(last_claim, 0, 0)
     if reduce(a * math.prod(proof.factors), proof.exponent) == 0:  # 0 = 0 would say nothing of the number tested
         return False

@@ -13,8 +13,8 @@ from owl.gimps.assignments import TfAssignment
 from owl.gimps.results import TfResult
 from owl.stop import Stop
 from owl.tasks.checking.checkpointer import Checkpointer
-from owl.tasks.events import Progress, Report
-from owl.tasks.tf import events
+from owl.tasks.events import Notice, Progress, Report
+from owl.tasks.formatting import duration, error_suffix, percent
 from owl.tasks.tf.goals import LIVE_CLASSES, Goal, Place, ghz_days, goals
 from owl.tasks.tf.split import prime_factors
 from owl.tasks.tf.sweep import sweep
@@ -23,6 +23,7 @@ SAVE_SECONDS = 30.0
 LINE_SECONDS = 60.0
 FIRST_LINE_SECONDS = 5.0
 UNITS = 1000  # of progress, in a class
+_DAY = 86400  # seconds
 
 AfterFactor = Literal["class", "level", "never"]
 
@@ -53,7 +54,7 @@ def clean_up(folder: Path, assignment: TfAssignment) -> None:
     goals(assignment)[0].checkpoints(folder).remove()
 
 
-def glance(folder: Path, assignment: TfAssignment) -> Progress | None:
+def saved_progress(folder: Path, assignment: TfAssignment) -> Progress | None:
     """How far its first goal has come, by the newest checkpoint."""
     goal = goals(assignment)[0]
     place = goal.checkpoints(folder).newest()
@@ -63,8 +64,19 @@ def glance(folder: Path, assignment: TfAssignment) -> Progress | None:
 
 
 def _progress(place: Place, done: float) -> Progress:
-    stage = f"TF {place.bits - 1}-{place.bits}"
-    return Progress(stage, int(done * UNITS), LIVE_CLASSES * UNITS, place.pace / UNITS, place.errors)
+    return Progress(_stage(place.bits), int(done * UNITS), LIVE_CLASSES * UNITS, place.pace / UNITS, place.errors)
+
+
+def progress_notice(place: Place, done: float, credit: float) -> Notice:
+    """Return the log line for `done` classes of a level that earns `credit` GHz-days."""
+    share = f"class {int(done):3}/{LIVE_CLASSES} {percent(int(done * UNITS), LIVE_CLASSES * UNITS)}"
+    rate = f"{place.pace:.3f} s/class, {credit * _DAY / (LIVE_CLASSES * place.pace):.1f} GHz-d/day"
+    eta = duration((LIVE_CLASSES - done) * place.pace)
+    return Notice(f"{_stage(place.bits)} {share}; {rate}; ETA {eta}{error_suffix(place.errors)}")
+
+
+def _stage(bits: int) -> str:
+    return f"TF {bits - 1}-{bits}"
 
 
 @dataclass
@@ -96,7 +108,8 @@ class _Search:
         whole = level(exponent, bits)
         credit = ghz_days(exponent, bits - 1, bits) * (span.stop - span.start) / (whole.stop - whole.start)
         savefile, self.checkpointer.loaded = self.checkpointer.loaded, None
-        self.report(events.LevelBegan(bits, span, credit, place.classes, savefile))
+        start = f"resumes at class {place.classes}/{LIVE_CLASSES}, from {savefile}" if savefile else "begins"
+        self.report(Notice(f"{_stage(bits)} {start}: k from {span.start} to {span.stop - 1}, {credit:,.2f} GHz-days"))
         save_due, line_due = clock() + SAVE_SECONDS, None
         with closing(sweep(exponent, span, place, self.source, self.report)) as steps:
             for step in steps:
@@ -109,13 +122,14 @@ class _Search:
                     self.checkpointer.save(place, step.place.classes)
                     save_due = clock() + SAVE_SECONDS
                 for factor in sorted(found.keys() & self._news(place)):
-                    self.report(events.FactorFound(factor, found[factor]))
+                    within = f", which divides the candidate {found[factor]}" if found[factor] > factor else ""
+                    self.report(Notice(f"TF finds the factor {factor}, k = {factor // (2 * exponent)}{within}"))
                 self.report(_progress(step.place, step.done))
                 if is_last:
                     return place
                 line_due = line_due or clock() + FIRST_LINE_SECONDS  # the first pieces are too short to tell the pace
                 if clock() >= line_due:
-                    self.report(events.Searched(bits, step.done, place.pace, credit, place.errors))
+                    self.report(progress_notice(place, step.done, credit))
                     line_due = clock() + LINE_SECONDS
         return place.next_level()  # it holds no candidate
 

@@ -50,7 +50,7 @@ def saved(folder, monkeypatch):
     """The states that were to be saved. Nothing is written, and gmpy2 repeats no test."""
     states = []
     monkeypatch.setattr(prp, "CONFIRM_LIMIT", 0)
-    monkeypatch.setattr(schedule, "measure_pace", lambda *arguments: 1e-6)
+    monkeypatch.setattr(schedule, "measure_iteration_time", lambda *arguments: 1e-6)
     monkeypatch.setattr(Checkpointer, "save", lambda checkpointer, state, k: states.append(state))
     monkeypatch.setattr(Series, "newest_first", lambda series: [])
     return states
@@ -83,7 +83,7 @@ def a_verification(device, saved):
     (path := Path("proof")).write_bytes(true_proof(P, 1))
     events = []
     verify_proof(path, device, events.append, Stop())
-    assert events[-1].res64 == oracle.fermat(P) % 2**64
+    assert f"res64 {oracle.hex64(oracle.fermat(P))}," in events[-1].text
 
 
 def a_stage_1(device, saved, start=None):

@@ -23,7 +23,7 @@ def test_block(exponent, pace, check_every, block):
 
 
 def test_a_slow_device_gets_short_blocks(owl, monkeypatch):
-    monkeypatch.setattr(schedule, "measure_pace", lambda engine, scratch: 0.2)
+    monkeypatch.setattr(schedule, "measure_iteration_time", lambda engine, scratch: 0.2)
     assert "blockSize 10\n" in owl("-prp", 9973, "-iters", 1).out
 
 

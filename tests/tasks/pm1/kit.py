@@ -1,6 +1,7 @@
 """Known factors, pools that err or have a card's sizes, and a way to run P-1 on them."""
 
 import math
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,7 @@ from owl.stop import Stop
 from owl.tasks.pm1 import Pm1Options, run_pm1
 from owl.tasks.pm1.state import savefiles
 from tests.oracle import modulus, rows
+from tests.tasks.kit import log_of
 
 METHODS = ("pairing", "polynomial")
 GB = 10**9
@@ -27,6 +29,12 @@ class Row(NamedTuple):
     factor: int
     b1: int
     b2: int
+
+
+class LoggedPlan(NamedTuple):
+    low: int
+    high: int
+    slots: int
 
 
 ROWS = [Row(*map(int, row.values())) for row in rows("pm1.csv")]
@@ -81,6 +89,15 @@ class Bench:
 
     def seen(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
+
+    @property
+    def log(self):
+        return log_of(self.events)
+
+    def plans(self):
+        """Return the plans of stage 2 that were logged."""
+        found = re.findall(r"P-1 stage 2 from (\d+) to (\d+) .*: (\d+) buffers", self.log)
+        return [LoggedPlan(*map(int, numbers)) for numbers in found]
 
     def saved(self, p):
         return savefiles(self.folder, p).newest()

@@ -7,12 +7,11 @@ import gmpy2
 import pytest
 
 from owl.arithmetic.exact import ExactBankFactory
-from owl.display import describe
 from owl.errors import OutOfMemoryError
 from owl.stop import Stopped
 from owl.storage import durable
-from owl.tasks import events as common
-from owl.tasks.pm1 import events, factors, run, savefiles
+from owl.tasks import events
+from owl.tasks.pm1 import factors, run, savefiles
 from tests.faults import FaultyDevice
 from tests.oracle import DATA, modulus
 from tests.tasks.pm1.kit import METHODS, ROWS, FaultyBankFactory, row, stage_1
@@ -58,7 +57,7 @@ def test_known_factors_neither_end_the_run_nor_come_again(bench):
 def test_stage_2_is_extended_and_never_shortened(bench, method):
     assert bench.run(ROW.p, ROW.b1, 5000, method=method).factors == ()
     assert bench.run(ROW.p, ROW.b1, ROW.b2, method=method, source=None).factors == (ROW.factor,)
-    assert bench.seen(events.Planned)[0].low == 5000
+    assert bench.plans()[0].low == 5000
     for b1, b2 in ((ROW.b1, 5000), (10, 0)):
         result = bench.run(ROW.p, b1, b2, source=None, banks=ExactBankFactory(0))
         assert (result.b1, result.b2, result.factors) == (ROW.b1, ROW.b2, (ROW.factor,))
@@ -88,7 +87,7 @@ def test_b1_is_changed_after_a_stop_in_stage_2(bench, check_always, method, firs
 
 def test_b2_start_skips_only_the_primes_below_it(bench):
     assert bench.run(ROW.p, ROW.b1, ROW.b2, line={"b2_start": ROW.b2}).factors == (ROW.factor,)
-    assert bench.seen(events.Planned)[0].low == ROW.b2 - 1
+    assert bench.plans()[0].low == ROW.b2 - 1
 
 
 def test_primes_skipped_once_are_not_taken_as_covered(bench):
@@ -101,13 +100,15 @@ def test_the_plan_comes_before_stage_1_and_the_engine_is_closed_before_the_bank(
     device = FaultyDevice()
     banks = FaultyBankFactory(lambda *_: None if device.engines[0].closed else pytest.fail("the engine is open"))
     bench.run(ROW.p, source=device, banks=banks)
-    assert [type(event) for event in bench.events[:3]] == [events.Outlook, events.Planned, events.Stage1Began]
-    outlook = bench.events[0]
-    assert outlook.chosen == ("B1", "B2")
-    assert outlook.b2 > outlook.b1
-    assert 0 < outlook.chance < 1
-    assert outlook.seconds > 0
-    assert banks.opened[0].slots == bench.events[1].plan.slots
+    estimate, plan, stage_1_began = bench.log.splitlines()[:3]
+    shape = r"P-1 with B1=(\d+), B2=(\d+) \(owl chose B1 and B2\): ([\d.]+)% chance .*; about (\d+) s"
+    b1, b2, percent, seconds = map(float, re.fullmatch(shape, estimate).groups())
+    assert plan.startswith("P-1 stage 2 from")
+    assert stage_1_began.startswith("P1 B1=")
+    assert b2 > b1
+    assert 0 < percent < 100
+    assert seconds > 0
+    assert banks.opened[0].slots == bench.plans()[0].slots
 
 
 def test_too_little_memory_is_refused_before_any_work(bench):
@@ -118,7 +119,7 @@ def test_too_little_memory_is_refused_before_any_work(bench):
 
 def test_an_optional_run_that_does_not_pay_says_so(bench):
     assert bench.start(ROW.p, source=None, line={"tf_bits": 99}, optional=True) is None
-    assert "more than it saves" in describe(bench.events[0], ROW.p)
+    assert "more than it saves" in bench.log.splitlines()[0]
 
 
 @pytest.fixture
@@ -150,7 +151,7 @@ def test_the_device_is_free_before_the_gcds_end_and_their_order_changes_nothing(
 
 def test_a_stop_in_stage_2_saves_how_far_it_came(bench, slow_gcd):
     with pytest.raises(Stopped):
-        bench.run(ROW.p, ROW.b1, 10**14, watch=bench.stop_at(common.Progress, 12))
+        bench.run(ROW.p, ROW.b1, 10**14, watch=bench.stop_at(events.Progress, 12))
     assert bench.saved(ROW.p).high == bench.seen(events.Stage2Checked)[-1].covered > ROW.b2
     slow_gcd.set()
     assert ROW.factor in bench.run(ROW.p, ROW.b1, ROW.b2).factors
@@ -162,7 +163,7 @@ def test_damaged_savefiles_are_passed_over(bench, check_always):
     newest.write_bytes(b"")
     second.write_bytes(second.read_bytes()[:-1] + b"\xff")
     assert bench.run(ROW.p, ROW.b1, ROW.b2).factors == (ROW.factor,)
-    assert [event.savefile for event in bench.seen(common.PassedOver)] == [newest, second]
+    assert re.findall("passes over (.*?): it", bench.log) == [str(newest), str(second)]
 
 
 def test_a_full_disk_does_not_change_the_result(bench, monkeypatch):
@@ -171,14 +172,14 @@ def test_a_full_disk_does_not_change_the_result(bench, monkeypatch):
 
     monkeypatch.setattr(durable, "replace", full)
     assert bench.run(ROW.p, ROW.b1, ROW.b2).factors == (ROW.factor,)
-    assert bench.seen(common.SaveFailed)
+    assert "could not save" in bench.log
 
 
 @pytest.mark.parametrize("stage", ["stage-1", "extension", "stage-2"])
 def test_savefiles_of_format_1_resume(bench, stage):
     shutil.copytree(DATA / "pm1" / stage, bench.folder)
     assert bench.run(ROW.p, ROW.b1, ROW.b2).factors == (ROW.factor,)
-    assert bench.seen(events.Resumed)
+    assert "P-1 goes on from" in bench.log
     assert bench.saved(ROW.p).x == stage_1(ROW.p, ROW.b1)
 
 
@@ -191,6 +192,6 @@ def test_its_savefiles_go_without_those_of_a_test(bench):
 
 def test_autoprimenet_can_read_the_log(bench):
     bench.run(100523, 1000, 3001, line={"factors": (1229001636703,)})
-    log = "\n".join(f"100523 {describe(e, 100523)}" for e in bench.events if not isinstance(e, common.Progress))
+    log = "\n".join(f"100523 {line}" for line in bench.log.splitlines())
     assert re.search(r"^100523 P1 B1=1000, B2=3001; 1456 bits.*^100523 P1 +1456 .*; +\d+ us/it", log, re.M | re.S)
     assert "\n100523 P2 3001/3001:" in log

@@ -7,8 +7,8 @@ from gmpy2 import mpz, powmod
 from owl.arithmetic.exact import ExactEngine
 from owl.errors import DeviceError, OutOfMemoryError
 from owl.stop import Stopped
-from owl.tasks import events as common
-from owl.tasks.pm1 import events, factors
+from owl.tasks import events
+from owl.tasks.pm1 import factors
 from owl.tasks.pm1.powering import Powering
 from owl.tasks.pm1.stage1 import best_start
 from owl.tasks.pm1.state import State
@@ -64,7 +64,7 @@ def test_the_bound_reported_is_the_bound_covered_however_it_changes(bench, check
     for blocks in [*rng.choices(range(1, 30), k=4), 1000]:
         b1 = rng.randint(200, 600)
         with suppress(Stopped):
-            result = bench.run(P, b1, 0, watch=bench.stop_at(common.Progress, blocks))
+            result = bench.run(P, b1, 0, watch=bench.stop_at(events.Progress, blocks))
             assert result.b1 >= b1
             assert gcds[-1] == stage_1(P, result.b1) - 1
     assert gcds
@@ -72,8 +72,8 @@ def test_the_bound_reported_is_the_bound_covered_however_it_changes(bench, check
 
 def test_a_stop_loses_no_block(bench):
     with pytest.raises(Stopped):
-        bench.run(P, 5000, 0, watch=bench.stop_at(common.Progress, 20))
-    last = bench.seen(common.Progress)[-1]
+        bench.run(P, 5000, 0, watch=bench.stop_at(events.Progress, 20))
+    last = bench.seen(events.Progress)[-1]
     bench.run(P, 5000, 0)
     began = bench.seen(events.Stage1Began)[0]
     assert 0 < began.bits - began.done == last.total - last.done < began.bits
@@ -81,7 +81,7 @@ def test_a_stop_loses_no_block(bench):
 
 def test_a_long_stage_1_just_begun_gives_way_to_a_short_one(bench):
     with pytest.raises(Stopped):
-        bench.run(P, 50000, 0, watch=bench.stop_at(common.Progress))
+        bench.run(P, 50000, 0, watch=bench.stop_at(events.Progress))
     assert bench.run(P, 100, 0).b1 == 100
 
 

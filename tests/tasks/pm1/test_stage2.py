@@ -12,10 +12,10 @@ from owl.arithmetic import exact
 from owl.arithmetic.exact import ExactBank, ExactBankFactory
 from owl.errors import DeviceError, OutOfMemoryError
 from owl.stop import Stop, Stopped
-from owl.tasks import events as common
+from owl.tasks import events
 from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.checking.gerbicz import res64
-from owl.tasks.pm1 import MAX_B1, events, stage2
+from owl.tasks.pm1 import MAX_B1, stage2
 from owl.tasks.pm1.planner import Planner
 from owl.tasks.pm1.plans import Polynomial
 from owl.tasks.pm1.polynomial import PolynomialSweep
@@ -61,7 +61,7 @@ class Tracer:
         seen = count(1)
 
         def report(event):
-            assert not isinstance(event, common.CheckFailed)
+            assert not isinstance(event, events.CheckFailed)
             stop.requested |= isinstance(event, events.Stage2Checked) and next(seen) == checks
 
         checkpointer = Checkpointer(savefiles(folder, self.exponent), report, stop)
@@ -110,7 +110,7 @@ def test_a_resume_from_each_checkpoint_finds_the_factor(bench, tmp_path, check_a
         banks = ExactBankFactory((25 + 7 * number) * SLOT_BYTES)
         result = bench.run(ROW.p, ROW.b1, ROW.b2, method=METHODS[number % 2], banks=banks, source=None)
         assert (result.b2, result.factors) == (ROW.b2, (ROW.factor,))
-        assert [event.low for event in bench.seen(events.Planned)] == [covered] * (covered < ROW.b2)
+        assert [plan.low for plan in bench.plans()] == [covered] * (covered < ROW.b2)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -172,8 +172,8 @@ def test_a_dead_bank_overwrites_no_checkpoint(bench, method, stuck):
 def test_a_failed_allocation_is_planned_again_with_less(bench, method, slots):
     result = bench.run(ROW.p, ROW.b1, ROW.b2, banks=FaultyBankFactory(really_fit=slots), method=method)
     assert result.factors == (ROW.factor,)
-    plans = [event.plan.slots for event in bench.seen(events.Planned)]
-    assert len(plans) == len(bench.seen(events.AllocationFailed)) + 1 > 1
+    plans = [plan.slots for plan in bench.plans()]
+    assert len(plans) == bench.log.count("again with less memory") + 1 > 1
     assert plans[-1] <= slots
 
 

@@ -12,10 +12,9 @@ import pytest
 from owl.errors import DeviceError, OutOfMemoryError, OwlError
 from owl.stop import Stopped
 from owl.tasks.proof import ProofOptions, discard
-from owl.tasks.proof.events import Building
 from tests import oracle
 from tests.faults import FaultyDevice, flip
-from tests.tasks.kit import Killed, Told, fail_writes, faulty_at_each_step, progress_of
+from tests.tasks.kit import Killed, Told, fail_writes, faulty_at_each_step, progress_of, says
 from tests.tasks.proof.kit import assert_proven, hand_over, points, prp, residue_file, true_proof
 
 P = 1277
@@ -144,7 +143,7 @@ def test_memory_that_is_taken_for_a_moment_costs_no_proof():
 
 @pytest.mark.parametrize(
     "stop_at",
-    [progress_of("PRP", 700), lambda event: isinstance(event, Building), progress_of("proof", 4)],
+    [progress_of("PRP", 700), says("builds its proof"), progress_of("proof", 4)],
     ids=["test", "start of build", "build"],
 )
 def test_a_stop_is_heeded_at_once(stop_at):

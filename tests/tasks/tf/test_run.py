@@ -8,16 +8,17 @@ import gmpy2
 import pytest
 
 from owl.arithmetic.searcher import classes, level
-from owl.display import describe
 from owl.errors import DeviceError
 from owl.gimps.assignments import TfAssignment
 from owl.gimps.results import TfResult
 from owl.stop import Stop, Stopped
-from owl.tasks.events import CheckFailed, PassedOver, Progress
-from owl.tasks.tf import TfOptions, clean_up, events, ghz_days, glance, run_tf, sweep
+from owl.tasks.events import CheckFailed, Progress
+from owl.tasks.tf import TfOptions, clean_up, ghz_days, run_tf, saved_progress, sweep
+from owl.tasks.tf.goals import Place
+from owl.tasks.tf.run import progress_notice
 from owl.tasks.tf.split import prime_factors
 from tests import oracle
-from tests.tasks.kit import Killed
+from tests.tasks.kit import Killed, log_of, says
 from tests.tasks.tf.kit import PlainSearchers, brute_force, run
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -101,7 +102,7 @@ def test_stopping_at_the_class_leaves_the_range_incomplete(small_pieces):
 def test_a_composite_candidate_is_split_and_known_parts_are_left_out():
     told = []
     assert run(TfAssignment(113, None, 26, 27), events=told)[0].factors == (3391, 23279)
-    assert events.FactorFound(3391, 3391 * 23279) in told
+    assert f"finds the factor 3391, k = 15, which divides the candidate {3391 * 23279}\n" in log_of(told)
     assert run(TfAssignment(113, None, 26, 27, (3391,)), folder=Path("other"))[0].factors == (23279,)
 
 
@@ -134,7 +135,7 @@ def test_stops_anywhere_lose_nothing_and_redo_nothing(small_pieces, size):
         try:
             results = run(LONG, source, stop=stop)
         except Stopped:
-            assert 0 <= glance(WORK, LONG).done < glance(WORK, LONG).total
+            assert 0 <= saved_progress(WORK, LONG).done < saved_progress(WORK, LONG).total
         assert not source.is_open
         searched += [k for strip in source.searched for k in strip]
     assert results == [TfResult(LONG.exponent, 31, 32, True, (3165735401,))]
@@ -144,7 +145,7 @@ def test_stops_anywhere_lose_nothing_and_redo_nothing(small_pieces, size):
 def test_a_factor_outlives_a_kill(small_pieces):
     small_pieces(100)
     told, source = [], PlainSearchers()
-    source.tamper = lambda found: kill(found) if any(isinstance(e, events.FactorFound) for e in told) else found
+    source.tamper = lambda found: kill(found) if "finds the factor" in log_of(told) else found
     with pytest.raises(Killed):
         run(LONG, source, events=told)
     again = PlainSearchers()
@@ -173,8 +174,8 @@ def test_version_1_resumes_past_a_damaged_checkpoint():
     told, source = [], PlainSearchers()
     assert run(TfAssignment(P, None, 25, 26), source, events=told) == [TfResult(P, 25, 26, True, (FACTOR,))]
     assert source.searched == [strip for strip in classes(P, level(P, 26))[700:] if strip]
-    assert isinstance(told[0], PassedOver)
-    assert "resumes at class 700/960" in describe(told[1], P)
+    assert told[0].text.startswith("passes over")
+    assert "resumes at class 700/960" in told[1].text
     assert [event.errors for event in told if isinstance(event, Progress)] == [2]
 
 
@@ -198,12 +199,11 @@ def test_the_first_line_of_progress_waits_for_a_pace(small_pieces, monkeypatch):
         "owl.tasks.tf.run.clock", lambda: 100 * source.is_open + sum(isinstance(e, Progress) for e in told)
     )
     run(LONG, source, events=told)
-    kinds = [type(event) for event in told]
-    assert kinds.count(events.Searched) == 1
-    assert kinds[: kinds.index(events.Searched)].count(Progress) == 6
+    (line,) = filter(says("s/class"), told)
+    assert sum(isinstance(event, Progress) for event in told[: told.index(line)]) == 6
 
 
 def test_the_rate_is_primenets():
     assert ghz_days(50_000_000, 69, 70) == pytest.approx(2.39127673)
-    line = describe(events.Searched(77, 480.5, 0.895, ghz_days(148777061, 76, 77), 0), 148777061)
+    line = progress_notice(Place(77, pace=0.895), 480.5, ghz_days(148777061, 76, 77)).text
     assert line == "TF 76-77 class 480/960  50.05%; 0.895 s/class, 10344.1 GHz-d/day; ETA 0d 00:07"

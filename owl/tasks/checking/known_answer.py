@@ -7,7 +7,7 @@ from owl.arithmetic.engine import Engine, Register
 from owl.arithmetic.exact import reduce
 
 
-def is_sound(engine: Engine, scratch: Register, short: int, r: Register, value: mpz) -> bool:
+def passes_known_answer(engine: Engine, scratch: Register, short: int, r: Register, value: mpz) -> bool:
     """Whether scratch holds `short`, which the device has just computed, and its product with r is short * value."""
     found = engine.read(scratch)
     engine.multiply(scratch, r)

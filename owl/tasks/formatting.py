@@ -1,0 +1,36 @@
+"""Formats the figures that appear in log lines, progress bars and -status."""
+
+
+def percent(done: int, total: int) -> str:
+    """Return a percentage in seven columns. It is rounded down, so that it shows 100.00% only at the end."""
+    return f"{10_000 * done // max(total, 1) / 100:6.2f}%"
+
+
+def duration(seconds: float) -> str:
+    """Return days, hours and minutes, as in `1d 03:54`."""
+    hours, minutes = divmod(round(seconds / 60), 60)
+    days, hours = divmod(hours, 24)
+    return f"{days}d {hours:02}:{minutes:02}"
+
+
+def rough_duration(seconds: float) -> str:
+    """Return a time in a single unit, as in `4 min`."""
+    if seconds < 120:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def error_suffix(errors: int) -> str:
+    """Return the count of errors that ends a progress line, or "" if there were none."""
+    return f" {errors} errors" if errors else ""
+
+
+def memory_size(size: int) -> str:
+    """Return a number of bytes in KiB or MiB, the unit of -maxAlloc."""
+    return f"{size / 2**20:.1f} MiB" if size >= 2**20 else f"{size / 2**10:.1f} KiB"
+
+
+def disk_size(size: int) -> str:
+    """Return a number of bytes in decimal units, as in `1.8 GB`."""
+    power = min(max((len(str(size)) - 1) // 3, 1), 4)
+    return f"{size / 1000**power:,.1f} {'kMGT'[power - 1]}B"
