@@ -21,7 +21,7 @@ def verdict(result: Result) -> str:
             return f"{p} Cert of {result.squarings} squarings is done"
         case Pm1Result():
             bounds = f"B1={result.b1}" + (f", B2={result.b2}" if result.b2 else "")
-            bounds += f" from {result.b2_start}" if result.b2_start else ""
+            bounds += f", and stage 2 from {result.b2_start} to {result.b2_end}" if result.b2_start else ""
             return f"{p} has {_factors(result.factors)} by P-1 with {bounds}"
         case TfResult():
             part = "" if result.range_complete else "in the part searched "

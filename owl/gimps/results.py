@@ -62,12 +62,14 @@ class CertResult:
 class Pm1Result:
     exponent: int
     b1: int
-    b2: int | None  # None unless stage 2 ran
+    b2: int | None  # stage 2 has covered every prime from B1 to here; None if there is no such range
     factors: tuple[int, ...]  # new ones only
     words: int = 0
     errors: int = 0
     known_factors: tuple[int, ...] = ()
-    b2_start: int | None = None  # if stage 2 has skipped the primes below
+    # A range that stage 2 has covered above a gap. It is kept out of `b2`, which PrimeNet takes to start at B1.
+    b2_start: int | None = None
+    b2_end: int | None = None
 
 
 @dataclass(frozen=True)
@@ -137,6 +139,7 @@ def _own_fields(result: Result) -> Fields:
                 "b1": result.b1,
                 "b2": result.b2,
                 "b2-start": result.b2_start,
+                "b2-end": result.b2_end,
                 "factors": _decimal(result.factors),
                 "known-factors": _decimal(result.known_factors),
                 "fft-length": result.words or None,

@@ -14,7 +14,7 @@ from owl.storage import durable
 from owl.storage.locks import locked
 
 _TASK = "exponent", "worktype", "status", "known-factors", "squarings", "bitlo", "bithi", "rangecomplete"
-_OUTCOME = *_TASK, "res64", "residue-type", "sha3-hash", "b1", "b2", "b2-start", "factors"
+_OUTCOME = *_TASK, "res64", "residue-type", "sha3-hash", "b1", "b2", "b2-start", "b2-end", "factors"
 _ANY_ID = "any"
 _TAIL_BYTES = 2**16
 _MAX_LINE_BYTES = 2**20

@@ -189,7 +189,8 @@ def test_a_result_names_the_primes_that_stage_2_was_told_to_skip(owl):
     for start in (5000, 11):
         WORK.write_text(f"Pminus1=1,2,1277,-1,10,6000,60,{start}")
         owl()
-    assert [(result["b2"], result.get("b2-start")) for result in results()] == [(6000, 5000), (6000, None)]
+    bounds = [[result.get(name) for name in ("b2", "b2-start", "b2-end")] for result in results()]
+    assert bounds == [[None, 5000, 6000], [6000, None, None]]
 
 
 def levels():

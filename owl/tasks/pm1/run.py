@@ -168,8 +168,8 @@ class _Task:
         found = factors.find(multiple, p, known, state.b1, b2 or 0)
         outcome = ", ".join(map(str, found)) or "no factor"
         self.checkpointer.report(Notice(f"P{stage} GCD: {outcome} ({time.monotonic() - start:.1f}s)"))
-        b2_start = state.low + 1 if b2 and state.low > state.b1 else None
-        return Pm1Result(p, state.b1, b2, found, state.words, state.errors, known, b2_start)
+        result = Pm1Result(p, state.b1, b2, found, state.words, state.errors, known)
+        return replace(result, b2=None, b2_start=state.low + 1, b2_end=b2) if b2 and state.low > state.b1 else result
 
 
 def _beside(work: Callable[[], Pm1Result], exponent: int) -> Future[Pm1Result]:
