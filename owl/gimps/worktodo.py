@@ -153,17 +153,21 @@ class Worktodo:
         for number, text in enumerate(texts, 1):
             if text not in self._meanings:
                 try:
-                    self._learn(text)
+                    for note in self._learn(text):
+                        log.info(f"{self.path} line {number}, {shown(text)}: {note}")
                 except OwlError as reason:
                     self._meanings[text] = None
                     self._name(number, text, reason)
 
-    def _learn(self, text: bytes) -> None:
-        self._meanings[text] = assignment = worklines.parse(usertext.plain(text))
+    def _learn(self, text: bytes) -> list[str]:
+        """Parse the line and index it. Return the parser's notes on it."""
+        notes: list[str] = []
+        self._meanings[text] = assignment = worklines.parse(usertext.plain(text), notes.append)
         if assignment:
             self._texts[assignment.exponent].add(text)
         if isinstance(assignment, CertAssignment):
             self._certs.add(text)
+        return notes
 
     def _name(self, number: int, text: bytes, reason: object) -> None:
         self.skipped_any = True

@@ -1,34 +1,29 @@
 """Text as people save it on Windows and paste it from web pages."""
 
+import logging
 import re
 from contextlib import suppress
 from pathlib import Path
 
+from anyascii import anyascii
+from bs4.dammit import UnicodeDammit
+
 from owl.errors import OwlError
-
-# What web pages and word processors make of quotes, hyphens and digits, and the invisible marks that they add
-_PLAIN = {
-    **dict.fromkeys([*range(0x201C, 0x2020), 0xAB, 0xBB], '"'),
-    **dict.fromkeys(range(0x2018, 0x201C), "'"),
-    **dict.fromkeys([*range(0x2010, 0x2016), 0x2212], "-"),
-    **{wide: chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)},
-    **dict.fromkeys([*range(0x200B, 0x2010), *range(0x202A, 0x202F), *range(0x2060, 0x206A), 0xFEFF, 0xAD], ""),
-}
-
-# Each program adds lines in its own encoding, whatever the file's: PowerShell's >> in UTF-16, AutoPrimeNet in ASCII.
-# So each line is judged alone. One in UTF-16 has a zero byte in its first letter, and ends in a line feed of two bytes.
-_LINE = re.compile(
-    rb"(?P<utf_16_le>(?=\xff\xfe|(?:[^\n]\x20){0,9}[^\0]\0)(?:(?:(?!\0\0)..){0,8000}?\n\0|(?:(?!\0\0)[^\n]{2}){1,8000}\Z))"
-    rb"|(?P<utf_16_be>(?=\xfe\xff|(?:\x20[^\n]){0,9}\0[^\0])(?:(?:(?!\0\0)..){0,8000}?\0\n|(?:(?!\0\0)[^\n]{2}){1,8000}\Z))"
-    rb"|[^\n]*\n\0?|.+",
-    re.DOTALL,
-)
 
 IN_THOUSANDS = r"[1-9][0-9]{0,2}(?:[,.'_\s][0-9]{3})+"
 
+_TYPOGRAPHY = re.compile(r"[«»\xad\u200b-\u2015\u2018-\u201f\u202a-\u202e\u2060-\u2069\u2212\ufeff\uff01-\uff5e]")
+# PowerShell's >> appends UTF-16 to a file of any encoding, which leaves a line with a NUL after each letter.
+_PADDED_LINE = re.compile(rb"(?:^|(?<=\n)|(?<=\n\0))(?:\xff\xfe)?((?:[^\0\n]\0)*+(?:\n\0(?!\0)|\Z))")
+_ASCII_LINE = re.compile(rb"[\r\n -~]{4}")  # AutoPrimeNet appends such lines to a file of any encoding
+
+logging.getLogger("bs4.dammit").disabled = True  # it warns of empty input
+
 
 def read(path: Path, limit: int) -> bytes:
-    """The file, with any lines of UTF-16 turned into UTF-8 and all others as they are. A missing one is empty."""
+    """Return the file's bytes, or none if it is missing, with UTF-16 rewritten so that a line end is one byte.
+
+    All other lines are left as they are. `plain` turns a line into text."""
     try:
         size = path.stat().st_size
         if size > limit:
@@ -36,42 +31,52 @@ def read(path: Path, limit: int) -> bytes:
         data = path.read_bytes()
     except FileNotFoundError:
         return b""
-    return _LINE.sub(_narrowed, data) if b"\0" in data else data
+    if b"\0" not in data:  # a long work file is read before each task
+        return data
+    text, encoding = _decode(data)
+    if encoding.startswith(("utf-16", "utf-32")):
+        lines = ((line.encode(encoding), line.encode()) for line in re.split("(?<=\n)", text))
+        data = b"".join(old if _ASCII_LINE.match(old) else new for old, new in lines)
+    return _PADDED_LINE.sub(lambda line: line[1][::2], data)
 
 
 def plain(line: bytes) -> str:
-    """What a keyboard would have given."""
-    try:
-        return plain_text(line.decode())
-    except UnicodeDecodeError:
-        return plain_text(line.decode("cp1252", "replace"))
+    """Return the line as text, without typography."""
+    return plain_text(_decode(line)[0])
 
 
 def plain_text(text: str) -> str:
-    return text if text.isascii() else text.translate(_PLAIN)
+    """Return the text with ASCII for its quotes, dashes and full-width forms, and without invisible marks.
+
+    Letters and other signs stay, as they may be part of a name."""
+    return _TYPOGRAPHY.sub(lambda mark: '"' if mark[0] in "«»" else anyascii(mark[0]), text)
 
 
 def as_on_disk(path: Path) -> Path:
-    """For a path that was made plain: a real file or folder may well have a curly apostrophe or a dash in its name."""
+    """Return the existing path that `plain_text` turns into this one, or else the path itself.
+
+    A real file or folder may well have a curly apostrophe or a dash in its name."""
     found = Path()
     with suppress(OSError):
         for name in path.parts:
             found /= name
             if not found.exists():
-                found = min((twin for twin in found.parent.iterdir() if plain_text(twin.name) == name), default=found)
+                found = min((real for real in found.parent.iterdir() if plain_text(real.name) == name), default=found)
         return found
     return path
 
 
 def without_separators(number: str) -> str:
-    """For where a whole number is due, and so 1.000 can only be a thousand. Any other text stays."""
+    """Return a whole number without its thousands separators, and any other text unchanged. 1.000 is a thousand."""
     return re.sub("[^0-9]", "", number) if re.fullmatch(IN_THOUSANDS, number) else number
 
 
 def with_hidden_ending(path: Path) -> Path:
-    """Windows hides the .txt that Notepad adds, and so shows this file under the name of `path`."""
+    """Return the path with the extra .txt that Notepad adds and Windows hides."""
     return path.with_name(f"{path.name}.txt")
 
 
-def _narrowed(line: re.Match[bytes]) -> bytes:
-    return line[0].decode(line.lastgroup, "replace").removeprefix("\ufeff").encode() if line.lastgroup else line[0]
+def _decode(data: bytes) -> tuple[str, str]:
+    """Return the text and the name of its encoding."""
+    found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"])
+    return found.unicode_markup or "", found.original_encoding or ""

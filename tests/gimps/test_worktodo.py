@@ -108,9 +108,9 @@ def test_additions_go_to_the_end(owl, queued):
 
 def test_additions_that_are_not_text_are_named_once_and_left(owl):
     Path("worktodo.txt").write_text("101\n")
-    Path("worktodo.add").write_text("103\n", "utf-32")
+    Path("worktodo.add").write_bytes(b"PK\3\4\0\0\n103\n")
     assert owl().out.count("save the file as UTF-8") == 1
-    assert (Path("worktodo.txt").read_text(), Path("worktodo.add").read_text("utf-32")) == ("", "103\n")
+    assert (Path("worktodo.txt").read_text(), Path("worktodo.add").read_bytes()) == ("", b"PK\3\4\0\0\n103\n")
 
 
 @pytest.mark.parametrize(("queued", "expected"), [("101\n103\n", "101\n103\n"), ("1103\n", "1103\n103\n")])

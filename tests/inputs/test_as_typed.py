@@ -19,7 +19,6 @@ ENCODINGS = {
     "Notepad's UTF-8": lambda text: text.encode("utf-8-sig"),
     "ANSI": lambda text: text.encode("cp1252"),
     "PowerShell's >": lambda text: codecs.BOM_UTF16_LE + text.encode("utf-16-le"),
-    "PowerShell's >>": lambda text: text.encode("utf-16-le"),
     "Notepad's UTF-16 BE": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
 }
 saved_by_each = pytest.mark.parametrize("encode", ENCODINGS.values(), ids=ENCODINGS)
@@ -48,13 +47,37 @@ def test_a_work_file(owl, encode, name):
 
 def test_programs_add_lines_to_one_file_each_in_its_own_encoding(folder):
     chance = random.Random(1)
-    for _ in range(300):
-        lines = chance.choices(["PRP=127\r\n", "\r\n", "\n", "# 上 Ċ é\r\n", "7\n", "# \n", "\u200b101\r\n"], k=6)
-        wide = [line.strip() and chance.random() < 0.5 for line in lines]
-        WORK.write_bytes(
-            b"".join(line.encode("utf-16-le" if w else "utf-8") for line, w in zip(lines, wide, strict=True))
-        )
+    for _ in range(500):
+        lines = chance.choices(["PRP=127\r\n", "# mine\r\n", "1277\n", "Test=107,60\n"], k=6)
+        encodings = [chance.choice(["utf-8", "utf-16", "utf-16-le"]), *chance.choices(["utf-8", "utf-16-le"], k=5)]
+        WORK.write_bytes(b"".join(map(str.encode, lines, encodings)))
         assert usertext.read(WORK, 1000).decode() == "".join(lines)
+
+
+@pytest.mark.parametrize("line", ["PRP=107\n", "PRP=107\r\n"])
+def test_a_line_that_autoprimenet_adds_to_a_utf_16_file(owl, line):
+    WORK.write_bytes("# mine\r\n101\r\n".encode("utf-16") + line.encode())
+    owl()
+    assert (outcomes(), WORK.read_bytes()) == ([expected(101), expected(107)], b"# mine\r\n")
+
+
+def test_utf_16_becomes_utf_8_with_all_its_letters(owl):
+    WORK.write_text("# 上 Ċ é\nЖди\n101\n", "utf-16")
+    owl()
+    assert (outcomes(), WORK.read_text("utf-8")) == ([expected(101)], "# 上 Ċ é\nЖди\n")
+
+
+def test_typography_that_powershell_appends_is_named_and_kept(owl):
+    appended = "PRP=1,2,11,-1,“23”\r\n".encode("utf-16-le")
+    WORK.write_bytes(b"101\r\n" + appended)
+    assert "line 2, PRP=1,2,11,-1, 23: it is not plain text; save the file as UTF-8" in owl().out
+    assert (outcomes(), WORK.read_bytes()) == ([expected(101)], appended)
+
+
+def test_flags_that_powershell_appends(owl):
+    Path("config.txt").write_bytes(b"-cpu box\r\n" + "-user zoë\r\n".encode("utf-16-le"))
+    owl("-prp", 101)
+    assert [(result["computer"], result["user"]) for result in results()] == [("box", "zoë")]
 
 
 def test_a_file_that_is_not_text_is_refused_whole(owl):

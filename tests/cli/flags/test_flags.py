@@ -114,7 +114,7 @@ def test_config_is_read_in_the_work_folder_and_the_command_line_wins(owl, folder
         (b"-block ten", "line 1"),
         (b"-user\n-yield", "line 1: -user needs a value"),
         (b"-dir elsewhere", "only on the command line"),
-        ("-yield".encode("utf-32"), "save the file as UTF-8"),
+        (b"-yi\0\0eld", "save the file as UTF-8"),
         (b'-user "ann -cleanup', "is not closed"),
         (b"-use " * 401, "400 flags and values at most"),
     ],
