@@ -94,7 +94,7 @@ def line_trig(plan: Plan) -> Table:
     loners = np.add.outer(np.arange(odd) * even, np.arange(0, even // 2 + 1, shape.width // 32) * odd) % plan.lines
     others = np.add.outer(np.arange(0, plan.lines, shape.width), _labels(plan)[:, 1:, 0])
     k = np.append(loners, others).astype(np.int64)[:, None]  # in the order of `line_of` in lines.cl
-    a, c = np.divmod(np.arange(plan.seconds), second)
+    a, c = np.divmod(np.arange(plan.layer2_threads), second)
     firsts = np.add.outer(np.arange(first) * second * 16, range(0, 16 if shape.ntt else 1, 2)).ravel()
     layers = [(k + plan.lines * a) * c * 16, k * firsts, k * _LAST_HALVES]
     blocks = [(layer, shape.words, 1) for layer in layers]

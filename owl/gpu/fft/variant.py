@@ -115,10 +115,10 @@ class Plan:
     def height_threads(self) -> int:
         """As few as hold the two lines, with 16 points each in the later layers."""
         first, second = self.height_radices
-        return self.seconds if first > 16 else max(16, second << (first - 1).bit_length())
+        return self.layer2_threads if first > 16 else max(16, second << (first - 1).bit_length())
 
     @property
-    def seconds(self) -> int:
+    def layer2_threads(self) -> int:
         """The threads with work in the second layer of the height pass."""
         return math.ceil(self.line / 128) * 16
 
@@ -136,8 +136,8 @@ class Plan:
     def local_bytes(self) -> int:
         """What the kernel that needs most local memory needs."""
         cell = 16 if self.variant.t2_shuffle else 8
-        width, height = 16 * self.width_threads * cell, 16 * self.seconds * cell
-        twiddles = 16 * (self.seconds + (160 if self.shape.ntt else 32)) * (2 if self.shape.odd > 1 else 1)
+        width, height = 16 * self.width_threads * cell, 16 * self.layer2_threads * cell
+        twiddles = 16 * (self.layer2_threads + (160 if self.shape.ntt else 32)) * (2 if self.shape.odd > 1 else 1)
         return max(width, height + twiddles) * 17 // 16 if self.variant.pad else max(width, height)
 
     @property

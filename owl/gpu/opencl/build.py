@@ -50,7 +50,7 @@ def probe(device: Device, ptx: bool = False, cache_control: bool = False, local_
     """Whether a small kernel builds with those features, and with that much local memory."""
     defines = {"PTX": ptx, "CACHE_CONTROL": cache_control, "LOCAL_BYTES": local_bytes}
     try:
-        _compile(device, source("probe"), *(f"-D{name}={value:d}" for name, value in defines.items()))
+        _compile(device, source("common/probe"), *(f"-D{name}={value:d}" for name, value in defines.items()))
     except DeviceError:
         return False
     return True

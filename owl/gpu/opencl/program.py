@@ -20,14 +20,14 @@ class InField(NamedTuple):
 
 File = str | InField
 
-_FIRST = "base", "layers", "layout", "spectra", "lines"
-_TRANSFORMS = "exchange", "strip", "middle", "line"
-_KERNELS = "register", "width", "height"
-_COMPLEX = "fp64/complex", "access", "fp64/butterflies"
+_FIRST = "common/base", "common/layers", "common/layout", "height/spectra", "height/lines"
+_TRANSFORMS = "common/exchange", "width/strip", "height/middle", "height/line"
+_KERNELS = "width/register", "width/width", "height/height"
+_COMPLEX = "channels/float/complex", "common/access", "channels/float/butterflies"
 
-FP64_FILES = (*_FIRST, *_COMPLEX, "fp64/pairs", *_TRANSFORMS, "fp64/carry", *_KERNELS)
-NTT_FILES = (*_FIRST, "ntt/integers", InField(61), InField(31), "ntt/carry", "ntt/both", *_KERNELS)
-CONVOLUTION_FILES = "base", "layers", "spectra", *_COMPLEX, "exchange", "fp64/convolve"
+FP64_FILES = (*_FIRST, *_COMPLEX, "channels/float/pairs", *_TRANSFORMS, "types/fp64", *_KERNELS)
+NTT_FILES = (*_FIRST, "channels/field/integers", InField(61), InField(31), "types/m31_m61", "width/channels", *_KERNELS)
+CONVOLUTION_FILES = "common/base", "common/layers", "height/spectra", *_COMPLEX, "common/exchange", "height/convolve"
 
 
 def passes_files(ntt: bool) -> tuple[File, ...]:
@@ -44,7 +44,14 @@ def _read(name: str) -> str:
 
 
 def _in_field(bits: int) -> str:
-    text = source(f"ntt/m{bits}", "access", "ntt/field", "ntt/butterflies", "ntt/pairs", *_TRANSFORMS)
+    text = source(
+        f"channels/field/m{bits}",
+        "common/access",
+        "channels/field/field",
+        "channels/field/butterflies",
+        "channels/field/pairs",
+        *_TRANSFORMS,
+    )
     names = sorted({*_DEFINED.findall(text), *(f"fft{n}" for n in re.findall(r"COPRIME\((\d+)", text))})
     macros = {"FIELD": bits} | {name: f"{name}_{bits}" for name in names}
     defined = "".join(f"#define {name} {value}\n" for name, value in macros.items())

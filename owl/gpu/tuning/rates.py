@@ -15,7 +15,7 @@ _TURNS, _THREADS_A_CORE, _RUNS = 1024, 2048, 4
 @cache
 def fp64_cost(device: Device) -> float:
     """The time of a multiply-add in FP64, in those of 32 by 32 bits to 64."""
-    program = build_files(device, ("base", "rates"), {"TURNS": _TURNS})
+    program = build_files(device, ("common/base", "common/rates"), {"TURNS": _TURNS})
     stream = Stream(device, words=1, timed=True)
     threads = (device.handle.max_compute_units * _THREADS_A_CORE,)
     kernels = cl.Kernel(program, "in_fp64"), cl.Kernel(program, "in_integers")

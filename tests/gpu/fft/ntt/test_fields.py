@@ -35,7 +35,7 @@ kernel void run_#(global T2_# *points, const int which) {
 def run(field, case, rows):
     """Each row is up to 18 points, and comes back with 18."""
     defines = Plan(10007, NTT_SHAPES[0], Variant(ptx=has_ptx(device()))).defines | {"ON_CPU": int(not device().is_gpu)}
-    text = program.source(*program.NTT_FILES[: program.NTT_FILES.index("ntt/carry")])
+    text = program.source(*program.NTT_FILES[: program.NTT_FILES.index("types/m31_m61")])
     text += KERNEL.replace("#", "61") + KERNEL.replace("#", "31")
     built = _compile(device(), text, *(f"-D{name}={value}" for name, value in defines.items()))
     wrap = 2**64 if field is M61 else 2**32

@@ -14,20 +14,20 @@ INLINE void height(HEIGHT_ARGUMENTS, const Operands slots, local Cell *cells, lo
   const uint me = THREAD(HEIGHT_THREADS), group = GROUP, first_d = NTT ? me / 2 % 8 : 0;
   const Line line = line_of(group, me % 2);
   const global Root *trig = line_trig + group * TRIG_SIZE;
-  const Hold first = strided(me, HEIGHT_1 * EACH, FIRSTS, FIRSTS == HEIGHT_THREADS || me < FIRSTS);
-  const Hold second = strided(me, 16, 16, SECONDS == HEIGHT_THREADS || me < SECONDS);
-  const Hold last = strided(me, 16, 1, LASTS == HEIGHT_THREADS || me < LASTS);
+  const Hold first = strided(me, HEIGHT_1 * EACH, LAYER1_THREADS, LAYER1_THREADS == HEIGHT_THREADS || me < LAYER1_THREADS);
+  const Hold second = strided(me, 16, 16, LAYER2_THREADS == HEIGHT_THREADS || me < LAYER2_THREADS);
+  const Hold last = strided(me, 16, 1, LAYER3_THREADS == HEIGHT_THREADS || me < LAYER3_THREADS);
   T2 u[MAX_HELD];
 
   const bool forward = operation != RESUME;
   const global T2 *from = in + at(layout_in(), line.pair, line.y + me / 2, line.side);
-  if (forward && first.busy) FOR(n, HEIGHT_1 * EACH) u[n] = load(from + at(layout_in(), 0, n * FIRSTS / 2, 0));
+  if (forward && first.busy) FOR(n, HEIGHT_1 * EACH) u[n] = load(from + at(layout_in(), 0, n * LAYER1_THREADS / 2, 0));
   FOR(i, (TRIG_SIZE - 1) / HEIGHT_THREADS + 1) {
     const uint entry = i * HEIGHT_THREADS + me;
     if (PAD && entry < TRIG_SIZE) near_trig[CELLS(entry)] = trig[entry];
   }
   // The second layer rounds the tile up, and what it makes of the cells past the end goes nowhere.
-  if (!PTX && me < 16) FOR(n, SECONDS - LASTS) cells[CELLS(16 * (LASTS + n)) + me] = 0;
+  if (!PTX && me < 16) FOR(n, LAYER2_THREADS - LAYER3_THREADS) cells[CELLS(16 * (LAYER3_THREADS + n)) + me] = 0;
 
   if (forward) {
     if (first.busy) {
@@ -52,9 +52,9 @@ INLINE void height(HEIGHT_ARGUMENTS, const Operands slots, local Cell *cells, lo
   }
 
   if (last.busy) {
-#define LAST_ROOT(table, d) mul((table)[(d) * LASTS + me], TRIG(0, TRIG_LAST + (d)))
+#define LAST_ROOT(table, d) mul((table)[(d) * LAYER3_THREADS + me], TRIG(0, TRIG_LAST + (d)))
 #define LAST_ROOTS(table) \
-  FOR(d, 8) if (d) w[d] = !IS_TABLED(d) ? CHAINED(w, d) : NTT ? (table)[d * LASTS + me] : LAST_ROOT(table, d)
+  FOR(d, 8) if (d) w[d] = !IS_TABLED(d) ? CHAINED(w, d) : NTT ? (table)[d * LAYER3_THREADS + me] : LAST_ROOT(table, d)
     Root w[8];
     if (forward) {
       LAST_ROOTS(last_trig);
@@ -67,7 +67,7 @@ INLINE void height(HEIGHT_ARGUMENTS, const Operands slots, local Cell *cells, lo
       // Registers are better spent on spectra, or on integers, so there the twiddles are read again. For integers
       // an offset of zero that the compiler cannot see does that with fewer spills.
       if (!NTT && operation == MULTIPLY) FORGET(last_trig);
-      if (operation != SQUARE || NTT) LAST_ROOTS(last_trig + (HAS_BACK ? 8 * LASTS : NTT ? get_group_id(1) : 0));
+      if (operation != SQUARE || NTT) LAST_ROOTS(last_trig + (HAS_BACK ? 8 * LAYER3_THREADS : NTT ? get_group_id(1) : 0));
       INTERLEAVED(u, 8, 2, INVERSE);
       FOR(n, 16) u[n] = n >= 2 ? twiddle(u[n], w[n / 2], INVERSE) : tight(u[n]);
     }
@@ -86,6 +86,6 @@ INLINE void height(HEIGHT_ARGUMENTS, const Operands slots, local Cell *cells, lo
   global T2 *to = out + at(layout_out(), line.pair, line.y + me / 2, line.side);
   FOR(n, HEIGHT_1 * EACH) {
     if (n >= EACH || NTT) u[n] = twiddle(u[n], TRIG(TRIG_BACK + TRIG_FIRST + n / EACH * FIRST_DS, first_d), INVERSE);
-    store(to + at(layout_out(), 0, n * FIRSTS / 2, 0), flipped(u[n], line.flip, true));
+    store(to + at(layout_out(), 0, n * LAYER1_THREADS / 2, 0), flipped(u[n], line.flip, true));
   }
 }

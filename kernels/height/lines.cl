@@ -9,16 +9,16 @@
 #define LINES (WORDS / 2 / LINE)
 
 // How many threads have work in each layer, and how many butterflies of the first layer each takes.
-#define LASTS (HEIGHT_1 * HEIGHT_2)
-#define SECONDS ((LASTS + 15) / 16 * 16)
-#define FIRSTS (HEIGHT_1 > 16 ? HEIGHT_2 * 16 : HEIGHT_THREADS)
-#define EACH (HEIGHT_2 * 16 / FIRSTS)
+#define LAYER3_THREADS (HEIGHT_1 * HEIGHT_2)
+#define LAYER2_THREADS ((LAYER3_THREADS + 15) / 16 * 16)
+#define LAYER1_THREADS (HEIGHT_1 > 16 ? HEIGHT_2 * 16 : HEIGHT_THREADS)
+#define EACH (HEIGHT_2 * 16 / LAYER1_THREADS)
 
 // A group's twiddles: for the second layer [a][c], for the first [a], and its part of those for the last [d].
 // The last layer has none for d = 0: both of its tables hold there the square root of what they hold for d = 1.
 // In a field a product of two twiddles is dear, so the first layer's are [a][d], and include that part.
 #define FIRST_DS (NTT ? 8 : 1)
-#define TRIG_FIRST SECONDS
+#define TRIG_FIRST LAYER2_THREADS
 #define TRIG_LAST (TRIG_FIRST + HEIGHT_1 * FIRST_DS)
 #define TRIG_ONE_WAY (TRIG_LAST + 8)
 
@@ -29,7 +29,7 @@
 #define HAS_BACK (ODD > 1)
 #define TRIG_BACK (HAS_BACK ? (TRIG_ONE_WAY + 15) / 16 * 16 : 0)
 #define TRIG_SIZE (TRIG_BACK + TRIG_ONE_WAY)
-#define LAST_TRIG ((1 + HAS_BACK) * 8 * LASTS)
+#define LAST_TRIG ((1 + HAS_BACK) * 8 * LAYER3_THREADS)
 #define MIDDLE_TRIG ((1 + HAS_BACK) * WIDTH * MIDDLE)
 
 // `in` and `out` may be one buffer.
@@ -38,10 +38,10 @@
 
 // Where local memory has room, the group's twiddles are fetched into it beside the points.
 #if PAD
-#define HEIGHT_MEMORY local Cell cells[CELLS(SECONDS * 16)]; local Root near_trig[CELLS(TRIG_SIZE)]
+#define HEIGHT_MEMORY local Cell cells[CELLS(LAYER2_THREADS * 16)]; local Root near_trig[CELLS(TRIG_SIZE)]
 #define TRIG(first, i) near_trig[CELLS(first) + CELLS(i)]
 #else
-#define HEIGHT_MEMORY local Cell cells[SECONDS * 16]; local Root *near_trig = 0
+#define HEIGHT_MEMORY local Cell cells[LAYER2_THREADS * 16]; local Root *near_trig = 0
 #define TRIG(first, i) trig[(first) + (i)]
 #endif
 
@@ -82,7 +82,7 @@ INLINE Line line_of(uint group, uint side) {
 // multiplied by the slot `factor` less the slot `less`, of which the last or both may be NONE.
 typedef enum { SQUARE, KEEP, MULTIPLY, RESUME } Operation;
 #define NONE (-1)
-#define TILE (16 * LASTS)
+#define TILE (16 * LAYER3_THREADS)
 
 typedef struct {
   global void *tile;
@@ -92,4 +92,4 @@ typedef struct {
 // A tile lies as the threads hold it. With two fields, M31's points of 8 bytes follow M61's of 16 in each slot.
 #define SLOT_POINTS (NTT ? TILE * 24 / (int)sizeof(T2) : TILE)
 #define TILE_OF(slot) ((global T2 *)slots.tile + (slot) * SLOT_POINTS + (sizeof(T2) == 8 ? 2 * TILE : 0))
-#define BIN(slot, n) (TILE_OF(slots.slot) + me + (n) * LASTS)
+#define BIN(slot, n) (TILE_OF(slots.slot) + me + (n) * LAYER3_THREADS)
