@@ -90,7 +90,7 @@ def factors(width, threads=32, rows=5, length=100, bits=None):
 
 
 def transforms(ntt):
-    """Between them they take each layout both ways, and each pairing of T2_SHUFFLE and PAD."""
+    """Between them they take each layout both ways, and each pairing of T2_SHUFFLE and LOCAL_PAD."""
     shape = partial(Shape, ntt=ntt)
     small = SMALL_NTT if ntt else SMALL
     families = {
@@ -98,8 +98,8 @@ def transforms(ntt):
         "-odd": partial(squares, shape(128, 3, 8)),
         "-middle": partial(squares, shape(256, 3, 8), replace(PORTABLE, merged_middle=False)),
         "-shuffle": partial(squares, small, using("T2_SHUFFLE,WORKINGIN1,WORKINGOUT3"), least),
-        "-pad": partial(squares, shape(128, 3, 8), using("PAD,CHAIN,WORKINGIN3,WORKINGOUT4")),
-        "-tall": partial(squares, shape(128, 1, 16), using("T2_SHUFFLE,PAD,WORKINGIN5,WORKINGOUT1")),
+        "-pad": partial(squares, shape(128, 3, 8), using("LOCAL_PAD,CHAIN,WORKINGIN3,WORKINGOUT4")),
+        "-tall": partial(squares, shape(128, 1, 16), using("T2_SHUFFLE,LOCAL_PAD,WORKINGIN5,WORKINGOUT1")),
         "-middle-layouts": partial(squares, shape(128, 2, 8), using("NO_MERGED_MIDDLE,WORKINGIN4,WORKINGOUT5")),
         "-short-carry": partial(squares, small, FUSED),
         "-short-carry-watched": partial(watched_squares, small),
@@ -110,7 +110,7 @@ def transforms(ntt):
 FAMILIES = {
     **transforms(ntt=False),
     "fp64-pool": partial(banks, SMALL, Filter(7, 16)),
-    "fp64-pool-parts": partial(banks_in_eight_parts, using("NO_MERGED_MIDDLE,T2_SHUFFLE,PAD,WORKINGOUT4")),
+    "fp64-pool-parts": partial(banks_in_eight_parts, using("NO_MERGED_MIDDLE,T2_SHUFFLE,LOCAL_PAD,WORKINGOUT4")),
     "fp64-pool-short-carry": partial(banks, SMALL, variant=FUSED),
     "fp64-convolve-48": partial(convolves, 48, using("T2_SHUFFLE")),
     "fp64-convolve-288": partial(convolves, 288, bins=5),
@@ -121,7 +121,7 @@ FAMILIES = {
     "ntt-7": partial(squares, Shape(128, 7, 8, ntt=True)),
     "ntt-18": partial(squares, Shape(128, 18, 8, ntt=True)),  # a thread holds more than 16 points
     "ntt-pool": partial(banks, SMALL_NTT),
-    "ntt-pool-odd": partial(banks, Shape(128, 3, 8, ntt=True), variant=using("NO_MERGED_MIDDLE,PAD")),
+    "ntt-pool-odd": partial(banks, Shape(128, 3, 8, ntt=True), variant=using("NO_MERGED_MIDDLE,LOCAL_PAD")),
     **{f"tf-{width.bits}": partial(factors, width) for width in WIDTHS},
     "tf-ladder": partial(factors, WIDTHS[3], bits=79),  # squarings that do not fill their windows
     "tf-tiles": partial(factors, WIDTHS[0], threads=64, rows=3, length=7000),  # two teams, and two tiles

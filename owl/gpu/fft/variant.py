@@ -39,7 +39,7 @@ class Variant:
     layout_out: Layout = SQUARE  # and coming out; another layout takes a second buffer
 
     def __str__(self) -> str:
-        forms = {"merged": self.merged_middle, "T2_SHUFFLE": self.t2_shuffle, "PAD": self.pad, "PTX": self.ptx}
+        forms = {"merged": self.merged_middle, "T2_SHUFFLE": self.t2_shuffle, "LOCAL_PAD": self.pad, "PTX": self.ptx}
         return ", ".join([f"{'short' if self.fused_carry else 'long'} carry", *(n for n, on in forms.items() if on)])
 
 

@@ -1,5 +1,6 @@
 """Settings known to be good, in the form that the store and the shipped file share: the values of three flags."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -21,7 +22,8 @@ class Choice:
 
 def read_choice(entry: Mapping[str, Any], effort: float) -> Choice:
     shape = parse_fft(entry["fft"]).shape if "fft" in entry else None
-    return Choice(shape, parse_use([entry.get("use", "")]).forms(entry.get("carry")), effort)
+    use = re.sub(r"\bPAD\b", "LOCAL_PAD", entry.get("use", ""))  # its name in owl 0.1.0
+    return Choice(shape, parse_use([use]).forms(entry.get("carry")), effort)
 
 
 def entry_of(plan: Plan) -> dict[str, str]:

@@ -64,7 +64,7 @@ CARRY = Option("-carry", "fused_carry", {"short": True, "long": False}, "short l
 # The tuner goes down this table. Where local memory is short, owl gives forms up from the bottom.
 KNOBS = (
     Option("REGISTERS", "registers", _numbers(0, *range(32, 256)), "128 0 112 168", Need.NVIDIA),
-    Option("PAD", "pad", _SWITCH, "1 0"),
+    Option("LOCAL_PAD", "pad", _SWITCH, "1 0"),
     Option("T2_SHUFFLE", "t2_shuffle", _SWITCH, "1 0"),
     Option("CHAIN", "chain", _SWITCH, "0 1"),
     Option("KEEP_CARRIES", "keep_carries", _SWITCH, "0 1", Need.CACHE_CONTROL),
@@ -113,13 +113,14 @@ def parse_use(lists: Iterable[str]) -> Use:
     """Each list is NAME or NAME=value, with commas between."""
     chosen, ignored = [], []
     for word in filter(None, (word.strip() for words in lists for word in words.split(","))):
+        word = f"LOCAL_{word}" if word in ("PAD", "PAD=0", "PAD=1") else word  # its name in owl 0.1.0
         name, equals, text = word.partition("=")
         if equals and name in _BY_NAME and text in _BY_NAME[name].values:
             chosen.append((name, text))
         elif name in _WORDS and word in (name, f"{name}=1") and not (equals and name in _BY_NAME):
             chosen.append(_WORDS[name])
-        elif name in FOREIGN_NAMES and (name not in _WORDS or text.isdecimal()):  # PRPLL's PAD counts bytes
-            ignored.append(f"{name}={text}" if name in _WORDS else name)
+        elif name in FOREIGN_NAMES and (name != "PAD" or text.isdecimal()):  # PRPLL's PAD counts bytes
+            ignored.append(word if name == "PAD" else name)
         else:
             raise OwlError(f"-use {word!r}: {_hint(name)}")
     return Use(tuple(chosen), tuple(dict.fromkeys(ignored)))

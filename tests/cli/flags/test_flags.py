@@ -33,7 +33,7 @@ from tests.conftest import assert_refused, results
         ("-use WORKINGIN0", "did you mean WORKINGIN"),
         ("-use ZZZ", "owl has "),
         ("-use T2_SHUFFLE=2", "T2_SHUFFLE takes one of 0, 1"),
-        ("-use PAD=-Werror", "PAD takes one of 0, 1"),
+        ("-use LOCAL_PAD=-Werror", "LOCAL_PAD takes one of 0, 1"),
         ("-use REGISTERS=1", "REGISTERS takes one of 0, 32,"),
         ("-use WORKINGIN5=0", "WORKINGIN5 takes no value"),
         ("-use WORKINGIN1,WORKINGIN5", "WORKINGIN1 and WORKINGIN5 are of one family"),

@@ -82,7 +82,7 @@ def test_fp64_stands_in_for_integer_kernels_that_fail(card, squarings):
 
 
 def test_shipped_entries_name_the_faster_type_and_hold_for_their_own(card):
-    entries = 'faster = "ntt"\ncarry = "long"', 'type = "ntt"\nuse = "PAD=0"'
+    entries = 'faster = "ntt"\ncarry = "long"', 'type = "ntt"\nuse = "LOCAL_PAD=0"'
     shipped.FILE.write_text("".join(f'[[card]]\nnames = ["Paper*"]\n{entry}\n' for entry in entries))
     ntt, fp64 = (GpuFactory(card, fft)(P).plan for fft in (None, parse_fft("fp64")))
     assert (ntt.shape.ntt, ntt.variant.fused_carry, ntt.variant.pad) == (True, True, False)

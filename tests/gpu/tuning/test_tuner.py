@@ -119,12 +119,12 @@ def test_a_given_flag_that_fails_its_check_is_given_up_aloud(card, caplog):
 CARDS = """
 [[card]]
 names = ["Other", "paper card*"]
-use = "T2_SHUFFLE=0,PAD=0"
+use = "T2_SHUFFLE=0,LOCAL_PAD=0"
 
 [[card]]
 names = ["Paper Card 9"]
 sizes = ["7.5M", "8M"]
-use = "PAD"
+use = "LOCAL_PAD"
 carry = "long"
 fft = "4096:15:64"
 

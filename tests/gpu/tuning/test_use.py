@@ -107,7 +107,7 @@ def test_gpuowl_s_line_fits_64_kb_at_every_size():
 @pytest.mark.parametrize(
     ("use", "reason"),
     [
-        ("PAD", "with PAD=1 needs 39712 bytes of local memory, and Paper Card 9 has 32768"),
+        ("LOCAL_PAD", "with LOCAL_PAD=1 needs 39712 bytes of local memory, and Paper Card 9 has 32768"),
         ("REGISTERS=96", "REGISTERS=96 needs NVIDIA's compiler, which Paper Card 9 lacks"),
         ("PREFETCH_HEIGHT", "PREFETCH_HEIGHT=200 needs NVIDIA's control of the L2 cache"),
         ("NO_ASM=0", "needs NVIDIA's inline assembly"),
