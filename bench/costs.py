@@ -41,7 +41,7 @@ def bare_engine(exponent: int) -> tuple[float, int]:
     for _ in range(3):  # the first two find how many fill the time, and warm the device
         start = time.perf_counter()
         engine.square(x, times)
-        engine.roundoff()  # waits for the engine
+        engine.health()  # waits for the engine
         pace = (time.perf_counter() - start) / times
         times = min(round(BARE_SECONDS / pace) + 1, 50 * times)
     return pace, engine.allocated

@@ -149,11 +149,11 @@ class Bench:
     ) -> None:
         times = 1
         while True:
-            bank.roundoff()  # waits for the pool
+            bank.health()  # waits for the pool
             start = time.perf_counter()
             for _ in range(times):
                 operation()
-            bank.roundoff()
+            bank.health()
             if (seconds := time.perf_counter() - start) > OPERATION_SECONDS:
                 break
             times = min(round(1.2 * times * OPERATION_SECONDS / seconds) + 1, 100 * times)

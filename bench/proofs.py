@@ -46,7 +46,7 @@ def proof_costs(exponent: int, source: EngineFactory, squarings: int, folder: Pa
             if k:
                 collector.take(k, chain.read())
             chain.square(squarings)
-            engine.roundoff()  # waits for the engine
+            engine.health()  # waits for the engine
             return time.perf_counter() - start
 
         stretch(ks[POINTS])

@@ -34,7 +34,7 @@ def mean_worst(plan: Plan) -> float:
         worst = []
         for _ in range(squarings):
             engine.square(x)
-            worst.append(engine.roundoff())
+            worst.append(engine.health().roundoff)
     return statistics.fmean(worst)
 
 

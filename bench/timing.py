@@ -77,7 +77,7 @@ def _time_engines(engines: list[GpuEngine], iterations: int) -> Timing:
             for _ in range(blocks):
                 engine.multiply(check, x)
                 engine.square(x, BLOCK)
-            engine.roundoff()  # waits for the engine
+            engine.health()  # waits for the engine
 
         start = time.perf_counter()
         with ThreadPoolExecutor(len(engines)) as threads:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from owl.arithmetic.engine import Health
 from owl.arithmetic.exact import ExactEngine
 
 FIRST_SIZE = 1024
@@ -17,7 +18,7 @@ class FaultyDevice:
         self.counts = Counter()
         self.engines = []
 
-    def __call__(self, exponent, above=0):
+    def __call__(self, exponent, above=0, features=None):
         assert all(engine.closed for engine in self.engines)
         self.engines.append(_Wrapper(self, ExactEngine(exponent), words=above + FIRST_SIZE))
         return self.engines[-1]
@@ -53,7 +54,7 @@ class _Wrapper:
         self.exponent = inner.exponent
         self.words = words
         self.closed = False
-        self.register, self.self_test = inner.register, inner.self_test
+        self.register = inner.register
 
     def _step(self, operation, value):
         self._device.counts[operation] += 1
@@ -87,8 +88,8 @@ class _Wrapper:
         self._inner.multiply(r, other, **constants)
         self._finish("multiply", r)
 
-    def roundoff(self):
-        return self._device.roundoff(self._device)
+    def health(self):
+        return Health(self._device.roundoff(self._device))
 
     def close(self):
         self.closed = True

@@ -1,6 +1,8 @@
-"""What a task may ask of arithmetic mod M = 2^p - 1."""
+"""The operations that a task may ask of arithmetic mod M = 2^p - 1."""
 
-from typing import Literal, NewType, Protocol
+from dataclasses import dataclass
+from enum import Flag, auto
+from typing import NewType, Protocol
 
 from gmpy2 import mpz
 
@@ -9,11 +11,26 @@ MAX_FACTOR = 3  # the greatest small constant that a product may be multiplied b
 ROUNDOFF_LIMIT = 0.42  # from here up, a transform is too small for its exponent; at 0.5 a word is rounded wrongly
 
 Register = NewType("Register", int)
-Extra = Literal["sample_roundoff", "tripling"]  # ways to square that only some work needs
+
+
+class Feature(Flag):
+    """The checks and fast paths that only some tasks need. An engine is opened with those of its task."""
+
+    NONE = 0
+    SAMPLED_ROUNDOFF = auto()  # `health` covers some words of every squaring
+    SUBTRACTION = auto()  # `square` with a `minus_bit` is as fast as without
+    TRIPLING = auto()  # `square_and_triple` is about as fast as `square`
+
+
+@dataclass(frozen=True)
+class Health:
+    """What a device has measured of its own arithmetic since it was last asked."""
+
+    roundoff: float = 0.0  # the worst; a word that is out of range counts as 0.5
 
 
 class Engine(Protocol):
-    """Numbered registers, each holding a residue. An operation may return before its work is done, but they take
+    """Numbered registers, each holding a residue. An operation may return before its work is done, but operations take
     effect in order. Nothing here is checked: hardware may give any wrong value, and it is the task that finds out."""
 
     @property
@@ -24,41 +41,44 @@ class Engine(Protocol):
         """The length of the transform, or 0 for exact arithmetic, which has none."""
 
     def register(self, value: int | mpz = 0) -> Register:
-        """A new register r = value, which lasts until `close`. Raises OutOfMemoryError, and the engine works on."""
+        """Return a new register r = value, which lasts until `close`. After an OutOfMemoryError the engine works on."""
 
     def write(self, r: Register, value: int | mpz) -> None:
         """r = value"""
 
     def read(self, r: Register) -> mpz:
-        """The value of r in [0, M), once all earlier operations are done."""
+        """Return the value of r in [0, M), once all earlier operations are done."""
 
     def copy(self, r: Register, source: Register) -> None:
         """r = source"""
 
-    def square(
-        self, r: Register, times: int = 1, *, factor: int = 1, minus: int = 0, sample_roundoff: bool = False
-    ) -> None:
-        """r = factor * r^2 - minus, `times` times over. One long call is faster than many short ones.
-        `roundoff` covers some words of each squaring of a call that is `sample_roundoff`."""
+    def square(self, r: Register, times: int = 1, *, factor: int = 1, minus_bit: int | None = None) -> None:
+        """r = factor * r^2 - 2^minus_bit, `times` times over. One long call is faster than many short ones.
+
+        After each squaring the bit moves on by `next_minus_bit`. So 1 gives Lucas-Lehmer's steps, and any other bit
+        gives them on a shifted residue."""
 
     def square_and_triple(self, r: Register, times: int, threes: int | mpz) -> None:
-        """r = r^(2^times) * 3^threes, for threes < 2^times. It takes about as long as the squarings alone."""
+        """r = r^(2^times) * 3^threes, for threes < 2^times."""
 
-    def multiply(self, r: Register, other: Register, *, factor: int = 1, minus: int = 0) -> None:
-        """r = factor * r * other - minus"""
+    def multiply(self, r: Register, other: Register, *, factor: int = 1, minus_bit: int | None = None) -> None:
+        """r = factor * r * other - 2^minus_bit"""
 
-    def self_test(self, r: Register, extra: Extra) -> None:
-        """Before any other use of it, as it may have kernels of its own to build and test. r becomes any value."""
-
-    def roundoff(self) -> float:
-        """The worst round-off since the last call, once all earlier operations are done.
-        It covers every `multiply` and the last squaring of every other call."""
+    def health(self) -> Health:
+        """Return what was measured since the last call, once all earlier operations are done.
+        The round-off covers every `multiply` and the last squaring of every other call."""
 
     def close(self) -> None:
-        """Give back all memory."""
+        """Free all memory."""
 
 
 class EngineFactory(Protocol):
-    def __call__(self, exponent: int, above: int = 0) -> Engine:
-        """An engine that has passed a known-answer check. To move up a size, give the last one's `words` as `above`;
-        where there is no larger size, the largest comes again."""
+    def __call__(self, exponent: int, above: int = 0, features: Feature = Feature.NONE) -> Engine:
+        """Return an engine that has passed a known-answer test, features included. To move up a size, give the last
+        one's `words` as `above`; where there is no larger size, the largest comes again."""
+
+
+def next_minus_bit(bit: int | None, exponent: int) -> int | None:
+    """Return where Lucas-Lehmer's 2 lies one squaring later. It lies at the residue's shift plus 1, and a squaring
+    doubles the shift."""
+    return None if bit is None else (2 * bit - 1) % exponent

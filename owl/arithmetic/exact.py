@@ -1,18 +1,18 @@
-"""Arithmetic on the host, in gmpy2. It serves exponents too small for a transform, and is the kernels' oracle."""
+"""Arithmetic on the host, in gmpy2. It serves exponents too small for a transform, and checks the kernels."""
 
 from collections.abc import Sequence
 
 from gmpy2 import bit_scan0, invert, mpz, pack, unpack
 
 from owl.arithmetic.binary import residue_size
-from owl.arithmetic.engine import Extra, Register
+from owl.arithmetic.engine import Health, Register, next_minus_bit
 from owl.arithmetic.spectrum_bank import Factor, Filter, Offer, Slot
 
 _EXACT_RINGS = (16, 32, 64, 128, 256, 512, 1024)
 
 
 def reduce(value: int | mpz, exponent: int) -> mpz:
-    """value mod 2^exponent - 1. Folding first leaves a division with a short quotient, which takes linear time."""
+    """Return value mod 2^exponent - 1. Folding first leaves a short quotient, so the division takes linear time."""
     if value >= 0 and value.bit_length() <= exponent and bit_scan0(value) != exponent:
         return mpz(value)
     modulus = (mpz(1) << exponent) - 1
@@ -20,12 +20,12 @@ def reduce(value: int | mpz, exponent: int) -> mpz:
 
 
 def rotate(value: mpz, bits: int | mpz, exponent: int) -> mpz:
-    """value * 2^bits mod M"""
+    """Return value * 2^bits mod M."""
     return reduce(value << bits % exponent, exponent) if bits else value
 
 
 def divide(value: mpz, divisor: int | mpz, exponent: int) -> mpz:
-    """value / divisor mod M, in linear time for a short divisor: a multiple of M makes the division exact."""
+    """Return value / divisor mod M. Adding a multiple of M makes the division exact, and so quick for a short one."""
     modulus = (mpz(1) << exponent) - 1
     multiple = -value % divisor * invert(modulus % divisor, divisor) % divisor
     return (value + multiple * modulus) // divisor
@@ -51,24 +51,21 @@ class ExactEngine:
     def copy(self, r: Register, source: Register) -> None:
         self._values[r] = self._values[source]
 
-    def square(
-        self, r: Register, times: int = 1, *, factor: int = 1, minus: int = 0, sample_roundoff: bool = False
-    ) -> None:
+    def square(self, r: Register, times: int = 1, *, factor: int = 1, minus_bit: int | None = None) -> None:
         for _ in range(times):
-            self.multiply(r, r, factor=factor, minus=minus)
-
-    def self_test(self, r: Register, extra: Extra) -> None:
-        pass
+            self.multiply(r, r, factor=factor, minus_bit=minus_bit)
+            minus_bit = next_minus_bit(minus_bit, self.exponent)
 
     def square_and_triple(self, r: Register, times: int, threes: int | mpz) -> None:
         for bit in reversed(range(times)):
             self.square(r, factor=3 if threes >> bit & 1 else 1)
 
-    def multiply(self, r: Register, other: Register, *, factor: int = 1, minus: int = 0) -> None:
+    def multiply(self, r: Register, other: Register, *, factor: int = 1, minus_bit: int | None = None) -> None:
+        minus = 0 if minus_bit is None else mpz(1) << minus_bit
         self.write(r, self._values[r] * self._values[other] * factor - minus)
 
-    def roundoff(self) -> float:
-        return 0.0
+    def health(self) -> Health:
+        return Health()
 
     def close(self) -> None:
         self._values.clear()
@@ -108,14 +105,14 @@ class ExactBank:
         for slot, value in zip(window[:count], self._convolve(window, _mirrored(h))[2 * n :], strict=False):
             self.write(slot, value)
 
-    def roundoff(self) -> float:
-        return 0.0
+    def health(self) -> Health:
+        return Health()
 
     def close(self) -> None:
         self._values.clear()
 
     def _convolve(self, f: list[Slot], g: list[Slot]) -> list[mpz]:
-        """As one product of two numbers, in which the terms lie far enough apart."""
+        """Return the convolution, by one product of two numbers in which the terms lie far enough apart."""
         bits, count = 2 * self.exponent + len(f).bit_length(), len(f) + len(g) - 1
         left, right = (pack([self._values[slot] for slot in slots], bits) for slots in (f, g))
         return [*unpack(left * right, bits), *[mpz(0)] * count][:count]

@@ -6,6 +6,8 @@ from typing import Protocol
 
 from gmpy2 import mpz
 
+from owl.arithmetic.engine import Health
+
 SHORT_LENGTHS = 16, 128  # a product of polynomials convolves at the first of these that will do, or else at the ring's
 
 Slot = int
@@ -54,8 +56,8 @@ class SpectrumBank(Protocol):
         Slots of the ring that no sum takes in need not have been written. The sums may be multiplied,
         but not convolved again."""
 
-    def roundoff(self) -> float:
-        """The worst round-off of any operation since the last call, once all are done. A value out of range is 0.5."""
+    def health(self) -> Health:
+        """Return what was measured of every operation since the last call, once all are done."""
 
     def close(self) -> None:
         """Give back all memory."""

@@ -8,11 +8,12 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from gmpy2 import mpz
 
-from owl.arithmetic.engine import EngineFactory
+from owl.arithmetic.engine import EngineFactory, Feature
 from owl.arithmetic.exact import ExactEngine, reduce
 from owl.errors import OwlError
 from owl.gimps.assignments import PrpAssignment
@@ -53,7 +54,7 @@ def run_cofactor(
     power = cofactor >> 1
     checkpointer = Checkpointer(checkpoints(folder, p), report, stop)
     saved = checkpointer.resume(lambda state: None if state.factors == factors else "it is for other known factors")
-    with closing(open_engine(p, source, Powering, report)) as recovery:
+    with closing(open_engine(p, partial(source, features=Feature.TRIPLING), Powering, report)) as recovery:
         state = _raise(saved or State(factors, 0, mpz(1)), power, options, recovery, checkpointer)
         words = recovery.words
     if state.k < power.bit_length():

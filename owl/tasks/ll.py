@@ -7,10 +7,11 @@ device can give a zero."""
 import time
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 from gmpy2 import mpz
 
-from owl.arithmetic.engine import Engine, EngineFactory
+from owl.arithmetic.engine import Engine, EngineFactory, Feature
 from owl.gimps.assignments import LlAssignment
 from owl.gimps.results import LlResult
 from owl.gimps.savefiles import LlSavefiles, LlState
@@ -26,6 +27,7 @@ from owl.tasks.checking.recovery import Recovery, open_engine
 from owl.tasks.checking.schedule import CheckIntervals, IterationLimit, Options
 
 START = mpz(4)
+FEATURES = Feature.SUBTRACTION | Feature.SAMPLED_ROUNDOFF
 _PROBE_BLOCK = 32
 # If M is prime, an unseen error in squaring k brings s to 0 too soon with a chance of about 2^-k, and no state saved
 # after it could ever finish. So the first squarings are done twice.
@@ -50,15 +52,15 @@ def run_ll(
         return LlResult(p, is_prime=True, res64=0)
     checkpointer = Checkpointer(savefiles, report, stop)
     with (
-        closing(open_engine(p, source, _Rig, report)) as recovery,
+        closing(open_engine(p, partial(source, features=FEATURES), _Rig, report)) as recovery,
         closing(JacobiHistory(START, checkpointer, recovery)) as history,
     ):
         last = _Test(options, recovery, checkpointer, history).run()
         if isinstance(last, IterationLimit):
             return last
-        final, errors = square_exactly(last, 1, p, checkpointer.check_stop, minus=2), recovery.errors
+        final, errors = square_exactly(last, 1, p, checkpointer.check_stop, minus_bit=1), recovery.errors
         if p <= CONFIRM_LIMIT:
-            exact = square_exactly(START, p - 2, p, checkpointer.check_stop, minus=2)
+            exact = square_exactly(START, p - 2, p, checkpointer.check_stop, minus_bit=1)
             report(CONFIRMED if exact == final else _CORRECTED)
             final, errors = exact, errors + (exact != final)
         return LlResult(p, bool(final == 0), res64(final), recovery.words, errors)
@@ -73,7 +75,6 @@ class _Rig:
         self.s = engine.register()
         self.probe = Chain(engine)
         self._agreed = True
-        engine.self_test(self.s, "sample_roundoff")
 
     def load(self, residue: mpz) -> bool:
         self.engine.write(self.s, residue)
@@ -85,13 +86,13 @@ class _Rig:
         engine, s = self.engine, self.s
         if twice := min(times, max(0, _OPENING - k)):
             before = engine.read(s)
-            engine.square(s, twice, minus=2, sample_roundoff=True)
+            engine.square(s, twice, minus_bit=1)
             first = engine.read(s)
             engine.write(s, before)
-            engine.square(s, twice, minus=2, sample_roundoff=True)
+            engine.square(s, twice, minus_bit=1)
             self._agreed &= engine.read(s) == first
         if times > twice:
-            engine.square(s, times - twice, minus=2, sample_roundoff=True)
+            engine.square(s, times - twice, minus_bit=1)
 
     def read(self) -> mpz | None:
         """s, unless the device shows a fault."""

@@ -20,6 +20,7 @@ import numpy as np
 import pyopencl as cl
 import typer
 
+from owl.arithmetic.engine import Feature
 from owl.arithmetic.searcher import classes, level
 from owl.arithmetic.searcher.audit import audit
 from owl.gimps.assignments import CertAssignment, LlAssignment, Pm1Assignment, PrpAssignment
@@ -89,9 +90,9 @@ class Card:
         self.rings = self._source.banks.rings
         self._plan = None
 
-    def __call__(self, exponent, above=0):
+    def __call__(self, exponent, above=0, features=Feature.NONE):
         self._plan = self._plan or self._source.tuner(exponent).best
-        return GpuEngine(device(), self._plan)
+        return GpuEngine(device(), replace(self._plan, features=features))
 
     def offer(self, exponent, degree=0, above=0):
         return self._source.banks.offer(exponent, degree)

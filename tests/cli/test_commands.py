@@ -78,7 +78,7 @@ def test_the_work_that_is_left_pays_for_tuning(owl, card, folder, monkeypatch, w
         (folder / "10007" / "10007-000010000.prp").write_text("damaged")
     told = []
 
-    def open_engine(source, exponent, above):
+    def open_engine(source, exponent, above, features):
         told.append(source.squarings_ahead(exponent))
         raise Stopped
 
@@ -112,7 +112,7 @@ def test_one_error_deep_in_a_long_run_is_a_failure(owl, one_build, monkeypatch, 
 
     def slip(engine, r, times=1, **constants):
         is_timed = r == 2  # after the two registers of the short check
-        square(engine, r, times, **constants | ({"minus": 1} if is_timed and next(runs) == 1 else {}))
+        square(engine, r, times, **constants | ({"minus_bit": 0} if is_timed and next(runs) == 1 else {}))
 
     monkeypatch.setattr(GpuEngine, "square", slip)
     assert_refused(owl(command, *one_build), "wrong answer after")

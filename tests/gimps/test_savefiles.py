@@ -58,7 +58,7 @@ def test_a_file_that_prpll_wrote_is_written_back_the_same_and_resumed(owl, folde
     assert (savefiles.folder / original.name).read_bytes() == original.read_bytes()
     assert (
         "iteration 2000, res64 459ac67d0db3908d"
-        in owl("-prp", 1300021, "-iters", 0, device=lambda p, above: ExactEngine(p)).out
+        in owl("-prp", 1300021, "-iters", 0, device=lambda p, above, features=None: ExactEngine(p)).out
     )
 
 

@@ -73,15 +73,15 @@ def assert_every_operation_is_right(engine):
     assert twins.agree(x, y), "register"
     twins.square(x, 3)
     assert twins.agree(x), "square"
-    twins.multiply(x, y, factor=3, minus=1)
+    twins.multiply(x, y, factor=3, minus_bit=0)
     assert twins.agree(x, y), "multiply"
     twins.copy(y, x)
-    twins.square(y, 2, minus=2)
+    twins.square(y, 2, minus_bit=1)
     assert twins.agree(x, y), "copy, and square minus 2"
     twins.write(x, noise(p, 3))
     twins.square(x, 2, factor=3)
     assert twins.agree(x), "write, and square times 3"
-    assert engine.roundoff() < ROUNDOFF_LIMIT
+    assert engine.health().roundoff < ROUNDOFF_LIMIT
 
 
 def assert_squares_a_fraction(engine):
@@ -91,4 +91,4 @@ def assert_squares_a_fraction(engine):
     engine.square(x, 3)
     right = engine.read(x) * b**8 % modulus == a**8  # apart from the assert, or pytest would print millions of digits
     assert right
-    assert engine.roundoff() < ROUNDOFF_LIMIT
+    assert engine.health().roundoff < ROUNDOFF_LIMIT

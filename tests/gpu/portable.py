@@ -40,22 +40,22 @@ def squares(shape, variant=PORTABLE, exponent=greatest):
         twins = Twins(engine)
         x, y = (twins.register(noise(engine.exponent, seed)) for seed in (1, 2))
         twins.square_and_triple(x, 3 if variant.fused_carry else 1, threes=0b101)
-        twins.multiply(x, y, minus=2)
-        return twins.agree(x) and engine.roundoff() < ROUNDOFF_LIMIT
+        twins.multiply(x, y, minus_bit=1)
+        return twins.agree(x) and engine.health().roundoff < ROUNDOFF_LIMIT
 
 
 def watched_squares(shape):
     with closing(GpuEngine(device(), WideSlots(greatest(shape), shape, FUSED))) as engine:
         twins = Twins(engine)
         x = twins.register(noise(engine.exponent, 1))
-        twins.square(x, 2, minus=2, sample_roundoff=True)
-        return twins.agree(x) and engine.roundoff() < ROUNDOFF_LIMIT
+        twins.square(x, 2, minus_bit=1)
+        return twins.agree(x) and engine.health().roundoff < ROUNDOFF_LIMIT
 
 
 def banks(shape, filter=None, variant=PORTABLE, slots=POOL_SLOTS):
     plan = Plan(greatest(shape) - 2 * shape.words, shape, variant, terms=15)
     with closing(GpuBank(device(), plan, slots, filter)) as bank:
-        return bank_gives_known_answer(bank, filter) and bank.roundoff() < ROUNDOFF_LIMIT
+        return bank_gives_known_answer(bank, filter) and bank.health().roundoff < ROUNDOFF_LIMIT
 
 
 def banks_in_eight_parts(variant):

@@ -13,6 +13,7 @@ import pyopencl as cl
 import pytest
 from gmpy2 import mpz, powmod, prev_prime
 
+from owl.arithmetic.engine import Feature, Health
 from owl.arithmetic.searcher import classes, level
 from owl.errors import DeviceError, DeviceHangError, OutOfMemoryError
 from owl.gimps.assignments import LlAssignment
@@ -28,6 +29,7 @@ from owl.gpu.opencl.memory import Memory
 from owl.gpu.tf import searcher as searcher_module
 from owl.gpu.tf.forms import WIDTHS, usual_forms
 from owl.gpu.tf.searcher import GpuSearcher
+from owl.gpu.tuning.use import parse_use
 from owl.runner.workers import worker
 from owl.stop import Stop
 from owl.tasks.checking.schedule import Options
@@ -112,7 +114,7 @@ def test_stage_2_s_kernels_that_fail_their_self_test_give_way_to_plainer_ones(ca
 
     def paper_bank(device, plan, *more):
         opened.append(plan)
-        return SimpleNamespace(plan=plan, passes=SimpleNamespace(fused=True), roundoff=lambda: 0.1, close=close)
+        return SimpleNamespace(plan=plan, passes=SimpleNamespace(fused=True), health=lambda: Health(0.1), close=close)
 
     def close():
         closed.append(opened[-1])
@@ -140,7 +142,7 @@ def ll_is_right(p, source, folder):
 
 
 def stage_1_is_right(p, source, folder):
-    with closing(source(p)) as engine:
+    with closing(source(p, features=Feature.TRIPLING)) as engine:
         powering = Powering(engine)
         powering.begin(mpz(1), None, 40)
         powering.run_block(mpz(3**25))
@@ -159,7 +161,7 @@ def test_a_task_s_own_short_carry_is_tested_too(folder, monkeypatch, caplog, is_
     if trouble:
         monkeypatch.setattr(Passes, own, property(attrgetter(other) if trouble == "wrong" else does_not_build))
     p = int(prev_prime(greatest(SMALL_NTT)))
-    assert is_right(p, lambda p, above=0: GpuEngine(device(), Plan(p, SMALL_NTT, kit.FUSED)), folder)
+    assert is_right(p, GpuFactory(device(), FftChoice(SMALL_NTT), "short", parse_use(["PAD=0,T2_SHUFFLE=0"])), folder)
     assert ("going on with the long carry" in caplog.text) == bool(trouble)
 
 
@@ -180,13 +182,13 @@ def test_the_driver_is_never_asked_to_fill_a_card_or_for_too_large_a_piece(monke
 def an_engine():
     engine = GpuEngine(device(), Plan(greatest(SMALL), SMALL, PORTABLE))
     x = engine.register(3)
-    waits = [lambda: engine.read(x), lambda: engine.write(x, 5), lambda: engine.square(x, 1000), engine.roundoff]
+    waits = [lambda: engine.read(x), lambda: engine.write(x, 5), lambda: engine.square(x, 1000), engine.health]
     return engine, engine.passes.stream, waits
 
 
 def a_bank():
     bank = GpuFactory(device()).banks.bank(POOL_EXPONENT, 3)
-    waits = [lambda: bank.read(0), lambda: bank.write(0, 5), lambda: bank.multiply(0, 0, [1] * 1000), bank.roundoff]
+    waits = [lambda: bank.read(0), lambda: bank.write(0, 5), lambda: bank.multiply(0, 0, [1] * 1000), bank.health]
     return bank, bank.passes.stream, waits
 
 

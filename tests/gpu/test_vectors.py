@@ -12,7 +12,7 @@ from owl.gpu.fft.variant import Plan
 from tests import oracle
 from tests.gpu.kit import PORTABLE, device, opened
 
-START_AND_MINUS = {"prp": (3, 0), "ll": (4, 2)}
+START_AND_MINUS = {"prp": (3, None), "ll": (4, 1)}
 
 
 def read_vectors():
@@ -30,11 +30,11 @@ def assert_gives(engine, test, rows):
     start, minus = START_AND_MINUS[test]
     x, done = engine.register(start), 0
     for iteration, res64 in rows:
-        engine.square(x, iteration - done, minus=minus)
+        engine.square(x, iteration - done, minus_bit=minus)
         done = iteration
         found = oracle.hex64(engine.read(x))
         assert found == res64, f"{test} at {iteration}"
-    assert engine.roundoff() < ROUNDOFF_LIMIT
+    assert engine.health().roundoff < ROUNDOFF_LIMIT
 
 
 @pytest.mark.parametrize("choice", [FftChoice(ntt=False), FftChoice(ntt=True)], ids=["fp64", "ntt"])

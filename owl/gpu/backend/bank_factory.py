@@ -81,7 +81,7 @@ class GpuBankFactory:
         bank = GpuBank(self.device, plan, max(slots, POOL_SLOTS), filter, self.profile)
         bank.passes.on_stall = self.on_stall
         try:
-            if not bank_gives_known_answer(bank, filter) or bank.roundoff() >= ROUNDOFF_LIMIT:
+            if not bank_gives_known_answer(bank, filter) or bank.health().roundoff >= ROUNDOFF_LIMIT:
                 raise DeviceError(f"stage 2's kernels ({plan.variant}) failed their self-test")
         except BaseException:
             bank.close()

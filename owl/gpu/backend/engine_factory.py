@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from threading import Event
 from typing import Literal
 
-from owl.arithmetic.engine import ROUNDOFF_LIMIT
+from owl.arithmetic.engine import ROUNDOFF_LIMIT, Feature
 from owl.errors import DeviceError, OutOfMemoryError, OwlError
 from owl.gpu.backend.bank_factory import GpuBankFactory
 from owl.gpu.fft.engine import GpuEngine
@@ -44,7 +44,7 @@ class GpuFactory:
     _stalled: Event = field(default_factory=Event, init=False)  # the short carry has, in an engine or a pool
 
     @driver_errors()
-    def __call__(self, exponent: int, above: int = 0) -> GpuEngine:
+    def __call__(self, exponent: int, above: int = 0, features: Feature = Feature.NONE) -> GpuEngine:
         choice, began = self._choice(exponent), time.monotonic()
         try:
             tuner = self.tuner(exponent, above)
@@ -67,6 +67,12 @@ class GpuFactory:
             log.info("%d MERGED_MIDDLE does not apply: no height above %d is merged", exponent, MAX_MERGED_HEIGHT)
         defines = " ".join(f"-D{name}={value}" for name, value in plan.defines.items())
         log.info("%d -use %s%s", exponent, spell_use(plan.variant), f" builds as {defines}" if given else "")
+        if features and plan.variant.fused_carry:
+            try:
+                check(self.device, plan := replace(plan, features=features))
+            except DeviceError as error:
+                log.info("%d %s; going on with the long carry", exponent, error)
+                plan = replace(plan, variant=replace(plan.variant, fused_carry=False))
         engine = GpuEngine(self.device, plan, self.profile)
         engine.passes.on_stall = self._stalled.set
         return engine
@@ -178,7 +184,7 @@ class GpuFactory:
 def check(device: Device, plan: Plan) -> None:
     """Builds the plan's kernels and raises unless they give a known answer."""
     with closing(GpuEngine(device, plan)) as engine:
-        right, roundoff = gives_known_answer(engine), engine.roundoff()
+        right, roundoff = gives_known_answer(engine, features=plan.features), engine.health().roundoff
     if roundoff >= ROUNDOFF_LIMIT and plan.exponent > plan.shape.max_exponent:
         raise TooSmallError(f"round-off reaches {roundoff:.2f}")
     if not right or roundoff >= ROUNDOFF_LIMIT:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from owl.arithmetic.engine import Engine
+from owl.arithmetic.engine import Engine, Feature
 from owl.arithmetic.exact import ExactBankFactory, ExactEngine
 from owl.arithmetic.searcher import Searcher, SearcherFactory
 from owl.arithmetic.spectrum_bank import BankFactory
@@ -29,11 +29,11 @@ class Engines:
         self._gpu: GpuFactory | None = None
         self._searchers: SearcherFactory | None = None
 
-    def __call__(self, exponent: int, above: int = 0) -> Engine:
+    def __call__(self, exponent: int, above: int = 0, features: Feature = Feature.NONE) -> Engine:
         if exponent <= MIN_EXPONENT:
             log.info(f"{exponent} is too small for an FFT, and runs on the CPU in gmpy2")
             return ExactEngine(exponent)
-        return self.open()(exponent, above)
+        return self.open()(exponent, above, features)
 
     def banks(self, exponent: int) -> BankFactory:
         return ExactBankFactory() if exponent <= MIN_EXPONENT else self.open().banks

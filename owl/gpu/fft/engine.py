@@ -6,10 +6,8 @@ import time
 import pyopencl as cl
 from gmpy2 import mpz
 
-from owl.arithmetic.engine import MAX_FACTOR, ROUNDOFF_LIMIT, Extra, Register
-from owl.errors import DeviceError
+from owl.arithmetic.engine import MAX_FACTOR, Feature, Health, Register
 from owl.gpu.fft.passes import NONE, Passes, register_bytes
-from owl.gpu.fft.selftest import extra_gives_known_answer
 from owl.gpu.fft.variant import Plan
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.stream import Launch, driver_errors, run
@@ -53,11 +51,10 @@ class GpuEngine:
             cl.enqueue_copy(self.passes.stream.queue, self._registers[r], self._registers[source])
 
     @driver_errors()
-    def square(
-        self, r: Register, times: int = 1, *, factor: int = 1, minus: int = 0, sample_roundoff: bool = False
-    ) -> None:
+    def square(self, r: Register, times: int = 1, *, factor: int = 1, minus_bit: int | None = None) -> None:
         if times < 1:
             return
+        minus, sample_roundoff = _constant(minus_bit), Feature.SAMPLED_ROUNDOFF in self.plan.features
         passes = self.passes
         enter, leave = passes.enter.on(self._registers[r]), self._leave_to(r, factor, minus)
         carry = [leave, enter]
@@ -81,26 +78,14 @@ class GpuEngine:
             self._leave_to(r, factors[-1], 0)()
 
     @driver_errors()
-    def multiply(self, r: Register, other: Register, *, factor: int = 1, minus: int = 0) -> None:
-        leave = self._leave_to(r, factor, minus)
+    def multiply(self, r: Register, other: Register, *, factor: int = 1, minus_bit: int | None = None) -> None:
+        leave = self._leave_to(r, factor, _constant(minus_bit))
         run([self.passes.enter.on(self._registers[other]), *self._keep])
         run([self.passes.enter.on(self._registers[r]), *self._multiply, leave])
 
-    def self_test(self, r: Register, extra: Extra) -> None:
-        """Only the short carry has a build for each. The long carry's kernels have had their test."""
-        if not self.passes.fused:
-            return
-        try:
-            right, roundoff = extra_gives_known_answer(self, r, extra), self.roundoff()
-            if not right or roundoff >= ROUNDOFF_LIMIT:
-                raise DeviceError(f"the {extra} short carry failed its self-test")
-        except DeviceError as error:
-            log.info("%d %s; going on with the long carry", self.exponent, error)
-            self.passes.fused = False
-
     @driver_errors()
-    def roundoff(self) -> float:
-        return self.passes.roundoff()
+    def health(self) -> Health:
+        return Health(self.passes.roundoff())
 
     @driver_errors()
     def time_squarings(self, r: Register, times: int) -> float:
@@ -118,3 +103,7 @@ class GpuEngine:
         if not 0 < factor <= MAX_FACTOR or not 0 <= minus < 2**15:
             raise ValueError(f"the constants {factor} and {minus} are not small")
         return self.passes.leave(self._registers[r], factor, minus)
+
+
+def _constant(minus_bit: int | None) -> int:
+    return 0 if minus_bit is None else 1 << minus_bit

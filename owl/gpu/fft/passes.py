@@ -105,7 +105,7 @@ class Passes:
     @cached_property
     def watched_width(self) -> Launch:
         """A build of its own, which only LL needs."""
-        return self._fused_width(replace(self.plan, sample_roundoff=True))
+        return self._fused_width(replace(self.plan))
 
     def _fused_width(self, plan: Plan) -> Launch:
         carries = self._carries_of(plan.carry_bits)

@@ -4,7 +4,7 @@ import random
 
 from gmpy2 import mpz, next_prime
 
-from owl.arithmetic.engine import Engine, Extra, Register
+from owl.arithmetic.engine import Engine, Feature
 from owl.arithmetic.exact import divide, reduce
 from owl.arithmetic.spectrum_bank import Filter, SpectrumBank
 
@@ -20,28 +20,19 @@ def dense_fraction(exponent: int, seed: int) -> tuple[mpz, mpz, mpz]:
     return divide(a, b, exponent), a, b
 
 
-def gives_known_answer(engine: Engine, seed: int = 0) -> bool:
+def gives_known_answer(engine: Engine, seed: int = 0, features: Feature = Feature.NONE) -> bool:
     """Runs every operation on fractions, so that the host can check each bit of the answer in linear time.
     The engine is left with two more registers."""
     p = engine.exponent
     (x, a, b), (y, c, d) = dense_fraction(p, 2 * seed), dense_fraction(p, 2 * seed + 1)
     r, other = engine.register(x), engine.register(y)
-    engine.square(r, SQUARINGS, minus=2)
+    engine.square(r, SQUARINGS, minus_bit=1)
     a, b = _squared_less_2(a, b)
-    engine.multiply(r, other, factor=3)
-    return bool(reduce(engine.read(r) * (b * d) - 3 * a * c, p) == 0)
-
-
-def extra_gives_known_answer(engine: Engine, r: Register, extra: Extra) -> bool:
-    x, a, b = dense_fraction(engine.exponent, 0)
-    engine.write(r, x)
-    if extra == "sample_roundoff":
-        engine.square(r, SQUARINGS, minus=2, sample_roundoff=True)
-        a, b = _squared_less_2(a, b)
-    else:
+    if Feature.TRIPLING in features:
         engine.square_and_triple(r, SQUARINGS, _THREES)
         a, b = a**2**SQUARINGS * 3**_THREES, b**2**SQUARINGS
-    return bool(reduce(engine.read(r) * b - a, engine.exponent) == 0)
+    engine.multiply(r, other, factor=3)
+    return bool(reduce(engine.read(r) * (b * d) - 3 * a * c, p) == 0)
 
 
 def _squared_less_2(a: mpz, b: mpz) -> tuple[mpz, mpz]:

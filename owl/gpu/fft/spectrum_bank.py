@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from gmpy2 import mpz
 
+from owl.arithmetic.engine import Health
 from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Factor, Filter, Slot
 from owl.gpu.fft.convolution import Convolution, Window
 from owl.gpu.fft.passes import NONE, Passes, register_bytes
@@ -79,8 +80,8 @@ class GpuBank:
             self.multiply(slot, slot, ())
 
     @driver_errors()
-    def roundoff(self) -> float:
-        return self.passes.roundoff()
+    def health(self) -> Health:
+        return Health(self.passes.roundoff())
 
     def close(self) -> None:
         self.passes.close()

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from owl.arithmetic.engine import Feature
 from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, Shape
 
 # A 32-bit carry must hold this many standard deviations: it then overflows once in some thousands of tests.
@@ -49,6 +50,7 @@ class Plan:
     shape: Shape
     variant: Variant
     terms: int = 0  # for a pool's kernels: the most products that one of its results sums
+    features: Feature = Feature.NONE
     tripling: bool = False  # for the fused width pass alone, multiplying by 3
     sample_roundoff: bool = False  # for the same, measuring the round-off of a part of each strip
 

@@ -42,7 +42,7 @@ def measure(engine: GpuEngine, runs: int, stop: Stop, seed: int = 0) -> Timing:
         stop.raise_if_requested()
         paces.append(engine.time_squarings(register, times) / times)
     engine.multiply(r, inverse)
-    product, roundoff = engine.read(r), engine.roundoff()
+    product, roundoff = engine.read(r), engine.health().roundoff
     if roundoff >= ROUNDOFF_LIMIT or product != 1:
         cause = "wrong answer" if product != 1 else "too much round-off"
         raise DeviceError(f"{cause} after {times * len(paces)} squarings (round-off {roundoff:.2f})")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Generic, Protocol, TypeVar
 
-from owl.arithmetic.engine import ROUNDOFF_LIMIT, Engine, EngineFactory
+from owl.arithmetic.engine import ROUNDOFF_LIMIT, Engine, EngineFactory, Health
 from owl.errors import DeviceError, OutOfMemoryError
 from owl.tasks import events
 
@@ -26,7 +26,7 @@ class Machine(Protocol):
     @property
     def words(self) -> int: ...
 
-    def roundoff(self) -> float: ...
+    def health(self) -> Health: ...
 
     def close(self) -> None: ...
 
@@ -123,7 +123,7 @@ class Recovery(Generic[Rig]):
 
     def wait(self) -> None:
         """Block until the engine has done all that it was given, and note its round-off."""
-        self._roundoff = max(self._roundoff, self.machine.roundoff())
+        self._roundoff = max(self._roundoff, self.machine.health().roundoff)
 
     def is_healthy(self) -> bool:
         """Wait for the engine, and return True if it has seen no sign of an error in its own work."""

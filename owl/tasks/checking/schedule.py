@@ -86,7 +86,7 @@ def measure_iteration_time(engine: Engine, scratch: Register, affordable: int = 
     def seconds_for(times: int) -> float:
         start = time.monotonic()
         engine.square(scratch, times)
-        engine.roundoff()  # waits for the engine
+        engine.health()  # waits for the engine
         return time.monotonic() - start
 
     return estimate_iteration_time(seconds_for, _TIMING_SECONDS, max(affordable, _TIMED_SQUARINGS))

@@ -29,7 +29,6 @@ class Powering:
         self.engine = engine
         self._u, self._d, self.scratch = engine.register(), engine.register(), engine.register(3)
         self._odd_powers: list[Register] = []  # base, base^3, base^5, ...
-        engine.self_test(self.scratch, "tripling")
 
     def begin(self, start: mpz, base: mpz | None, block: int) -> None:
         """From the verified u[s] = start. A base of None is 3."""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import gmpy2
 
-from owl.arithmetic.engine import EngineFactory
+from owl.arithmetic.engine import EngineFactory, Feature
 from owl.arithmetic.spectrum_bank import BankFactory
 from owl.errors import OutOfMemoryError
 from owl.gimps.assignments import Pm1Assignment
@@ -115,7 +115,7 @@ class _Task:
         if state and not state.bits_left and state.b1 == self.b1:
             announce(None)
         else:
-            with closing(open_engine(p, self.source, Powering, report)) as recovery:
+            with closing(open_engine(p, partial(self.source, features=Feature.TRIPLING), Powering, report)) as recovery:
                 iteration_time = schedule.measure_iteration_time(
                     recovery.workspace.engine, recovery.workspace.scratch, self.b1 // _TIMED_SHARE
                 )

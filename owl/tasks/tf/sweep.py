@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 
+from owl.arithmetic.engine import Health
 from owl.arithmetic.searcher import Searcher, SearcherFactory, classes
 from owl.arithmetic.searcher.audit import audit
 from owl.tasks.checking.recovery import Recovery
@@ -34,8 +35,8 @@ class _Guarded:
     exponent: int
     words: int = 0
 
-    def roundoff(self) -> float:
-        return 0.0
+    def health(self) -> Health:
+        return Health()
 
     def close(self) -> None:
         self.searcher.close()

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pyopencl as cl
 import pytest
 
+from owl.arithmetic.engine import Health
 from owl.errors import DeviceError, DeviceHangError, OwlError
 from owl.gpu.backend.engine_factory import GpuFactory
 from owl.gpu.fft import passes
@@ -47,7 +48,7 @@ def miscompile(monkeypatch, is_bad):
 
 
 def round_badly(monkeypatch, is_bad):
-    monkeypatch.setattr(GpuEngine, "roundoff", lambda self: 0.5 if is_bad(self.plan.variant) else 0.1)
+    monkeypatch.setattr(GpuEngine, "health", lambda self: Health(0.5 if is_bad(self.plan.variant) else 0.1))
     return "failed their self-test"
 
 

@@ -134,7 +134,7 @@ def test_without_a_device_only_small_exponents_run(owl, monkeypatch):
 
 
 def test_a_failed_build_loses_nothing(owl):
-    def failing(exponent, above=0):
+    def failing(exponent, above=0, features=None):
         raise DeviceError("the kernels do not build")
 
     WORK.write_text("10007\n")

@@ -207,15 +207,15 @@ class TestWorstWords:
             twins = Twins(engine)
             x, one = twins.register(), twins.register(1)
             for name, value in plain_values(plan.exponent).items():
-                for minus in 0, 1, 2:  # from 0 and 1, the borrow runs the whole length
+                for minus in None, 0, 1:  # from 0 and 1, the borrow runs the whole length
                     twins.write(x, value)
                     assert twins.agree(x), name
-                    twins.multiply(x, one, minus=minus)
+                    twins.multiply(x, one, minus_bit=minus)
                     assert twins.agree(x), name
                     twins.write(x, value)
-                    twins.square(x, 3, minus=minus)
+                    twins.square(x, 3, minus_bit=minus)
                     assert twins.agree(x), name
-            assert engine.roundoff() < ROUNDOFF_LIMIT
+            assert engine.health().roundoff < ROUNDOFF_LIMIT
 
     def test_extreme_digits_come_out_right_or_are_noticed(self, plan):
         with opened(plan) as engine:
@@ -228,9 +228,9 @@ class TestWorstWords:
                     twins.multiply(x, one, factor=factor)
                     assert twins.agree(x), name
                     twins.write(x, value)
-                    engine.roundoff()
+                    engine.health()
                     twins.square(x, factor=factor)
-                    assert twins.agree(x) or engine.roundoff() >= ROUNDOFF_LIMIT, name
+                    assert twins.agree(x) or engine.health().roundoff >= ROUNDOFF_LIMIT, name
 
 
 def bank_plan(shape, variant, terms, end):
@@ -264,7 +264,7 @@ def test_worst_words_in_a_bank_come_out_right_or_are_noticed(plan):
             if has_sums:
                 twins.multiply_polynomials(range(7, 12), range(3), range(1, 4))
                 results += range(7, 12)
-            is_right, is_noticed = twins.agree(*results), bank.roundoff() >= ROUNDOFF_LIMIT
+            is_right, is_noticed = twins.agree(*results), bank.health().roundoff >= ROUNDOFF_LIMIT
             assert (is_right and not is_noticed) if name in plain else (is_right or is_noticed), name
 
 
@@ -281,7 +281,7 @@ def test_random_operations(seed, shape):
         registers = [twins.register(value) for value in chance.sample(values, 3)]
         for step in range(100):
             r, other = chance.choices(registers, k=2)
-            constants = {"factor": chance.randint(1, MAX_FACTOR), "minus": chance.choice([0, 0, 1, 2, 2**15 - 1])}
+            constants = {"factor": chance.randint(1, MAX_FACTOR), "minus_bit": chance.choice([None, None, 1])}
             match chance.randrange(7):
                 case 0:
                     twins.write(r, chance.choice(values))
@@ -294,11 +294,11 @@ def test_random_operations(seed, shape):
                 case 6:
                     assert twins.agree(r), step
         assert twins.agree(*registers)
-        assert engine.roundoff() < ROUNDOFF_LIMIT
+        assert engine.health().roundoff < ROUNDOFF_LIMIT
 
 
 @shares_builds
-@pytest.mark.parametrize("constants", [{"factor": 0}, {"factor": MAX_FACTOR + 1}, {"minus": -1}, {"minus": 2**15}])
+@pytest.mark.parametrize("constants", [{"factor": 0}, {"factor": MAX_FACTOR + 1}])
 def test_constants_must_be_small(constants):
     with opened(Plan(greatest(SMALL), SMALL, PORTABLE)) as engine, pytest.raises(ValueError, match="not small"):
         engine.square(engine.register(3), **constants)
@@ -310,8 +310,8 @@ def test_roundoff_is_the_worst_since_it_was_last_asked_for(shape, variant):
     with opened(Plan(greatest(shape), shape, variant)) as engine:
         engine.square(engine.register(noise(engine.exponent, 1)))
         engine.square(engine.register(3))
-        assert 0.05 < engine.roundoff() < ROUNDOFF_LIMIT
-        assert engine.roundoff() == 0
+        assert 0.05 < engine.health().roundoff < ROUNDOFF_LIMIT
+        assert engine.health().roundoff == 0
 
 
 @shares_builds
@@ -324,7 +324,7 @@ def test_past_its_limit_an_integer_word_is_right_or_its_overflow_is_seen(excess)
         for seed in range(20):
             twins.write(x, noise(p, seed))
             twins.square(x)
-            is_seen = engine.roundoff() >= ROUNDOFF_LIMIT
+            is_seen = engine.health().roundoff >= ROUNDOFF_LIMIT
             seen += is_seen
             assert is_seen or twins.agree(x)
     assert seen == 0 if excess < 0.3 else seen == 20 or excess < 1
@@ -407,9 +407,9 @@ def test_ll_s_own_short_carry_at_the_fewest_bits(shape):
         x = twins.register()
         for value in 4, noise(engine.exponent, 1), *plain_values(engine.exponent).values():
             twins.write(x, value)
-            twins.square(x, 20, minus=2, sample_roundoff=True)
+            twins.square(x, 20, minus_bit=1)
             assert twins.agree(x)
-        assert engine.roundoff() < ROUNDOFF_LIMIT
+        assert engine.health().roundoff < ROUNDOFF_LIMIT
 
 
 def test_a_tripled_carry_that_outgrows_32_bits():
@@ -437,7 +437,7 @@ def test_a_stalled_short_carry_gives_way_to_the_long_one(caplog, shape):
         x = engine.register(3)
         flip(engine, engine.passes._counter, 1)  # so the group waits for one that never runs
         engine.square(x, 2)
-        assert engine.roundoff() == 0.5
+        assert engine.health().roundoff == 0.5
         assert not engine.passes.fused
         assert "going on with the long carry" in caplog.text
         assert_squares_a_fraction(engine)

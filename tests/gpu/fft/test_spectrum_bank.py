@@ -61,7 +61,7 @@ def test_any_operations_in_any_slots(plan):
             m, n = rng.randint(1, 4), rng.randint(1, 5)
             twins.multiply_polynomials(range(product, product + m + n - 1), range(f, f + m), range(g, g + n))
         assert twins.agree(*slots)
-        assert bank.roundoff() < ROUNDOFF_LIMIT
+        assert bank.health().roundoff < ROUNDOFF_LIMIT
 
 
 def test_products_of_spectra_in_the_integer_transform():
@@ -79,11 +79,11 @@ def test_products_of_spectra_in_the_integer_transform():
             twins.copy(slot, source)
             twins.write(source, noise(bank.exponent, rng.randrange(2**30)))  # or a difference would be 0
             assert twins.agree(*slots)
-        assert bank.roundoff() < ROUNDOFF_LIMIT
+        assert bank.health().roundoff < ROUNDOFF_LIMIT
         assert bank.passes.memory.size == fixed_bytes(bank.plan) + register_bytes(bank.plan) + 6 * slot_bytes(bank.plan)
         flip(bank, bank.passes.spectra.parts[0], 1, 5)
         bank.multiply(0, 0, [1])
-        assert bank.roundoff() >= ROUNDOFF_LIMIT
+        assert bank.health().roundoff >= ROUNDOFF_LIMIT
 
 
 @pytest.mark.parametrize("ring", [48, 240, *LARGE_RINGS])
@@ -100,7 +100,7 @@ def test_a_filter_at_the_limit_of_its_transform(ring, monkeypatch):
         twins = filled(bank, [*h, *used])
         twins.filter(window, h, first, count)
         assert twins.agree(*h, *used)
-        assert bank.roundoff() < ROUNDOFF_LIMIT
+        assert bank.health().roundoff < ROUNDOFF_LIMIT
 
 
 def test_a_bank_in_several_allocations(monkeypatch):
@@ -120,8 +120,8 @@ def test_a_bit_flipped_in_a_spectrum_shows_or_does_no_harm():
             twins = filled(bank, range(2))
             flip(bank, buffer, 1 << rng.randrange(32), rng.randrange(buffer.size // 4))
             twins.multiply(0, 0, [1])
-            outcomes.add((bank.roundoff() >= ROUNDOFF_LIMIT, twins.agree(0)))
-            bank.roundoff()
+            outcomes.add((bank.health().roundoff >= ROUNDOFF_LIMIT, twins.agree(0)))
+            bank.health()
     assert {(True, False), (False, True)} <= outcomes
     assert (False, False) not in outcomes
 

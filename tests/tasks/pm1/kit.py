@@ -10,6 +10,7 @@ from typing import NamedTuple
 import gmpy2
 from gmpy2 import mpz
 
+from owl.arithmetic.engine import Health
 from owl.arithmetic.exact import ExactBank, ExactBankFactory, ExactEngine
 from owl.arithmetic.spectrum_bank import Offer
 from owl.errors import OutOfMemoryError
@@ -52,7 +53,7 @@ def stage_1(p, b1):
     return gmpy2.powmod(3, 2 * p * math.lcm(*range(1, b1 + 1)), modulus(p))
 
 
-def exact_source(exponent, above=0):
+def exact_source(exponent, above=0, features=None):
     return ExactEngine(exponent)
 
 
@@ -195,8 +196,8 @@ class _FaultyPool:
         window = [ring[m % len(ring)] for m in range(first - n, first + count + n)]
         self._finish("filter", window[:count], [*window, *h])
 
-    def roundoff(self):
-        return self._banks.roundoff(self._banks)
+    def health(self):
+        return Health(self._banks.roundoff(self._banks))
 
     def close(self):
         self.closed = True

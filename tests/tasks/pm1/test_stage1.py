@@ -51,7 +51,7 @@ def test_an_extension_makes_do_with_few_registers(bench, registers):
             return super().register(value)
 
     bench.run(P, 1000, 0)
-    bench.run(P, 1500, 0, source=lambda p, above: Small(p))
+    bench.run(P, 1500, 0, source=lambda p, above, features: Small(p))
     assert bench.seen(events.Stage1Began)[0].base_b1 == 1000
     assert bench.saved(P).x == stage_1(P, 1500)
 
