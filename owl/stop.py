@@ -1,4 +1,4 @@
-"""Ctrl-C and its kin ask owl to stop, and owl does so at the next point where nothing is lost."""
+"""Turns Ctrl-C and other signals into a request to stop, which owl obeys at the next point where no work is lost."""
 
 import signal
 import time
@@ -9,14 +9,16 @@ _POLL_SECONDS = 0.1
 
 
 class Stopped(Exception):
-    """The run ends because it was asked to. This is no failure."""
+    """The run ends because it was asked to. This is not a failure."""
 
 
 class Stop:
-    """A plain flag, because a signal handler that set a `threading.Event` could deadlock on that event's lock."""
+    """A flag that asks the work to stop.
+
+    It is not a `threading.Event`, because a signal handler that sets one can deadlock on the event's lock."""
 
     def __init__(self, within: "Stop | None" = None) -> None:
-        """A part of the run may have a flag of its own, which also obeys that of the whole."""
+        """Make a flag that also counts as set whenever the flag `within` is set."""
         self._within = within
         self._requested = False
 
@@ -33,7 +35,7 @@ class Stop:
             raise Stopped
 
     def sleep(self, seconds: float) -> None:
-        """Raises Stopped instead of sleeping on, once a stop is requested."""
+        """Sleep, but raise Stopped as soon as a stop is requested."""
         end = time.monotonic() + seconds
         while (left := end - time.monotonic()) > 0:
             self.raise_if_requested()
@@ -42,11 +44,12 @@ class Stop:
 
 @contextmanager
 def stop_on_signals(ctrl_c: bool = True) -> Iterator[Stop]:
+    """Yield a Stop that SIGTERM and SIGHUP set, and also Ctrl-C unless `ctrl_c` is False."""
     stop = Stop()
 
     def request(number: int, frame: object) -> None:
         stop.requested = True
-        # The next Ctrl-C kills, even inside a driver. Not so the other signals, which often come twice unbidden.
+        # A second Ctrl-C kills, even inside a driver. The other signals do not, as they are often sent twice.
         if ctrl_c:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
 

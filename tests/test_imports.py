@@ -35,7 +35,6 @@ EXCEPTIONS = {
     ("owl.gpu.opencl.profile", "owl.gpu.fft.variant"),
     ("owl.gpu.tuning.burn_in", "owl.gpu.backend.engine_factory"),
     ("owl.settings", "owl.gpu.tuning.use"),
-    ("owl.storage.checkpoints", "owl.gimps.savefiles"),
     ("owl.tasks.taskfiles", "owl.settings"),
 }
 

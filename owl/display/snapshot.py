@@ -6,7 +6,7 @@ import time
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from owl.storage import durable, locks
+from owl.storage import durable, signatures
 from owl.tasks.events import Progress
 
 FILE = Path("owl-status.json")
@@ -36,16 +36,11 @@ class Snapshot:
 
 def store(snapshot: Snapshot) -> None:
     """Not synced: after a power cut it may be empty, which costs nothing."""
-    fields = {"format": FORMAT, "owner": locks.signature(), "written": round(time.time()), **asdict(snapshot)}
+    fields = {"format": FORMAT, "owner": signatures.signature(), "written": round(time.time()), **asdict(snapshot)}
     for entry in fields["entries"]:
         if progress := entry["progress"]:
             progress["pace"] = progress.pop("iteration_time")  # format 1's name for it
-    temp = FILE.with_name(FILE.name + durable.TEMP_SUFFIX)
-    try:
-        temp.write_text(json.dumps(fields))
-        temp.replace(FILE)
-    finally:
-        durable.remove(temp)
+    durable.replace(FILE, json.dumps(fields).encode(), sync=False)
 
 
 def load() -> Snapshot:
@@ -55,7 +50,7 @@ def load() -> Snapshot:
             fields = json.loads(file.read(_MAX_BYTES))
         if fields["format"] != FORMAT:
             return Snapshot()
-        if (is_alive := locks.is_alive(fields["owner"])) is None:
+        if (is_alive := signatures.is_alive(fields["owner"])) is None:
             is_alive = time.time() - fields["written"] < _STALE_SECONDS
         is_running = bool(fields["is_running"] and is_alive)
         entries = [_entry(is_running, **entry) for entry in fields["entries"]]

@@ -12,6 +12,7 @@ from typing import BinaryIO, ClassVar
 from gmpy2 import mpz
 
 from owl.arithmetic import binary
+from owl.storage.checkpoints import Checkpoints
 from owl.storage.series import SavefileError as SavefileError
 from owl.storage.series import Series, State
 
@@ -180,3 +181,15 @@ class LlSavefiles(_Savefiles[LlState]):
             if int.from_bytes(digest, "little") != int(header["hash"], 16):
                 raise SavefileError("its hash is wrong")
         return LlState(p, at.k, to_residue(words, p), at.seconds)
+
+
+def prp_checkpoints(folder: Path, exponent: int, kind: str) -> Checkpoints[PrpState]:
+    """Return the checkpoints of squarings other than a PRP test's, such as a Cert's.
+
+    One that was made from another start value does not reproduce its res64, and so is passed over."""
+
+    def is_possible(state: PrpState) -> bool:
+        is_at_a_block = 2 <= state.block <= MAX_BLOCK and not state.k % state.block
+        return is_at_a_block and state.exponent == exponent and 0 < state.check.bit_count() < exponent
+
+    return Checkpoints(folder, exponent, kind, PrpState, is_possible)

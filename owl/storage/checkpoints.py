@@ -15,7 +15,6 @@ from typing import Any, get_args, get_origin, get_type_hints
 from gmpy2 import mpz
 
 from owl.arithmetic import binary
-from owl.gimps.savefiles import MAX_BLOCK, PrpState
 from owl.storage.series import SavefileError, Series, State
 
 VERSION = 1
@@ -25,9 +24,11 @@ _MAX_NUMBER = 2**128
 
 
 class Checkpoints(Series[State]):
-    """Stores a dataclass: each mpz in it as a residue, which must lie in [0, 2^p), and the rest as JSON, whose lists
-    come back as tuples, and whose numbers must lie in [0, 2^128). A field added later needs a default. Files are
-    numbered in the order they were written. One loads only if each field has its type, and the state `is_possible`."""
+    """Stores a dataclass, in files that are numbered in the order in which they were written.
+
+    Each mpz field is stored as a residue, and must lie in [0, 2^p). The other fields are stored as JSON: lists come
+    back as tuples, and numbers must lie in [0, 2^128). A field that is added later needs a default. A file loads only
+    if each field has its declared type and `is_possible` accepts the state."""
 
     def __init__(
         self,
@@ -75,28 +76,21 @@ class Checkpoints(Series[State]):
         residues = {name: binary.from_bytes(part) for name, part in zip(contents["residues"], parts, strict=True)}
         if len(body) % self._size or any(residue.bit_length() > self.exponent for residue in residues.values()):
             raise SavefileError("a residue in it has the wrong length")
-        state = self._state_type(**{name: _frozen(value) for name, value in contents["fields"].items()}, **residues)
+        state = self._state_type(
+            **{name: _lists_to_tuples(value) for name, value in contents["fields"].items()}, **residues
+        )
         for name, kind in get_type_hints(self._state_type).items():
-            if not _fits(getattr(state, name), kind):
+            if not _has_type(getattr(state, name), kind):
                 raise SavefileError(f"its field {name} is of the wrong type or size")
         return state
 
 
-def of_squarings(folder: Path, exponent: int, kind: str) -> Checkpoints[PrpState]:
-    """One that was made from another start value does not give its own res64, and so is passed over."""
-
-    def is_possible(state: PrpState) -> bool:
-        is_at_a_block = 2 <= state.block <= MAX_BLOCK and not state.k % state.block
-        return is_at_a_block and state.exponent == exponent and 0 < state.check.bit_count() < exponent
-
-    return Checkpoints(folder, exponent, kind, PrpState, is_possible)
-
-
-def _fits(value: Any, kind: Any) -> bool:
+def _has_type(value: Any, kind: Any) -> bool:
+    """Return True if the value fits the type annotation `kind`, and its numbers are in range."""
     if isinstance(kind, UnionType):
-        return any(_fits(value, member) for member in get_args(kind))
+        return any(_has_type(value, member) for member in get_args(kind))
     if get_origin(kind) is tuple:  # of any length
-        return isinstance(value, tuple) and all(_fits(item, get_args(kind)[0]) for item in value)
+        return isinstance(value, tuple) and all(_has_type(item, get_args(kind)[0]) for item in value)
     if kind in (int, float):
         return type(value) in (int, kind) and 0 <= value < _MAX_NUMBER
     return isinstance(value, kind)
@@ -109,5 +103,5 @@ def _crc(parts: list[bytes]) -> int:
     return crc
 
 
-def _frozen(value: object) -> object:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+def _lists_to_tuples(value: object) -> object:
+    return tuple(map(_lists_to_tuples, value)) if isinstance(value, list) else value

@@ -1,10 +1,11 @@
-"""Writes that happen whole or not at all, whatever befalls the process, the power or the disk."""
+"""Writes files so that a kill, a power cut or a full disk leaves either the old content or the new."""
 
 import errno
 import logging
 import os
 import shutil
 import time
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -21,42 +22,52 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
-def replace(path: Path, *parts: bytes) -> None:
-    """Make `parts` the content of the file. A reader finds the old content or the new, never a mixture."""
+def replace(path: Path, *parts: bytes, sync: bool = True, concurrent: bool = False) -> None:
+    """Make `parts` the content of the file. A reader finds the old content or the new, never a mixture.
+
+    Without `sync` a power cut may leave the file empty, which suits caches and the status file. Set `concurrent` if
+    other processes may replace the file at the same time."""
     path = path.resolve()  # a link stays a link
-    temp = path.with_name(path.name + TEMP_SUFFIX)
+    temp = path.with_name(f"{path.name}.{uuid.uuid4().hex}{TEMP_SUFFIX}" if concurrent else path.name + TEMP_SUFFIX)
     try:
-        with temp.open("wb") as file:
-            file.writelines(parts)
-            file.flush()
-            os.fsync(file.fileno())
+        write(temp, *parts, sync=sync)
         with suppress(OSError):
             shutil.copymode(path, temp)
-        _once_closed(lambda: temp.replace(path))
+        _retry_while_open(lambda: temp.replace(path))
     finally:
         remove(temp)
-    _sync_folder(path.parent)
+    if sync:
+        sync_folder(path.parent)
+
+
+def write(path: Path, *parts: bytes, sync: bool = True) -> None:
+    """Write a file that nobody reads yet. A kill may leave only a part of it."""
+    with path.open("wb") as file:
+        file.writelines(parts)
+        if sync:
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def move(source: Path, target: Path) -> None:
-    """So that it lasts, and also onto another disk. The target appears whole."""
+    """Move a file, also onto another disk, so that the target appears whole and survives a power cut."""
     try:
-        _once_closed(lambda: source.replace(target))
+        _retry_while_open(lambda: source.replace(target))
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
         replace(target, source.read_bytes())
         remove(source)
-    _sync_folder(target.parent)
+    sync_folder(target.parent)
 
 
 def remove(path: Path) -> None:
     """Delete the file, if there is one."""
-    _once_closed(lambda: path.unlink(missing_ok=True))
+    _retry_while_open(lambda: path.unlink(missing_ok=True))
 
 
 def append(path: Path, data: bytes) -> None:
-    """Add to the file, whose lock the caller holds. If only a part fits, that part is taken back."""
+    """Append to a file whose lock the caller holds. If only a part fits, that part is removed again."""
     with path.open("ab", buffering=0) as file:
         size = file.tell()
         try:
@@ -66,11 +77,11 @@ def append(path: Path, data: bytes) -> None:
         except OSError:
             file.truncate(size)
             raise
-    _sync_folder(path.parent)
+    sync_folder(path.parent)
 
 
 def read(path: Path) -> bytes:
-    """The file's content. A missing file counts as empty."""
+    """Return the file's content. A missing file counts as empty."""
     try:
         return path.read_bytes()
     except FileNotFoundError:
@@ -78,40 +89,40 @@ def read(path: Path) -> bytes:
 
 
 def missing_newline(data: bytes) -> bytes:
-    """What must follow `data` before another line can."""
+    """Return a newline if the last line of `data` lacks one, or else nothing."""
     return b"\n" if data and not data.endswith(b"\n") else b""
 
 
 def when_there_is_room(action: Callable[[], T], purpose: str, stop: Stop) -> T:
     """Repeat `action` for as long as it fails on a full disk."""
-    said = False
+    has_warned = False
     while True:
         try:
             return action()
         except OSError as error:
             if error.errno not in NO_ROOM:
                 raise
-            if not said:
+            if not has_warned:
                 log.warning(f"Waiting for room to {purpose}: {error.strerror}")
-                said = True
+                has_warned = True
         stop.sleep(RETRY_SECONDS)
 
 
-def _once_closed(action: Callable[[], object]) -> None:
-    """Windows neither renames nor deletes a file while any program has it open: a virus scanner, or another owl."""
-    for _ in range(_TRIES_WHILE_OPEN):
-        with suppress(PermissionError):
-            action()
-            return
-        time.sleep(0.1)
-    action()
-
-
-def _sync_folder(folder: Path) -> None:
-    """Make a new name last. Windows and some network file systems do not offer this."""
+def sync_folder(folder: Path) -> None:
+    """Make the folder's new names survive a power cut. Windows and some network file systems do not offer this."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def _retry_while_open(action: Callable[[], object]) -> None:
+    """Retry a rename or a deletion for 3 s. Windows refuses both while a virus scanner, say, has the file open."""
+    for _ in range(_TRIES_WHILE_OPEN):
+        with suppress(PermissionError):
+            action()
+            return
+        time.sleep(0.1)
+    action()

@@ -1,12 +1,14 @@
-"""The lock that GIMPS programs agree on: whoever creates `F.lck` may use the file F, and deletes the lock after.
+"""The lock that GIMPS programs agree on: whoever creates `F.lck` may use the file F, and deletes the lock afterwards.
 
-Other programs leave the lock empty. owl signs its own, so that the lock of a killed owl can be told and broken."""
+Other programs leave the lock empty. owl writes a signature into its own, so that a lock left by a killed owl can be
+recognised and removed. An unsigned lock is never removed, so owl's must appear with the signature already in it."""
 
 import errno
 import glob
 import logging
 import os
 import re
+import shutil
 import socket
 import time
 from collections.abc import Iterator
@@ -16,12 +18,13 @@ from pathlib import Path
 import psutil
 
 from owl.stop import Stop
-from owl.storage import durable
+from owl.storage import durable, renames
+from owl.storage.signatures import is_alive, is_signature, signature
 
 ABANDONED_SECONDS = 600.0  # an owl on another host that leaves its lock untouched for so long is taken for dead
 _POLL_SECONDS = 0.05
 _QUIET_SECONDS = 1.0  # a shorter wait is not worth a log line
-_SIGNATURE = re.compile(r"owl host=(?P<host>.*) pid=(?P<pid>\d{1,9}) started=(?P<started>\d{1,12})\n", re.ASCII)
+_SIGNATURE_FILE = "owner"  # in a lock that is a folder
 
 _held: set[Path] = set()
 
@@ -30,98 +33,111 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def locked(path: Path, stop: Stop) -> Iterator[None]:
-    lock = path.with_name(path.name + ".lck")
+    """Hold the file's lock, waiting for as long as a live program has it."""
+    lock = _lock_of(path)
     quiet_until: float | None = time.monotonic() + _QUIET_SECONDS
     seen, seen_since = None, 0.0
     while lock.exists() or not _take(lock):
-        if (state := _state(lock)) != seen:
+        if (state := _signature_and_time(lock)) != seen:
             seen, seen_since = state, time.monotonic()  # by this host's clock alone, as clocks differ
         if state and _is_abandoned(state[0], time.monotonic() - seen_since):
             with locked(lock, stop):  # or the slower of two owls would remove the lock that the faster has just taken
-                if _state(lock) == state:
+                if _signature_and_time(lock) == state:
                     log.warning(f"Removing {lock}, left by an owl that was killed")
-                    durable.remove(lock)
+                    _release(lock)
             continue
         if quiet_until is not None and time.monotonic() > quiet_until:
             log.warning(f"Waiting for {lock}; delete it if no other program is using {path}")
             quiet_until = None
-        for other in _held:  # they are not abandoned
-            with suppress(OSError):
-                os.utime(other)
-        stop.sleep(_POLL_SECONDS)
+        sleep(_POLL_SECONDS, stop)
     _held.add(lock)
     try:
         yield
     finally:
         _held.discard(lock)
-        durable.remove(lock)
+        state = _signature_and_time(lock)
+        if not state or state[0] == signature():  # otherwise the user or another owl broke it, and it has a new holder
+            _release(lock)
+
+
+def sleep(seconds: float, stop: Stop) -> None:
+    """Sleep, after touching the locks that this process holds, so that other hosts do not take them for abandoned."""
+    for lock in _held:
+        with suppress(OSError):
+            os.utime(lock)
+    stop.sleep(seconds)
 
 
 def sweep(path: Path, stop: Stop) -> None:
-    """Delete the drafts of its lock, and the lock on its lock, that killed owls have left."""
-    lock = path.with_name(path.name + ".lck")
+    """Delete what killed owls have left beside the file's lock: temporary files, and the lock on the lock."""
+    lock = _lock_of(path)
     temp = re.compile(rf"(?:\.lck)*\.{re.escape(socket.gethostname())}\.([0-9]{{1,9}}){re.escape(durable.TEMP_SUFFIX)}")
-    for litter in lock.parent.glob(f"{glob.escape(lock.name)}.*"):
-        ending = litter.name.removeprefix(lock.name)
+    for leftover in lock.parent.glob(f"{glob.escape(lock.name)}.*"):
+        ending = leftover.name.removeprefix(lock.name)
         with suppress(OSError):
-            if ending == ".lck" and is_alive(litter.read_text(errors="replace")) is False:
+            if ending == ".lck" and (state := _signature_and_time(leftover)) and is_alive(state[0]) is False:
                 with locked(lock, stop):
                     pass
             elif (owner := temp.fullmatch(ending)) and not psutil.pid_exists(int(owner[1])):
-                litter.unlink()
-
-
-def signature() -> str:
-    return f"owl host={socket.gethostname()} pid={os.getpid()} started={psutil.Process().create_time():.0f}\n"
-
-
-def is_alive(signed: str) -> bool | None:
-    """Whether the owl with that signature still runs. None if this host cannot tell."""
-    owner = _SIGNATURE.fullmatch(signed)
-    if not owner or owner["host"] != socket.gethostname():
-        return None
-    try:
-        process = psutil.Process(int(owner["pid"]))
-        pid_reused = abs(process.create_time() - int(owner["started"])) > 2
-        return not pid_reused and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-    except psutil.AccessDenied:
-        return True
+                _remove_temp(leftover)
 
 
 def _take(lock: Path) -> bool:
-    """Sign a draft and then link it, so that a kill never leaves an unsigned lock, which nobody may break."""
-    temp = lock.with_name(f"{lock.name}.{socket.gethostname()}.{os.getpid()}{durable.TEMP_SUFFIX}")
+    """Sign a temporary file and give it the lock's name. Return False if the lock exists."""
+    temp = _temp_of(lock)
+    _remove_temp(temp)  # an owl that had this process ID may have left it
     try:
-        temp.write_bytes(signature().encode())
-        try:
-            os.link(temp, lock)
-        except OSError as error:
-            if error.errno in (errno.EEXIST, *durable.NO_ROOM):
-                raise
-            _take_without_link(temp, lock)
+        durable.write(temp, signature().encode())  # synced, or a power cut could leave the lock empty
+        return renames.without_replacing(temp, lock) or _take_as_folder(temp, lock)
     except FileExistsError:
         return False
     finally:
-        durable.remove(temp)
+        _remove_temp(temp)
+
+
+def _take_as_folder(temp: Path, lock: Path) -> bool:
+    """Take the lock where a file can only be renamed by replacing the target, as on FAT under FUSE.
+
+    Renaming a folder replaces neither a file nor a folder that has a file in it."""
+    temp.unlink()
+    temp.mkdir()
+    durable.write(temp / _SIGNATURE_FILE, signature().encode())
+    try:
+        temp.rename(lock)
+    except OSError as error:
+        if error.errno in (errno.ENOTDIR, errno.ENOTEMPTY):
+            return False
+        raise
     return True
 
 
-def _take_without_link(temp: Path, lock: Path) -> None:
-    """For file systems such as FAT. The lock is unsigned for a moment."""
-    lock.touch(exist_ok=False)
-    try:
-        durable.move(temp, lock)
-    except OSError:
+def _release(lock: Path) -> None:
+    if lock.is_dir():
+        _remove_temp(lock.rename(_temp_of(lock)))  # emptying it in place would leave it unsigned
+    else:
         durable.remove(lock)
-        raise
 
 
-def _state(lock: Path) -> tuple[str, int] | None:
-    """Its signature, and when it was last touched."""
+def _remove_temp(temp: Path) -> None:
+    if temp.is_dir():
+        shutil.rmtree(temp)
+    elif temp.exists():
+        durable.remove(temp)
+
+
+def _lock_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.lck")
+
+
+def _temp_of(lock: Path) -> Path:
+    return lock.with_name(f"{lock.name}.{socket.gethostname()}.{os.getpid()}{durable.TEMP_SUFFIX}")
+
+
+def _signature_and_time(lock: Path) -> tuple[str, int] | None:
+    """Return the lock's content and when it was last touched, or None if it cannot be read."""
     try:
-        return lock.read_bytes().decode(errors="replace"), lock.stat().st_mtime_ns
+        signed = lock / _SIGNATURE_FILE if lock.is_dir() else lock
+        return signed.read_bytes().decode(errors="replace"), lock.stat().st_mtime_ns
     except OSError:
         return None
 
@@ -129,4 +145,4 @@ def _state(lock: Path) -> tuple[str, int] | None:
 def _is_abandoned(signed: str, untouched_seconds: float) -> bool:
     if (alive := is_alive(signed)) is not None:
         return not alive
-    return bool(_SIGNATURE.fullmatch(signed)) and untouched_seconds > ABANDONED_SECONDS
+    return is_signature(signed) and untouched_seconds > ABANDONED_SECONDS

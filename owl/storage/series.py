@@ -8,28 +8,30 @@ from typing import Generic, TypeVar
 from owl.errors import OwlError
 from owl.storage import durable
 
-KEPT = 3
+KEPT = 3  # the default and the minimum
+BAD_SUFFIX = ".bad"  # added to the name of a file whose state turned out to be wrong
 
 State = TypeVar("State")
 
 
 class SavefileError(OwlError):
-    """Its text says what is wrong with the file."""
+    """A savefile cannot be used. The text says what is wrong with it."""
 
 
 class Series(ABC, Generic[State]):
-    """Files named `<exponent>-<number>.<suffix>`. A higher number is newer."""
+    """Files named `<exponent>-<number>.<suffix>`. A higher number is newer, and the newest `kept` stay."""
 
     def __init__(self, folder: Path, exponent: int, suffix: str) -> None:
         self.folder = folder
         self.exponent = exponent
+        self.kept = KEPT  # a lower value counts as KEPT
         self.protected: set[Path] = set()  # these are kept, however old
         self._suffix = suffix
-        self._sound: dict[Path, bool] = {}  # as far as is known
+        self._known_to_load: dict[Path, bool] = {}
 
     @abstractmethod
     def save(self, state: State) -> None:
-        """Raises OSError, and the older files are then as they were."""
+        """Write the state as the newest file. Raise OSError, with the older files unchanged, if that fails."""
 
     @abstractmethod
     def _read(self, path: Path) -> State: ...
@@ -38,18 +40,19 @@ class Series(ABC, Generic[State]):
         return self.folder / f"{self.exponent}-{number:09}.{self._suffix}"
 
     def newest_first(self) -> list[Path]:
+        """Return every file that the task could resume from."""
         numbers = self._numbered()
         return sorted(numbers, key=lambda path: -numbers[path])
 
     def load(self, path: Path) -> State:
-        """Raises SavefileError. All that can be tested without arithmetic is tested."""
+        """Return the state in a file, or raise SavefileError. This makes every test that needs no squarings."""
         try:
             return self._read(path)
         except OSError as error:
             raise SavefileError(f"it cannot be read: {error.strerror}") from error
 
     def newest(self) -> State | None:
-        """Of those that load. For a look from outside: it changes and reports nothing."""
+        """Return the newest state that loads, without changing or reporting anything."""
         for path in self.newest_first():
             try:
                 return self.load(path)
@@ -58,44 +61,49 @@ class Series(ABC, Generic[State]):
         return None
 
     def pass_over(self, path: Path) -> None:
-        """This file did not load. It is left alone, and does not count among those kept."""
-        self._sound[path] = False
+        """Note that a file did not load. Pruning then neither deletes it nor counts it among those kept."""
+        self._known_to_load[path] = False
 
     def remove(self) -> None:
         """Delete the whole series, oldest first, so that a kill on the way leaves the newest."""
-        self._delete(self.newest_first()[::-1])
+        self._delete([*self._renamed(BAD_SUFFIX), *reversed(self.newest_first())])
 
     def keep_only_newest(self) -> None:
-        """Of those that load."""
-        newest = next(filter(self._is_sound, self.newest_first()), None)
+        """Delete all files but the newest that loads."""
+        newest = next(filter(self._loads, self.newest_first()), None)
         self._delete([path for path in self.newest_first() if path != newest])
 
     def _write(self, number: int, *parts: bytes) -> None:
         path = self.path(number)
         self.folder.mkdir(parents=True, exist_ok=True)
         durable.replace(path, *parts)
-        self._sound[path] = True
+        self._known_to_load[path] = True
         self._prune(number)
 
     def _prune(self, newest: int) -> None:
-        """Only sound files behind the newest count, and only those are deleted."""
+        """Delete surplus files. Those that do not load, or have a higher number, are neither counted nor deleted."""
         older = [path for path, n in sorted(self._numbered().items(), key=lambda item: -item[1]) if n < newest]
-        surplus = list(filter(self._is_sound, older))[KEPT - 1 :]
+        surplus = list(filter(self._loads, older))[max(self.kept, KEPT) - 1 :]
         self._delete([path for path in surplus if path not in self.protected])
 
     def _delete(self, paths: list[Path]) -> None:
-        for path in [*paths, *self.folder.glob(f"*.{self._suffix}{durable.TEMP_SUFFIX}")]:
+        for path in [*paths, *self._renamed(durable.TEMP_SUFFIX)]:
             path.unlink(missing_ok=True)
-            self._sound.pop(path, None)
+            self._known_to_load.pop(path, None)
 
-    def _is_sound(self, path: Path) -> bool:
-        if path not in self._sound:
+    def _loads(self, path: Path) -> bool:
+        if path not in self._known_to_load:
             try:
                 self.load(path)
-                self._sound[path] = True
+                self._known_to_load[path] = True
             except SavefileError:
                 self.pass_over(path)
-        return self._sound[path]
+        return self._known_to_load[path]
+
+    def _renamed(self, ending: str) -> list[Path]:
+        """Return the files that have the name of one of this series, followed by `ending`."""
+        paths = self.folder.glob(f"{self.exponent}-*{ending}")
+        return [path for path in paths if self._number_of(path.with_suffix("")) is not None]
 
     def _numbered(self) -> dict[Path, int]:
         paths = self.folder.glob(f"*.{self._suffix}")
@@ -107,7 +115,7 @@ class Series(ABC, Generic[State]):
 
 
 class NoFiles(Series[State]):
-    """For work that is to leave nothing behind."""
+    """A series that saves nothing, for work that must leave no files."""
 
     def __init__(self, exponent: int) -> None:
         super().__init__(Path(), exponent, suffix="")

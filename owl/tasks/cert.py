@@ -12,9 +12,9 @@ from owl.errors import OwlError
 from owl.gimps.assignments import CertAssignment
 from owl.gimps.proofs import to_bytes
 from owl.gimps.results import CertResult
-from owl.gimps.savefiles import PrpState, SavefileError, to_residue
+from owl.gimps.savefiles import PrpState, SavefileError, prp_checkpoints, to_residue
 from owl.stop import Stop
-from owl.storage.checkpoints import Checkpoints, of_squarings
+from owl.storage.checkpoints import Checkpoints
 from owl.tasks import events
 from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.checking.gerbicz import Chain
@@ -58,7 +58,7 @@ def read_start(path: Path, exponent: int) -> mpz:
 
 
 def checkpoints(folder: Path, exponent: int) -> Checkpoints[PrpState]:
-    return of_squarings(folder, exponent, "cert")
+    return prp_checkpoints(folder, exponent, "cert")
 
 
 def clean_up(exponent: int, start_file: Path, folder: Path) -> None:

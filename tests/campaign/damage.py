@@ -2,7 +2,7 @@
 
 import re
 
-from owl.storage import locks
+from owl.storage import signatures
 from tests.campaign.victim import kind_of_file
 
 HEADER_BYTES = 90
@@ -11,7 +11,7 @@ HEADER_BYTES = 90
 def leave_lock(folder, rng):
     """Signed by an owl that has gone. Gives the fault as a trace has it."""
     name = rng.choice(["worktodo.txt.lck", "results.txt.lck"])
-    (folder / name).write_text(re.sub(r"started=\d+", "started=1", locks.signature()))
+    (folder / name).write_text(re.sub(r"started=\d+", "started=1", signatures.signature()))
     return "fault", 0, "lock left behind", name
 
 

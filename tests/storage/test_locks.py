@@ -1,15 +1,17 @@
 import errno
 import os
 import socket
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from owl.stop import Stop, Stopped
-from owl.storage import durable, locks
+from owl.storage import durable, locks, renames, signatures
 from owl.storage.locks import locked
 from tests.conftest import finish, read_until, results, wait_until
+from tests.storage.kit import killed_at_each_step
 from tests.tasks.kit import failing_once
 
 WORK, LOCK = Path("worktodo.txt"), Path("worktodo.txt.lck")
@@ -17,29 +19,80 @@ NAMES_A_WAIT_AT_ONCE = "from owl.storage import locks; locks._QUIET_SECONDS = 0"
 
 
 def impatient():
+    """Return a Stop that turns any wait into Stopped."""
     stop = Stop()
     stop.requested = True
     return stop
 
 
-@pytest.mark.parametrize("has_links", [True, False])
-def test_a_lock_is_signed_exclusive_and_leaves_nothing(folder, monkeypatch, has_links):
+@pytest.fixture(params=["links", "renames that keep the target", "plain renames"])
+def file_system(request, folder, monkeypatch):
+    """Leaves only what a file system offers: FAT has no links, and under FUSE it has only plain renames."""
+
     def no_link(source, target):
         raise PermissionError
 
-    if not has_links:
+    if request.param != "links":
         monkeypatch.setattr(os, "link", no_link)
+    if request.param == "plain renames":
+        monkeypatch.setattr(renames, "_LIBC", None)
+
+
+def signature_in(lock):
+    return (lock / "owner" if lock.is_dir() else lock).read_text()
+
+
+def test_a_lock_is_signed_exclusive_and_leaves_nothing(folder, file_system):
     with locked(WORK, impatient()):
-        assert f"host={socket.gethostname()} pid={os.getpid()} " in LOCK.read_text()
+        assert f"host={socket.gethostname()} pid={os.getpid()} " in signature_in(LOCK)
         with pytest.raises(Stopped), locked(WORK, impatient()):
             pass
-        assert LOCK.exists()
+        with pytest.raises(FileExistsError):  # as AutoPrimeNet tries it
+            os.open(LOCK, os.O_CREAT | os.O_EXCL)
     assert list(folder.iterdir()) == []
+
+
+def test_a_lock_that_appears_at_the_last_moment_is_not_replaced(folder, file_system):
+    LOCK.touch()
+    assert not locks._take(LOCK)
+    assert (list(Path().iterdir()), LOCK.read_text()) == ([LOCK], "")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="forks")
+def test_a_kill_at_any_step_leaves_no_unsigned_lock(folder, file_system):
+    def lock_and_unlock():
+        with locked(WORK, Stop()):
+            pass
+
+    left_behind = 0
+    for _ in killed_at_each_step(lock_and_unlock):
+        if LOCK.exists():
+            left_behind += 1
+            assert signatures.is_alive(signature_in(LOCK)) is False
+        with locked(WORK, impatient()):
+            locks.sweep(WORK, impatient())
+        assert list(folder.iterdir()) == []
+    assert left_behind
+
+
+def test_the_signature_is_on_the_disk_before_the_lock_has_its_name(folder, monkeypatch):
+    """Or a power cut could leave an empty lock, which looks like another program's."""
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append((os.fstat(descriptor).st_size, LOCK.exists())))
+    with locked(WORK, impatient()):
+        assert synced == [(LOCK.stat().st_size, False)]
+
+
+def test_an_owl_whose_lock_was_broken_leaves_the_next_holders_alone(folder):
+    with locked(WORK, impatient()):
+        LOCK.unlink()
+        LOCK.touch()
+    assert LOCK.exists()
 
 
 @pytest.mark.parametrize("code", [errno.ENOSPC, errno.EDQUOT, errno.EEXIST], ids=errno.errorcode.get)
 def test_a_lock_is_never_unsigned_where_there_are_links(owl, monkeypatch, code):
-    """A kill would leave it for good."""
+    """After a kill, nobody could remove it."""
     WORK.write_text("101\n")
     touched = []
     monkeypatch.setattr(durable, "RETRY_SECONDS", 0)
@@ -49,9 +102,8 @@ def test_a_lock_is_never_unsigned_where_there_are_links(owl, monkeypatch, code):
     assert (len(results()), touched) == (1, [])
 
 
-def test_a_lock_that_cannot_be_signed_is_given_up(folder, monkeypatch):
-    monkeypatch.setattr(os, "link", failing_once(os.link, errno.EPERM))
-    monkeypatch.setattr(durable, "move", failing_once(durable.move, errno.ENOSPC))
+def test_a_lock_that_cannot_be_signed_is_given_up(folder, file_system, monkeypatch):
+    monkeypatch.setattr(os, "fsync", failing_once(os.fsync, errno.ENOSPC))
     with pytest.raises(OSError, match="refused"), locked(WORK, impatient()):
         pass
     assert list(folder.iterdir()) == []
@@ -68,7 +120,7 @@ def test_the_lock_of_another_program_or_host_is_waited_for(folder, content):
 @pytest.mark.parametrize("pid", [999999999, os.getpid()], ids=["gone", "reused"])
 def test_the_lock_of_a_dead_owl_is_broken(owl, pid):
     WORK.write_text("101\n")
-    LOCK.write_text(f"owl host={socket.gethostname()} pid={pid} started=1\n")
+    LOCK.write_bytes(f"owl host={socket.gethostname()} pid={pid} started=1\n".encode())
     assert "left by an owl that was killed" in owl().out
     assert len(results()) == 1
 

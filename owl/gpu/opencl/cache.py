@@ -1,7 +1,6 @@
 """Built programs, kept on disk for drivers that do not keep them. A cache that fails only costs a build."""
 
 import hashlib
-import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ from platformdirs import user_cache_path
 from pyopencl.characterize import has_src_build_cache
 
 from owl.gpu.opencl.devices import Device
+from owl.storage import durable
 
 FOLDER = user_cache_path("owl", appauthor=False)
 
@@ -33,14 +33,9 @@ def cached_build(device: Device, text: str, options: Sequence[str]) -> cl.Progra
 
 
 def keep(path: Path, content: bytes) -> None:
-    """Writes the file whole or not at all, though other owls may be writing it too."""
-    temp = path.with_suffix(f".{uuid.uuid4().hex}.tmp")
+    """Write a file of the user's cache, which other owls may be writing too, and create its folder if need be."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        temp.write_bytes(content)
-        temp.replace(path)
-    finally:
-        temp.unlink(missing_ok=True)
+    durable.replace(path, content, sync=False, concurrent=True)
 
 
 def _built(program: cl.Program, options: Sequence[str]) -> cl.Program:

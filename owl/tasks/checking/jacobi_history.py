@@ -9,12 +9,11 @@ from gmpy2 import mpz
 from owl.errors import OwlError
 from owl.gimps.savefiles import LlState
 from owl.storage.checkpoints import Checkpoints
+from owl.storage.series import BAD_SUFFIX
 from owl.tasks import events
 from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.checking.jacobi import JacobiCheck, is_stuck
 from owl.tasks.checking.recovery import MAX_FAILURES, Recovery
-
-BAD_SUFFIX = ".bad"
 
 
 @dataclass(frozen=True)

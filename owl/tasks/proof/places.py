@@ -10,9 +10,9 @@ from pathlib import Path
 from owl.errors import OwlError, explain
 from owl.gimps.residues import Residues
 from owl.gimps.results import PrpResult
-from owl.gimps.savefiles import PrpState
+from owl.gimps.savefiles import PrpState, prp_checkpoints
 from owl.storage import durable
-from owl.storage.checkpoints import Checkpoints, of_squarings
+from owl.storage.checkpoints import Checkpoints
 from owl.tasks.proof.points import points
 
 
@@ -44,7 +44,7 @@ def proofs_in(folder: Path, exponent: int) -> list[Path]:
 
 
 def verification_checkpoints(folder: Path, exponent: int) -> Checkpoints[PrpState]:
-    return of_squarings(folder, exponent, "verify")
+    return prp_checkpoints(folder, exponent, "verify")
 
 
 def publish(result: PrpResult, folder: Path, options: ProofOptions) -> None:
