@@ -1,73 +1,136 @@
-"""Everything the user may choose. `flags.table` says what each flag means."""
+"""Everything that the user may choose. Each field of Settings declares its own flag, and -h lists them in this order.
+
+To add a flag, add a field. The word after its name, such as N or FOLDER, picks its reader in `cli.flags.values`."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from owl.gimps.layout import Files
+from owl.gimps.savefiles import MAX_BLOCK
 from owl.gpu.tuning.use import Use
+from owl.tasks.checking.schedule import MIN_BLOCK
+from owl.tasks.pm1.bounds import MAX_B1, MAX_B2
+from owl.tasks.proof.points import MAX_POWER
 
-Command = Literal["tune", "bench", "selftest"]
+MAX_WORKERS = 16
+TASKS = "prp", "ll", "pm1", "tf", "verify"  # the fields whose flag runs one task instead of the queue
+COMMANDS = "tune", "bench", "selftest"  # those whose flag examines the device instead of doing work
+
+QUEUE, TESTS, PM1, TF = "The queue", "Primality tests and proofs", "P-1 factoring", "Trial factoring"
+DEVICES, SPEED, OUTPUT = "Devices and workers", "Speed and health", "Output"
+
+
+@dataclass(frozen=True)
+class Flag:
+    group: str  # its heading in -h
+    usage: str  # its names, then what its value stands for: "-device|-d LIST", "-carry long|short", "-selftest [TIME]"
+    help: str
+    least: int = 0  # the range of a value N
+    most: int = 10**18
+    undone_by: str | None = None  # a flag that restores the default
+    in_config: bool = True  # whether config.txt may hold it
 
 
 @dataclass(frozen=True)
 class Settings:
-    # Instead of the queue
-    prp: int | None
-    ll: int | None
-    pm1: int | None
-    tf: int | None
-    verify: Path | None
-    command: Command | None
-    status: bool
+    status: Annotated[
+        bool, Flag(QUEUE, "-status", "Show the queue, progress, errors and recent results.", in_config=False)
+    ] = False
+    wait: Annotated[bool, Flag(QUEUE, "-wait", "When work runs out, wait for more.")] = False
+    smallest_first: Annotated[bool, Flag(QUEUE, "-smallest", "Run the smallest exponent first.")] = False
+    folder: Annotated[Path | None, Flag(QUEUE, "-dir FOLDER", "Work there, not here.", in_config=False)] = None
+    pool: Annotated[Path | None, Flag(QUEUE, "-pool FOLDER", "Share its queue and results with other owls.")] = None
+    results: Annotated[Path | None, Flag(QUEUE, "-results FILE", "Where results go.")] = None
+    user: Annotated[str | None, Flag(QUEUE, "-user NAME", "Your PrimeNet name, for results.")] = None
+    cpu: Annotated[str | None, Flag(QUEUE, "-cpu NAME", "This computer's name, for results and log.")] = None
+    kept_savefiles: Annotated[int, Flag(QUEUE, "-save N", "Keep N savefiles of a task, and at least 3.", 3)] = 3
+    cleanup: Annotated[
+        bool, Flag(QUEUE, "-cleanup", "Delete savefiles after a result, except a prime's.", undone_by="-noclean")
+    ] = False
 
-    # The queue
-    wait: bool
-    folder: Path | None
-    pool: Path | None
-    results: Path | None
-    user: str | None
-    cpu: str | None
-    cleanup: bool
-    kept_savefiles: int  # at least 3
-    smallest_first: bool
+    prp: Annotated[int | None, Flag(TESTS, "-prp P", "Run the PRP test of 2^P - 1 and exit.")] = None
+    ll: Annotated[int | None, Flag(TESTS, "-ll P", "Run the Lucas-Lehmer test of 2^P - 1 and exit.")] = None
+    verify: Annotated[Path | None, Flag(TESTS, "-verify FILE", "Check a proof and exit.")] = None
+    proof_power: Annotated[
+        int | None, Flag(TESTS, "-proof N", "The power of PRP proofs; 0 for none.", most=MAX_POWER)
+    ] = None
+    tmp_dir: Annotated[Path | None, Flag(TESTS, "-tmpDir FOLDER", "Keep the residues for proofs there.")] = None
+    iters: Annotated[int | None, Flag(TESTS, "-iters N", "Do N more squarings, print the res64 and exit.")] = None
+    block: Annotated[
+        int | None, Flag(TESTS, "-block N", "Squarings in a Gerbicz block of a new test.", MIN_BLOCK, MAX_BLOCK)
+    ] = None
+    log: Annotated[
+        int | None, Flag(TESTS, "-log N", "Check, save and log every N squarings, not every 150 s.", MIN_BLOCK)
+    ] = None
 
-    # Tasks
-    proof_power: int | None
-    tmp_dir: Path | None
-    iters: int | None
-    block: int | None
-    log: int | None
-    b1: int | None
-    b2: int | None
-    b2_ratio: float | None
-    stage2: Literal["pairing", "polynomial"] | None
-    bits: tuple[int, int] | None
-    k_span: tuple[int, int] | None
-    after_factor: Literal["level", "class", "never"]
+    pm1: Annotated[int | None, Flag(PM1, "-pm1 P", "Look for factors of 2^P - 1 by P-1 and exit.")] = None
+    b1: Annotated[int | None, Flag(PM1, "-B1 N", "The bound of stage 1; by default owl chooses.", 1, MAX_B1)] = None
+    b2: Annotated[int | None, Flag(PM1, "-B2 N", "The bound of stage 2; up to B1, there is none.", most=MAX_B2)] = None
+    b2_ratio: Annotated[float | None, Flag(PM1, "-rB2 RATIO", "B2 / B1, where no B2 is given.")] = None
+    stage2: Annotated[
+        Literal["pairing", "polynomial"] | None,
+        Flag(PM1, "-stage2 pairing|polynomial", "The method of stage 2; by default the faster."),
+    ] = None
 
-    # Devices
-    devices: tuple[int, ...] | Literal["all"]  # a worker's settings name only its own; none means the first
-    workers: int  # on each
-    max_alloc: int | None  # bytes
-    fft: str | None
-    carry: Literal["long", "short"] | None
-    use: Use
-    time: bool
+    tf: Annotated[int | None, Flag(TF, "-tf P", "Try factors 2kP + 1 of 2^P - 1 and exit.", in_config=False)] = None
+    bits: Annotated[tuple[int, int] | None, Flag(TF, "-bits LO,HI", "Those from 2^LO to 2^HI.", in_config=False)] = None
+    k_span: Annotated[
+        tuple[int, int] | None, Flag(TF, "-k LO,HI", "Or those with k from LO to HI.", in_config=False)
+    ] = None
+    after_factor: Annotated[
+        Literal["level", "class", "never"],
+        Flag(TF, "-afterFactor level|class|never", "Stop after a factor's bit level (default), its class, or never."),
+    ] = "level"
 
-    json: bool
-    selftest_seconds: float | None  # None for one round
-    progress_bar: bool
+    devices: Annotated[  # a worker's settings name only its own
+        tuple[int, ...] | Literal["all"],
+        Flag(DEVICES, "-device|-d LIST", "One number, several (0,1) or all; by default the first card."),
+    ] = ()
+    workers: Annotated[int, Flag(DEVICES, "-workers N", "Tasks at a time on each device.", 1, MAX_WORKERS)] = 1
+    max_alloc: Annotated[  # in bytes
+        int | None, Flag(DEVICES, "-maxAlloc SIZE", "The most memory to take on a device: 1900 (MiB), 8G.")
+    ] = None
+
+    fft: Annotated[
+        str | None,
+        Flag(SPEED, "-fft FFT", "Least size (6.5M), sizes up (+1), width:middle:height, or number type (ntt, fp64)."),
+    ] = None
+    carry: Annotated[
+        Literal["long", "short"] | None, Flag(SPEED, "-carry long|short", "Carry in kernels of its own, or fused.")
+    ] = None
+    use: Annotated[Use, Flag(SPEED, "-use A,B=N", "Options of the kernels, such as T2_SHUFFLE or NO_ASM.")] = Use()  # noqa: RUF009
+    time: Annotated[bool, Flag(SPEED, "-time", "Log each kernel's time and bandwidth.")] = False
+    tune: Annotated[  # the number types that it names
+        tuple[str, ...] | None, Flag(SPEED, "-tune [TYPE]", "Find and keep the fastest kernels for -prp, -fft or -tf.")
+    ] = None
+    bench: Annotated[
+        bool | None, Flag(SPEED, "-bench", "Time a squaring at many sizes, or at -prp or -fft.", in_config=False)
+    ] = None
+    json: Annotated[bool, Flag(SPEED, "-json", "Print -bench's figures as JSON.", in_config=False)] = False
+    selftest: Annotated[  # in seconds, or 0 for one round
+        float | None, Flag(SPEED, "-selftest [TIME]", "Check known answers, once or for 90s, 10m, 8h.", in_config=False)
+    ] = None
+
+    progress_bar: Annotated[bool, Flag(OUTPUT, "-nospin", "Show no progress bars.")] = True
+    version: Annotated[bool, Flag(OUTPUT, "-version|--version", "Show the version.", in_config=False)] = False
+    help: Annotated[bool, Flag(OUTPUT, "-h|-help|--help", "Show this and the devices.", in_config=False)] = False
 
     @property
     def tasks(self) -> list[str]:
-        """The flags, of those that name a task, that are given."""
-        return [flag for flag in ("prp", "ll", "pm1", "tf", "verify") if getattr(self, flag) is not None]
+        """The names of the flags given that each ask for one task."""
+        return [name for name in TASKS if getattr(self, name) is not None]
+
+    @property
+    def command(self) -> str | None:
+        """The one of COMMANDS that is given, if any."""
+        return next((name for name in COMMANDS if getattr(self, name) is not None), None)
 
     @property
     def device(self) -> int | None:
-        """The first one named."""
+        """The number of the first device named."""
         return self.devices[0] if self.devices and self.devices != "all" else None
 
     def results_file(self, files: Files) -> Path:
+        """Return the file for the results of lines from that set of files."""
         return self.results or (self.pool / Files().results if self.pool else files.results)

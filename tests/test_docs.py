@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from owl.cli import flags
-from owl.cli.flags.table import command
+from owl.cli.flags.parser import FLAGS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -36,4 +36,4 @@ def test_the_commands_shown_are_understood(page):
 
 def test_every_flag_is_in_the_manual():
     shown = set(re.findall(r"`(-\w+)", (ROOT / "docs" / "usage.md").read_text("utf-8")))
-    assert {flag.opts[0] for flag in command.params} <= shown
+    assert {re.split("[ |]", flag.usage)[0] for flag in FLAGS.values()} <= shown

@@ -70,7 +70,7 @@ def run(settings: Settings, stop: Stop, out: TextIO) -> None:
         case "bench":
             commands.bench(settings.json)
         case "selftest":
-            commands.selftest(settings.selftest_seconds)
+            commands.selftest(settings.selftest or None)
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,10 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, redirect_stdout, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import TextIO
 
 from owl import __version__, display, runner
-from owl.cli import flags
+from owl.cli import flags, peer_files
 from owl.cli.status import show_status
 from owl.errors import EXPECTED, DeviceHangError, OwlError, explain
 from owl.gimps import layout
@@ -26,27 +25,12 @@ log = logging.getLogger(__name__)
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    """Run the command with these arguments, or the process's own, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with stop_on_signals() as stop, ExitStack() as until_exit:
         try:
-            settings, notes = _enter_folder(sys.argv[1:] if words is None else words)
-            if settings.status:
-                show_status(settings)
-                return 0
-            out = sys.stdout
-            if settings.json:  # it has the output to itself
-                until_exit.enter_context(redirect_stdout(sys.stderr))
-            until_exit.enter_context(display.logging_to(layout.sets_here()[0].log, settings.cpu))
-            log.info(f"owl {__version__}")
-            for note in notes:
-                log.info(note)
-            if settings.command:
-                _run_command(settings, stop, out)
-            else:
-                runner.run(settings, stop)
-        except flags.Answered:
-            pass
+            _run(sys.argv[1:] if words is None else words, stop, until_exit)
         except Stopped:
             log.info("Stopped; the same command carries on from here")
         except DeviceHangError as error:
@@ -58,34 +42,42 @@ def main(words: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _enter_folder(words: Sequence[str]) -> tuple[Settings, list[str]]:
-    """Go to the work folder. Its config.txt goes under the command line, and the pool's under that.
-    Also gives notes on what is ignored."""
-    if folder := flags.parse(words).folder:
-        os.chdir(folder)
-    config = flags.read_config(flags.CONFIG_FILE)
-    settings, notes = flags.parse(words, under=config.words), config.notes
-    if pool := settings.pool:
-        _require_folder("-pool", pool)
-        if pool.samefile(Path()):
-            raise OwlError(f"the pool {pool.absolute()} is the work folder; give this owl its own with -dir")
-        shared = flags.read_config(pool / flags.CONFIG_FILE)
-        settings, notes = flags.parse(words, under=[*shared.words, *config.words]), [*shared.notes, *notes]
-    may_prove = not (settings.status or settings.command) and settings.tasks in ([], ["prp"])
-    if settings.tmp_dir and may_prove:
-        _require_folder("-tmpDir", settings.tmp_dir)
-    if ignored := settings.use.ignored:
-        notes.append(f"-use {','.join(ignored)}: ignored, as it means nothing to owl's kernels")
-    return settings, notes
+def _run(words: Sequence[str], stop: Stop, until_exit: ExitStack) -> None:
+    """Do what the command line asks. The log stays open until `until_exit` closes."""
+    command_line = flags.Layer(words)
+    given = flags.combine([command_line]).settings
+    if given.help:
+        flags.show_help()
+        return
+    if given.version:
+        print(f"owl {__version__}")
+        return
+    if given.folder:
+        os.chdir(given.folder)
+    combined = flags.combine(flags.read_folder(command_line))
+    settings, out = combined.settings, sys.stdout
+    if settings.status:
+        show_status(settings)
+        return
+    may_prove = not settings.command and settings.tasks in ([], ["prp"])
+    if may_prove and settings.tmp_dir and not settings.tmp_dir.is_dir():
+        raise OwlError(f"-tmpDir: there is no folder {settings.tmp_dir.absolute()}")
 
-
-def _require_folder(flag: str, path: Path) -> None:
-    if not path.is_dir():
-        raise OwlError(f"{flag}: there is no folder {path.absolute()}")
+    if settings.json:  # nothing else may go to stdout
+        until_exit.enter_context(redirect_stdout(sys.stderr))
+    until_exit.enter_context(display.logging_to(layout.sets_here()[0].log, settings.cpu))
+    for line in f"owl {__version__}", *combined.notes, *peer_files.notes():
+        log.info(line)
+    if combined.asks_for_no_work:
+        return
+    if settings.command:
+        _run_command(settings, stop, out)
+    else:
+        runner.run(settings, stop)
 
 
 def _run_command(settings: Settings, stop: Stop, out: TextIO) -> None:
-    """On each device in turn."""
+    """Run -tune, -bench or -selftest on each device in turn."""
     from owl.cli import commands
 
     choices: list[tuple[int, ...]] = [(number,) for number in device_numbers(settings)] or [()]
@@ -98,6 +90,7 @@ def _run_command(settings: Settings, stop: Stop, out: TextIO) -> None:
 
 
 def _complain(message: str) -> None:
+    """Write the message to stderr and to the log."""
     if log.hasHandlers():  # or else logging would print it a second time
         log.critical(message)
     with suppress(OSError):

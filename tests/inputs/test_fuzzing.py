@@ -90,7 +90,7 @@ def test_config():
     ]
     for content in spoilt(samples, 400):
         if config := loaded(flags.read_config, content):
-            settings = flags.parse([], under=config.words)
+            settings = flags.combine([config]).settings
             assert settings.block is None or 10 <= settings.block <= 100_000
 
 

@@ -1,12 +1,14 @@
-"""config.txt, which holds flags too."""
+"""The files that hold flags: config.txt, and the .ini files of mfaktc and mfakto."""
 
-import itertools
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from owl.cli.flags.parsing import parse
-from owl.cli.flags.values import UsageError
+from owl.cli.flags import peers
+from owl.cli.flags.layers import Layer, combine
+from owl.cli.flags.parser import FLAGS
+from owl.cli.flags.values import UsageError, shown
+from owl.errors import OwlError
 from owl.storage import usertext
 
 CONFIG_FILE = Path("config.txt")
@@ -16,57 +18,89 @@ _WORD = re.compile(
     | (?P<bare>{usertext.IN_THOUSANDS}(?!\S) | \S+)""",
     re.VERBOSE,
 )
-_TAKE_PATHS = {"-pool", "-results", "-tmpDir"}
-_COMMAND_LINE_ONLY = {
-    *("-dir", "-h", "-help", "--help", "-version", "--version", "-status", "-tune", "-bench", "-json", "-selftest"),
-    *("-ll", "-pm1", "-tf", "-bits", "-k", "-verify"),
-}
 
 
-@dataclass(frozen=True)
-class Config:
-    words: list[str]
-    notes: list[str]  # for the log, which is not open yet
+def read_folder(command_line: Layer) -> list[Layer]:
+    """Return the layers for the current folder, weakest first: the .ini files, the pool's config.txt, the folder's
+    own, and the command line."""
+    layers = [read_config(CONFIG_FILE), command_line]
+    if pool := combine(layers).settings.pool:
+        if not pool.is_dir():
+            raise OwlError(f"-pool: there is no folder {pool.absolute()}")
+        if pool.samefile(Path()):
+            raise OwlError(f"the pool {pool.absolute()} is the work folder; give this owl its own with -dir")
+        layers.insert(0, read_config(pool / CONFIG_FILE))
+    return [*(read_ini(path) for path in map(Path, peers.INI_FILES) if path.is_file()), *layers]
 
 
-def read_config(path: Path) -> Config:
-    """The file holds any number of flags on a line. Quotes keep the spaces of a value, and # starts a comment."""
-    words: list[str] = []
-    notes = []
-    if (twin := usertext.with_hidden_ending(path)).exists():
-        notes.append(f"{twin} is ignored, as there is a {path}" if path.exists() else f"Reading {twin} as {path}")
-        path = path if path.exists() else twin
-    for number, line in enumerate(map(usertext.plain, usertext.read(path, MAX_BYTES).splitlines()), 1):
+def read_config(path: Path) -> Layer:
+    """Return the flags of a config.txt. A line holds any number of them, and # starts a comment."""
+    layer, count = Layer(), 0
+    if (hidden := usertext.with_hidden_ending(path)).exists():
+        layer.notes.append(
+            f"{hidden} is ignored, as there is a {path}" if path.exists() else f"Reading {hidden} as {path}"
+        )
+        path = path if path.exists() else hidden
+    for number, line in enumerate(_lines(path), 1):
         if line.lstrip().startswith("!"):
-            notes.append(f"{path} line {number} is ignored: it holds PRPLL's settings for one of its own FFTs")
+            layer.notes.append(f"{path} line {number} is ignored: it holds PRPLL's settings for one of its own FFTs")
             continue
         try:
-            if new := _words(line):
-                words += new
-                if len(words) > MAX_WORDS:
-                    raise UsageError(f"owl reads {MAX_WORDS} flags and values at most")
-                parse(words)
+            words = _words(line)
+            if (count := count + len(words)) > MAX_WORDS:
+                raise UsageError(f"owl reads {MAX_WORDS} flags and values at most")
+            if words:
+                layer.add(_for_config(layer.parser.read(words), path, layer.notes))
         except UsageError as error:
             raise UsageError(f"{path} line {number}: {error}") from None
-    return Config(words, notes)
+    return layer
+
+
+def read_ini(path: Path) -> Layer:
+    """Return the flags that the settings in mfaktc.ini or mfakto.ini stand for, with a note on all others."""
+    settings: dict[str, str] = {}
+    for line in _lines(path):
+        if found := re.match(r"\s*(\w+)\s*=(.*)", line):
+            settings.setdefault(found[1], found[2].strip())  # as in mfaktc, the first counts
+    words, ignored = [], []
+    for key, value in settings.items():
+        flag, choices = peers.INI_KEYS.get(key, (None, None))
+        if flag and (choice := choices.get(value[:1]) if choices else value):
+            words.append(f"{flag}={choice}")
+        else:
+            ignored.append(f"{key}={shown(value)}" if flag else shown(key))
+    layer = Layer(words)
+    if ignored:
+        layer.notes.append(f"These settings in {path} have no effect: {', '.join(ignored)}")
+    return layer
+
+
+def _lines(path: Path) -> list[str]:
+    return [usertext.plain(line).strip("\0\x1a") for line in usertext.read(path, MAX_BYTES).splitlines()]
 
 
 def _words(line: str) -> list[str]:
+    """Return the flags and values of a line. Quotes keep the spaces of a value."""
     words = []
-    for word in _WORD.finditer(line.rstrip("\x1a")):
+    for word in _WORD.finditer(line):
         if word["bare"] and re.match(r'(-\w+=)?"', word["bare"]):
             raise UsageError(f"the quote in {word['bare']!r} is not closed")
         if not word["comment"]:
             words.append(word["bare"] or (word["flag"] or "") + (word["double"] or word["single"] or ""))
-    if any("\0" in word or "\N{REPLACEMENT CHARACTER}" in word for word in words):
+    if any("\0" in word for word in words):
         raise UsageError("it is not plain text; save the file as UTF-8")
-    if misplaced := _COMMAND_LINE_ONLY.intersection(word.partition("=")[0] for word in words):
-        raise UsageError(f"{min(misplaced)} works only on the command line")
-    return [_real(word, before) for before, word in itertools.pairwise(["", *words])]
+    return words
 
 
-def _real(word: str, before: str) -> str:
-    flag, equals, value = word.partition("=")
-    if before in _TAKE_PATHS:
-        return str(usertext.as_on_disk(Path(word)))
-    return f"{flag}={_real(value, flag)}" if equals and flag in _TAKE_PATHS else word
+def _for_config(fields: dict[str, Any], path: Path, notes: list[str]) -> dict[str, Any]:
+    """Return the fields that a config.txt may set, with each path spelled as it is on the disk."""
+    allowed = {}
+    for field, value in fields.items():
+        name = re.split("[ |]", FLAGS[field].usage)[0]
+        if FLAGS[field].in_config:
+            allowed[field] = usertext.as_on_disk(value) if isinstance(value, Path) else value
+        elif name in peers.IGNORED_IN_CONFIG:
+            notes.append(f"{name} in {path} has no effect: {peers.IGNORED_IN_CONFIG[name]}")
+        else:
+            raise UsageError(f"{name} works only on the command line")
+    return allowed

@@ -1,13 +1,17 @@
-"""The values of flags that are more than a plain number or name. Each reader passes None through."""
+"""The readers of flags' values. The word after a flag's name in its declaration, such as N or SIZE, picks one."""
 
+import difflib
 import re
-from typing import Literal
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
 
+from owl.cli.flags import peers
 from owl.errors import OwlError
 from owl.gimps.worklines import parse_bound
+from owl.settings import Flag
 from owl.storage import usertext
 
-ONE_ROUND = "once"
 _DECIMAL = r"([0-9]{1,12}(?:\.[0-9]{1,6})?)"
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
 _BYTES = {"": 2**20, "m": 2**20, "g": 2**30}
@@ -17,72 +21,120 @@ class UsageError(OwlError):
     """The flags are wrong."""
 
 
-def seconds(text: str | None) -> float | None:
-    if text is None or text == ONE_ROUND:
-        return None
-    found = re.fullmatch(f"{_DECIMAL}([smh])", text.lower())
-    if not found or not float(found[1]):
-        raise UsageError(f"-selftest {text!r}: give a time such as 90s, 10m or 8h")
-    return float(found[1]) * _SECONDS[found[2]]
+def read(name: str, flag: Flag, text: str, notes: list[str]) -> Any:
+    """Return the value that the text gives the flag of that name. Add a note on any part that has no effect."""
+    placeholder = flag.usage.partition(" ")[2].strip("[]")
+    try:
+        if "|" in placeholder:
+            return _choice(text, placeholder.split("|"))
+        if placeholder == "N":
+            return _whole(name, text, flag.least, flag.most)
+        if placeholder == "TYPE":
+            return _tune_types(text, notes)
+        return _READERS[placeholder](text)
+    except ValueError as advice:
+        raise UsageError(f"{name} {text[:100]!r}: {advice}") from None
 
 
-def size(text: str | None) -> int | None:
-    if text is None:
-        return None
-    found = re.fullmatch(f"{_DECIMAL}(?:([mg])(?:i?b)?)?", usertext.without_separators(text).lower())
-    if not found or not float(found[1]):
-        raise UsageError(f"-maxAlloc {text!r}: give a size in MiB such as 1900, or one such as 500M or 7.5G")
-    return round(float(found[1]) * _BYTES[found[2] or ""])
+def shown(text: str) -> str:
+    """Return a user's text cut short and without control characters, for the log."""
+    return "".join(filter(str.isprintable, text[:100]))
 
 
-def exponent(flag: str, text: str | None) -> int | None:
-    """Its assignment knows the range."""
-    if text is None:
-        return None
-    digits = usertext.without_separators(re.sub(r"^[Mm]|^2\^(.*?) ?- ?1$", r"\1", usertext.plain_text(text).strip()))
-    if not re.fullmatch("[-+]?[0-9]{1,30}", digits):
-        raise UsageError(f"{flag} {text!r}: give the exponent P of 2^P - 1, such as 89796247")
-    return int(digits)
+def _choice(text: str, choices: list[str]) -> str:
+    if text not in choices:
+        raise ValueError(f"give {', '.join(choices[:-1])} or {choices[-1]}")
+    return text
 
 
-def whole(flag: str, text: str | None, least: int, most: int = 10**18) -> int | None:
-    if text is None:
-        return None
+def _whole(name: str, text: str, least: int, most: int) -> int:
     try:
         value = parse_bound(usertext.plain_text(text).strip().removeprefix("+"))
     except OwlError:
-        raise UsageError(f"{flag} {text!r}: give a whole number from {least} up, in digits or as 1e6") from None
+        raise ValueError(f"give a whole number from {least} up, in digits or as 1e6") from None
     if not least <= value <= most:
-        raise UsageError(f"{flag} must be from {least} to {most:,}")
+        raise UsageError(f"{name} must be from {least} to {most:,}")
     return value
 
 
-def ratio(text: str | None) -> float | None:
-    if text is None:
-        return None
+def _tune_types(text: str, notes: list[str]) -> tuple[str, ...]:
+    types = []
+    for word in _words(text):
+        name = word.partition("=")[0].lower()
+        if name not in peers.TUNE_WORDS:
+            alike = difflib.get_close_matches(name, peers.TUNE_WORDS, n=1)
+            raise ValueError(f"did you mean {alike[0]}?" if alike else "give ntt, fp64 or nothing")
+        if number_type := peers.TUNE_WORDS[name]:
+            types.append(number_type)
+        else:
+            notes.append(f"-tune {shown(word)} has no effect: owl tunes one size, that of -prp or -fft")
+    return tuple(types)
+
+
+def _words(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",") if word.strip()]
+
+
+def _seconds(text: str) -> float:
+    if not text:
+        return 0.0
+    found = re.fullmatch(f"{_DECIMAL}([smh])", text.lower())
+    if not found or not float(found[1]):
+        raise ValueError("give a time such as 90s, 10m or 8h")
+    return float(found[1]) * _SECONDS[found[2]]
+
+
+def _bytes(text: str) -> int:
+    found = re.fullmatch(f"{_DECIMAL}(?:([mg])(?:i?b)?)?", usertext.without_separators(text).lower())
+    if not found or not float(found[1]):
+        raise ValueError("give a size in MiB such as 1900, or one such as 500M or 7.5G")
+    return round(float(found[1]) * _BYTES[found[2] or ""])
+
+
+def _exponent(text: str) -> int:
+    """Return the P of a text such as M11213 or 2^11213-1. The assignment checks its range."""
+    digits = usertext.without_separators(re.sub(r"^[Mm]|^2\^(.*?) ?- ?1$", r"\1", usertext.plain_text(text).strip()))
+    if not re.fullmatch("[-+]?[0-9]{1,30}", digits):
+        raise ValueError("give the exponent P of 2^P - 1, such as 89796247")
+    return int(digits)
+
+
+def _ratio(text: str) -> float:
     if not re.fullmatch(f"{_DECIMAL}(e[0-9])?", text.lower()) or float(text) < 1:
-        raise UsageError(f"-rB2 {text!r}: give B2 / B1, a number from 1 up such as 30")
+        raise ValueError("give B2 / B1, a number from 1 up such as 30")
     return float(text)
 
 
-def span(flag: str, text: str | None, example: str) -> tuple[int, int] | None:
-    if text is None:
-        return None
+def _span(text: str) -> tuple[int, int]:
     try:
         low, high = (parse_bound(end.strip()) for end in usertext.plain_text(text).split(","))
     except (OwlError, ValueError):
-        raise UsageError(f"{flag} {text!r}: give two whole numbers such as {example}") from None
+        raise ValueError("give two whole numbers with a comma between, such as 76,77") from None
     return low, high
 
 
-def devices(text: str | None) -> tuple[int, ...] | Literal["all"]:
-    if text is None:
-        return ()
+def _devices(text: str) -> tuple[int, ...] | Literal["all"]:
     if text.lower() == "all":
         return "all"
     if not re.fullmatch(r"[0-9]{1,9}(,[0-9]{1,9})*", text):
-        raise UsageError(f"-device {text!r}: give a device's number, several such as 0,1, or all")
+        raise ValueError("give a device's number, several such as 0,1, or all")
     numbers = tuple(map(int, text.split(",")))
     if len(set(numbers)) < len(numbers):
-        raise UsageError(f"-device {text} names a device twice; -workers runs several tasks on one")
+        raise ValueError("it names a device twice; -workers runs several tasks on one")
     return numbers
+
+
+# Each raises ValueError with advice for the user.
+_READERS: dict[str, Callable[[str], Any]] = {
+    "NAME": str,
+    "FFT": str,
+    "FILE": Path,
+    "FOLDER": Path,
+    "P": _exponent,
+    "RATIO": _ratio,
+    "LO,HI": _span,
+    "SIZE": _bytes,
+    "TIME": _seconds,
+    "LIST": _devices,
+    "A,B=N": _words,
+}

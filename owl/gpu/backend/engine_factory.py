@@ -97,7 +97,8 @@ class GpuFactory:
         space = self.space(exponent, above)
         forced = self.fft and self.fft.shape
         if forced and forced != space.shape and not above:
-            log.info("%d is too large for -fft %s; moving up to %s", exponent, forced.size, space.shape.size)
+            misfit, way = ("large", "up") if forced.words < space.shape.words else ("small", "down")
+            log.info("%d is too %s for -fft %s; moving %s to %s", exponent, misfit, forced.size, way, space.shape.size)
         plans = self.plans(space)
         try:
             plan = self._first_to_pass(space, plans)

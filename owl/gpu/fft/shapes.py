@@ -125,6 +125,7 @@ class FftChoice:
     shape: Shape | None = None
     steps: int = 0
     ntt: bool | None = None  # where there is no shape to say so
+    is_hint: bool = False  # whether a shape that is too large for the exponent gives way, or else is refused
 
     @property
     def fixes_size(self) -> bool:
@@ -132,6 +133,8 @@ class FftChoice:
 
 
 def parse_fft(text: str) -> FftChoice:
+    if re.match("~[^~]", text):
+        return replace(parse_fft(text[1:]), is_hint=True)
     name, colon, rest = text.lower().partition(":")
     ntt, spec = (TYPE_NAMES[name], rest) if name in TYPE_NAMES else (None, text)
     if ntt is not None and not colon:
@@ -172,6 +175,8 @@ def choose_shape(exponent: int, choice: FftChoice, above: int = 0) -> Shape:
     if forced is None or exponent / forced.words > forced.max_bits + HOPELESS_BITS:
         return fitting[min(choice.steps, len(fitting) - 1)]
     if exponent < forced.min_exponent:
+        if choice.is_hint:
+            return fitting[0]
         raise OwlError(
             f"-fft {forced.size} ({forced}) is too large for exponent {exponent}, which needs {fitting[0].size}"
         )

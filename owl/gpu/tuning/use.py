@@ -8,7 +8,6 @@ from typing import Any
 
 from owl.errors import OwlError
 from owl.gpu.fft.variant import Layout, Plan, Variant
-from owl.gpu.tuning.foreign import FOREIGN_NAMES
 
 KernelOptions = Mapping[str, Any]  # some of Variant's fields, each with a value
 
@@ -93,7 +92,6 @@ class Use:
     """What the -use flags ask for."""
 
     chosen: tuple[tuple[str, str], ...] = ()  # a knob's name and a value, in the order given
-    ignored: tuple[str, ...] = ()  # names from gpuowl and PRPLL that mean nothing here
 
     def forms(self, carry: str | None = None) -> KernelOptions:
         """Of two in one family, the later counts."""
@@ -109,24 +107,22 @@ class Use:
                 raise OwlError(f"-use {head}{first[name]} and {head}{text} are of one family; give only one")
 
 
-def parse_use(lists: Iterable[str]) -> Use:
-    """Each list is NAME or NAME=value, with commas between."""
-    chosen, ignored = [], []
+def parse_use(lists: Iterable[str], other_names: Iterable[str] = ()) -> Use:
+    """Read lists of NAME or NAME=value, with commas between. A misspelling may also be one of `other_names`."""
+    chosen = []
     for word in filter(None, (word.strip() for words in lists for word in words.split(","))):
-        word = f"LOCAL_{word}" if word in ("PAD", "PAD=0", "PAD=1") else word  # its name in owl 0.1.0
+        word = f"LOCAL_{word}" if word in ("PAD", "PAD=0", "PAD=1") else word  # as tuning files of owl 0.1.0 have it
         name, equals, text = word.partition("=")
         if equals and name in _BY_NAME and text in _BY_NAME[name].values:
             chosen.append((name, text))
         elif name in _WORDS and word in (name, f"{name}=1") and not (equals and name in _BY_NAME):
             chosen.append(_WORDS[name])
-        elif name in FOREIGN_NAMES and (name != "PAD" or text.isdecimal()):  # PRPLL's PAD counts bytes
-            ignored.append(word if name == "PAD" else name)
         else:
-            raise OwlError(f"-use {word!r}: {_hint(name)}")
-    return Use(tuple(chosen), tuple(dict.fromkeys(ignored)))
+            raise OwlError(f"-use {word!r}: {_hint(name, other_names)}")
+    return Use(tuple(chosen))
 
 
-def _hint(name: str) -> str:
+def _hint(name: str, other_names: Iterable[str]) -> str:
     if name in _BY_NAME:
         texts = list(_BY_NAME[name].values)
         listed = sorted(texts) if len(texts) < 10 else [*texts[:3], "...", texts[-1]]
@@ -134,7 +130,7 @@ def _hint(name: str) -> str:
     if name in _WORDS:
         return f"{name} takes no value"
     # A misspelling of one of owl's own names is likelier than one of a name that would be ignored.
-    for names, cutoff in (_WORDS, 0.8), (FOREIGN_NAMES, 0.8), (_WORDS, 0.5):
+    for names, cutoff in (_WORDS, 0.8), (other_names, 0.8), (_WORDS, 0.5):
         if alike := difflib.get_close_matches(name.upper(), sorted(names), n=1, cutoff=cutoff):
             return f"no such name; did you mean {alike[0]}?"
     return f"no such name; owl has {', '.join(_BY_NAME)}"

@@ -11,7 +11,17 @@ from tests.conftest import assert_refused, results
     ("words", "phrase"),
     [
         ("-bogus", "unknown flag '-bogus'"),
-        ("-dump x", "unknown flag '-dump'"),
+        ("-dumb x", "unknown flag '-dumb'; did you mean -dump?"),
+        ("-pro 3", "unknown flag '-pro'"),
+        ("-unsafemath", "did you mean -unsafeMath?"),
+        ("-wait=1", "-wait takes no value"),
+        ("-user --", "-user needs a value"),
+        ("-tune nnt", "did you mean ntt?"),
+        ("-use REGCF3162=96", "did you mean REGCF3"),
+        ("-fft 256:2:256:22", "-fft 256:2:256:22"),
+        ("-fft 9:256:2:256", "-fft 9:256:2:256"),
+        ("-fft 7M-", "-fft 7M-"),
+        ("-tf 100043 23", "unknown flag '23'"),
         ("-CleanUp", "did you mean -cleanup?"),
         ("9941", "unknown flag '9941'"),
         ("-prp", "-prp needs a value"),
@@ -21,7 +31,7 @@ from tests.conftest import assert_refused, results
         ("-prp 0", "from 2 to"),
         ("-prp -7", "from 2 to"),
         (f"-prp {2**32 + 127}", "from 2 to"),
-        ("-block 9", "-block"),
+        ("-block 100001", "-block"),
         ("-iters -1", "-iters"),
         ("-log 0", "-log"),
         ("-carry medium", "-carry"),
@@ -37,7 +47,7 @@ from tests.conftest import assert_refused, results
         ("-use REGISTERS=1", "REGISTERS takes one of 0, 32,"),
         ("-use WORKINGIN5=0", "WORKINGIN5 takes no value"),
         ("-use WORKINGIN1,WORKINGIN5", "WORKINGIN1 and WORKINGIN5 are of one family"),
-        ("-use NO_ASM -use NO_ASM=0", "one family"),
+        ("-use NO_ASM=7,NO_ASM=0", "NO_ASM takes one of"),
         ("-tune -bench", "either -tune or -bench"),
         ("-json", "-json goes with -bench"),
         ("-selftest soon", "90s, 10m or 8h"),
@@ -48,10 +58,8 @@ from tests.conftest import assert_refused, results
         ("-status -pm1 101", "either -pm1 or -status"),
         ("-bench -ll 101", "either -ll or -bench"),
         ("-ll 100", "not prime"),
-        ("-maxalloc 100", "did you mean -maxAlloc?"),
-        ("-maxAlloc 0", "7.5G"),
+        ("-maxaloc 100", "did you mean -maxAlloc?"),
         ("-maxAlloc 8T", "7.5G"),
-        ("-pm1 101 -B1 0", "-B1 must be from 1"),
         ("-pm1 101 -B1 1e30", "-B1 must be from 1"),
         ("-pm1 101 -B2 1,00", "-B2 '1,00': give a whole number"),
         ("-uid 1", "gpuowl's or PRPLL's"),
@@ -108,12 +116,12 @@ def test_config_is_read_in_the_work_folder_and_the_command_line_wins(owl, folder
 @pytest.mark.parametrize(
     ("content", "phrase"),
     [
-        (b"-yield\n-dump x\n", "line 2: unknown flag '-dump'"),
+        (b"-yield\n-dumb x\n", "line 2: unknown flag '-dumb'"),
         (b"-use WORKINGIN1\n-use WORKINGIN2", "line 2: -use WORKINGIN1 and WORKINGIN2"),
-        (b"-tune", "only on the command line"),
+        (b"-bench", "only on the command line"),
         (b"-block ten", "line 1"),
         (b"-user\n-yield", "line 1: -user needs a value"),
-        (b"-dir elsewhere", "only on the command line"),
+        (b"-tf 101 -bits 1,2", "only on the command line"),
         (b"-yi\0\0eld", "save the file as UTF-8"),
         (b'-user "ann -cleanup', "is not closed"),
         (b"-use " * 401, "400 flags and values at most"),
@@ -125,7 +133,8 @@ def test_a_bad_config_is_refused_with_its_line(owl, content, phrase):
 
 
 def test_use_accumulates_and_the_command_line_overrules_config_within_a_family():
-    settings = flags.parse(["-use", "NO_ASM,", "-use", "T2_SHUFFLE=0,NO_ASM"], under=["-use", "T2_SHUFFLE,PAD"])
+    layers = flags.Layer(["-use", "T2_SHUFFLE,PAD"]), flags.Layer(["-use", "NO_ASM,", "-use", "T2_SHUFFLE=0,NO_ASM"])
+    settings = flags.combine(layers).settings
     assert settings.use.forms() == {"ptx": False, "t2_shuffle": False, "pad": True}
 
 
@@ -139,8 +148,8 @@ def test_prpll_s_config_runs_with_notes(owl):
 
 @pytest.mark.parametrize(
     ("words", "seconds"),
-    [("-selftest", None), ("-selftest -d 0", None), ("-selftest 90s", 90), ("-selftest=1.5h", 5400)],
+    [("-selftest", 0), ("-selftest -d 0", 0), ("-selftest 90s", 90), ("-selftest=1.5h", 5400)],
 )
 def test_the_time_of_a_selftest_is_optional(words, seconds):
     settings = flags.parse(words.split())
-    assert (settings.command, settings.selftest_seconds) == ("selftest", seconds)
+    assert (settings.command, settings.selftest) == ("selftest", seconds)

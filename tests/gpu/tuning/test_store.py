@@ -80,6 +80,5 @@ def test_every_shipped_entry_is_well_formed():
     for entry in tomllib.loads(shipped.FILE.read_text("utf-8")).get("card", []):
         assert entry.keys() <= {"names", "sizes", "use", "carry", "fft", "type", "faster"}
         assert isinstance(entry["names"], list)
-        assert not parse_use([entry.get("use", "")]).ignored
         read_choice(entry, 0)
         shipped.look_up(entry["names"][0], Shape(4096, 16, 2048))

@@ -9,7 +9,7 @@ from owl.gpu.backend.engine_factory import GpuFactory
 from owl.gpu.fft.shapes import SHAPES, Shape, parse_fft
 from owl.gpu.fft.variant import Plan, Variant
 from owl.gpu.tuning.space import Space
-from owl.gpu.tuning.use import KNOBS, parse_use, spell_forms, spell_plan
+from owl.gpu.tuning.use import KNOBS, spell_forms, spell_plan
 from tests.cards import Card, P
 from tests.gpu.kit import assert_every_operation_is_right, device, greatest, opened
 
@@ -18,7 +18,7 @@ GPUOWL_LINE = "MERGED_MIDDLE,ORIG_X2,WORKINGIN5,WORKINGOUT2,T2_SHUFFLE"
 
 
 def forms(text):
-    return parse_use([text]).forms()
+    return flags.parse(["-use", text]).use.forms()
 
 
 def combinations(knobs, sample=4):
@@ -89,7 +89,7 @@ def test_the_line_to_share_gives_the_same_build(given):
 
 
 def first_plan(card, use, exponent=P):
-    source = GpuFactory(card, parse_fft("fp64"), use=parse_use([use]))
+    source = GpuFactory(card, parse_fft("fp64"), use=flags.parse(["-use", use]).use)
     return source.plans(source.space(exponent))[0]
 
 
@@ -130,7 +130,7 @@ def test_two_names_for_one_layout_do_not_clash():
 
 def test_a_middle_that_cannot_be_merged_is_said(monkeypatch, tmp_path, caplog):
     caplog.set_level("INFO")
-    GpuFactory(Card().plug_in(monkeypatch, tmp_path), use=parse_use([GPUOWL_LINE]))(1199999993)
+    GpuFactory(Card().plug_in(monkeypatch, tmp_path), use=flags.parse(["-use", GPUOWL_LINE]).use)(1199999993)
     assert "MERGED_MIDDLE does not apply" in caplog.text
     assert "-DMERGED_MIDDLE=0" in caplog.text
 
