@@ -65,7 +65,7 @@ def read_ini(path: Path) -> Layer:
     words, ignored = [], []
     for key, value in settings.items():
         flag, choices = peers.INI_KEYS.get(key, (None, None))
-        if flag and (choice := choices.get(value[:1]) if choices else value):
+        if flag and (choice := choices.get(value.partition(" ")[0]) if choices else value):
             words.append(f"{flag}={choice}")
         else:
             ignored.append(f"{key}={shown(value)}" if flag else shown(key))
