@@ -1,6 +1,7 @@
-"""Numbers as little-endian bytes. gmpy2's own conversions go byte by byte while they hold the interpreter's lock, and
-the device waits meanwhile. On a little-endian host, which owl's kernels need too, GMP's limbs are those bytes
-already."""
+"""Converts between large numbers and little-endian bytes.
+
+gmpy2's own conversions go byte by byte and hold the GIL, which leaves the device waiting. These copy GMP's limbs
+directly. That needs a little-endian host, as owl's kernels do."""
 
 import ctypes
 
@@ -11,22 +12,25 @@ _LIMB = xmpz.limb_size
 
 
 def to_bytes(value: mpz, size: int) -> bytes:
+    """Return the value in exactly `size` bytes. Raises OverflowError if it is negative or too large."""
     if value < 0 or value.bit_length() > 8 * size:
         raise OverflowError(f"the number does not fit {size} bytes")
     number = xmpz(value)
-    number[8 * size] = 1  # so that it has all the limbs that are read
+    number[8 * size] = 1  # makes GMP allocate every limb that is read below
     return ctypes.string_at(number.limbs_read(), size)
 
 
 def from_bytes(data: bytes | memoryview) -> mpz:
+    """Return the number that the bytes hold."""
     source = memoryview(data).cast("B")
     number, limbs = xmpz(0), len(source) // _LIMB + 1
     target = memoryview((ctypes.c_char * (limbs * _LIMB)).from_address(number.limbs_write(limbs))).cast("B")
     target[-_LIMB:] = bytes(_LIMB)
     target[: len(source)] = source
     number.limbs_finish(limbs)
-    return number.make_mpz()  # which takes the limbs over
+    return number.make_mpz()  # takes over the limbs without copying
 
 
 def residue_size(exponent: int) -> int:
+    """Return the bytes in a residue mod 2^exponent - 1."""
     return (exponent + 7) // 8

@@ -1,4 +1,4 @@
-"""The primes of a range, in little memory."""
+"""Finds the primes in a range with a segmented sieve."""
 
 import math
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ _SEGMENT = 2**20
 
 
 def sieve(low: int, high: int) -> NDArray[np.bool_]:
-    """Whether each number in (low, high] is prime."""
+    """Return an array that says for each number in (low, high] whether it is prime."""
     first = low + 1
     is_prime = np.ones(high - low, bool)
     is_prime[: max(2 - first, 0)] = False
@@ -20,6 +20,6 @@ def sieve(low: int, high: int) -> NDArray[np.bool_]:
 
 
 def between(low: int, high: int) -> Iterator[int]:
-    """The primes in (low, high]."""
+    """Yield the primes in (low, high] in ascending order, using little memory."""
     for start in range(low, high, _SEGMENT):
         yield from (np.flatnonzero(sieve(start, min(start + _SEGMENT, high))) + start + 1).tolist()

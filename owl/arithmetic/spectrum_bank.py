@@ -1,4 +1,5 @@
-"""What P-1's stage 2 may ask of arithmetic mod M = 2^p - 1: many residues, kept ready to be multiplied."""
+"""The interface to the arithmetic of P-1's stage 2: many residues mod M = 2^p - 1, stored in transformed form so that
+they are quick to multiply."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,25 +9,28 @@ from gmpy2 import mpz
 
 from owl.arithmetic.engine import Health
 
-SHORT_LENGTHS = 16, 128  # a product of polynomials convolves at the first of these that will do, or else at the ring's
+# A product of polynomials uses the first of these convolution lengths that is long enough, or else the ring's length.
+SHORT_LENGTHS = 16, 128
 
 Slot = int
-Factor = Slot | tuple[Slot, Slot]  # a pair stands for the first less the second
+Factor = Slot | tuple[Slot, Slot]  # a pair (a, b) means a - b
 
 
 @dataclass(frozen=True)
 class Filter:
-    """The largest convolution that a pool is to do."""
+    """The size of the largest convolution that a bank must be able to do."""
 
     degree: int  # of the reciprocal polynomial, which has 2 * degree + 1 terms
-    ring: int  # its length, above 2 * degree
+    ring: int  # the length of the cyclic convolution, above 2 * degree
 
 
 class SpectrumBank(Protocol):
-    """Slots numbered from 0, each holding a residue once it has been written. As with an Engine, operations take
-    effect in order, and nothing is checked. Any result may go to slots that the same operation reads.
+    """Stores residues in slots numbered from 0. A slot must be written before it is read.
 
-    A range of slots f stands for the reciprocal polynomial with the coefficient f[|i|] at X^i, for |i| < len(f)."""
+    As with an Engine, operations take effect in order, and their results are not checked. An operation may write to
+    slots that it also reads.
+
+    A range of slots f represents the reciprocal polynomial whose coefficient of X^i is f[|i|], for |i| < len(f)."""
 
     @property
     def exponent(self) -> int: ...
@@ -39,7 +43,7 @@ class SpectrumBank(Protocol):
         """slot = value"""
 
     def read(self, slot: Slot) -> mpz:
-        """The value of the slot in [0, M), once all earlier operations are done."""
+        """Return the value of the slot in [0, M), after waiting for all earlier operations."""
 
     def copy(self, slot: Slot, source: Slot) -> None:
         """slot = source"""
@@ -51,34 +55,42 @@ class SpectrumBank(Protocol):
         """product = f * g, whose degree is at most the filter's. So len(product) = len(f) + len(g) - 1."""
 
     def filter(self, ring: range, h: range, first: int, count: int) -> None:
-        """ring[(k - n) % L] = the sum of h[|i|] * ring[(k + i) % L] over |i| <= n, for `count` values of k from
-        `first`, all at once. Here n = len(h) - 1 and L = len(ring) are the filter's, and count <= L - 2n.
-        Slots of the ring that no sum takes in need not have been written. The sums may be multiplied,
-        but not convolved again."""
+        """Run the polynomial h along the ring of slots, for `count` values of k from `first`:
+
+            ring[(k - n) % L] = the sum of h[|i|] * ring[(k + i) % L] over |i| <= n
+
+        Here n = len(h) - 1 and L = len(ring) are those of the bank's Filter, and count <= L - 2n. All sums are taken
+        before any is stored. Slots that no sum reads need not have been written. The sums may be multiplied, but not
+        convolved again."""
 
     def health(self) -> Health:
-        """Return what was measured of every operation since the last call, once all are done."""
+        """Wait for all operations, and return what was measured of them since the last call."""
 
     def close(self) -> None:
-        """Give back all memory."""
+        """Free all memory."""
 
 
 @dataclass(frozen=True)
 class Offer:
-    """What a pool would take of the device's memory."""
+    """The memory that a bank would take, and the number of slots that would fit the device."""
 
-    words: int
+    words: int  # the FFT length
     slot_bytes: int
     fixed_bytes: int  # for tables and work space
-    most_slots: int  # that fit once the task has closed its engine; may be 0
+    most_slots: int  # how many fit once the task has closed its engine; may be 0
 
 
 class BankFactory(Protocol):
+    """Sizes and opens the banks of one device."""
+
     def rings(self, exponent: int) -> Sequence[int]:
-        """The lengths that a filter may have, rising. Empty where no pool can filter."""
+        """Return the ring lengths that a Filter may have, in ascending order. Empty if the banks cannot convolve."""
 
     def offer(self, exponent: int, degree: int = 0, above: int = 0) -> Offer:
-        """For a filter of that degree, or for none. Longer sums need more words. It is quick, and allocates nothing."""
+        """Return the sizes of a bank for a Filter of that degree, or for none if it is 0. This allocates nothing.
+
+        A higher degree means longer sums, which need a larger FFT."""
 
     def bank(self, exponent: int, slots: int, filter: Filter | None = None, above: int = 0) -> SpectrumBank:
-        """A pool that has passed a known-answer check. Raises OutOfMemoryError. `above` is as for an EngineSource."""
+        """Open a bank that has passed a known-answer test. Raises OutOfMemoryError. `above` is as for an
+        EngineFactory."""

@@ -1,4 +1,5 @@
-"""All that owl tells: gpuowl-style lines on the console and in the log file, and progress bars on a terminal."""
+"""What owl shows while it runs: gpuowl-style lines on the console and in the log file, and progress bars on a
+terminal."""
 
 from owl.display.board import Board
 from owl.display.console import chosen_log, handled_by, into, logging_to

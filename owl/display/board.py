@@ -1,4 +1,4 @@
-"""How far each job is, for the bars on a terminal, for a log that has fallen silent, and for -status."""
+"""Tracks the progress of each job, for the progress bars, the status file, and a line in a log that has gone quiet."""
 
 import logging
 import sys
@@ -13,33 +13,39 @@ from rich import progress as bars
 from rich.console import Console
 
 from owl.display import snapshot
-from owl.display.console import console_may_be_gone, into
+from owl.display.console import ignoring_lost_console, into
 from owl.display.lines import summary
 from owl.display.snapshot import Entry, Snapshot
 from owl.tasks.events import Progress
 
-SNAPSHOT_SECONDS = 2.0
-QUIET_SECONDS = 180.0  # AutoPrimeNet takes a log that stands still for a stalled program
-STALLED_SECONDS = 3600.0  # and rightly so, once a job has made no progress for this long
+SNAPSHOT_SECONDS = 2.0  # between ticks of the background thread
+# AutoPrimeNet reports a stall if the log does not change. So a job logs a line after QUIET_SECONDS of silence,
+# unless it has made no progress for STALLED_SECONDS and really is stalled.
+QUIET_SECONDS = 180.0
+STALLED_SECONDS = 3600.0
 _BAR_WIDTH = 20  # a line that filled the terminal would be left behind when ^C is echoed after it
-_KEPT = 50  # stopped tasks, and failures
+_MAX_KEPT = 50  # of stopped tasks, and of failures
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
 class _Row:
+    """The state of one running job."""
+
     entry: Entry
     log: Path
     bar: bars.TaskID
-    # These count seconds by the tick, so that a run that was suspended is not taken for stalled.
-    since_look: float = 0.0  # at the log
+    # These seconds are counted in ticks, so that time spent suspended does not look like a stall.
+    since_log_check: float = 0.0
     since_progress: float = 0.0
     log_size: int | None = None
 
 
 class Board:
-    """For any thread. A guest's leaves the status file alone."""
+    """Shows the progress of the running jobs. Its methods may be called from any thread.
+
+    With `is_guest`, the folder belongs to another owl, so the status file is not written."""
 
     def __init__(self, progress_bar: bool, is_guest: bool = False) -> None:
         self._is_guest = is_guest
@@ -57,36 +63,38 @@ class Board:
         self._failures: list[str] = []
         self._lock = threading.Lock()
         self._closing = threading.Event()
-        self._checkpointer = threading.Thread(target=self._keep_up, daemon=True)
+        self._ticker = threading.Thread(target=self._tick_until_closed, daemon=True)
 
     def __enter__(self) -> Self:
         if not self._bars.disable:
-            with console_may_be_gone():
+            with ignoring_lost_console():
                 self._bars.start()
                 self._bars.console.show_cursor()  # a second Ctrl-C would leave it hidden
-        self._checkpointer.start()
+        self._ticker.start()
         return self
 
     def __exit__(self, *failure: object) -> None:
         self._closing.set()
-        self._checkpointer.join()
+        self._ticker.join()
         self._store(is_running=False)
         if not self._bars.disable:
-            with console_may_be_gone():
+            with ignoring_lost_console():
                 self._bars.stop()
 
     def begin(self, job: int, exponent: int, kind: str, worker: int, log_file: Path) -> None:
+        """Add a job. Until it reports progress, it shows what it had when it last stopped."""
         with self._lock:
             entry = Entry(exponent, kind, worker)
             earlier = [old for old in self._stopped if old.task == entry.task]
             self._stopped = [old for old in self._stopped if old.task != entry.task]
             entry = replace(entry, progress=earlier[-1].progress if earlier else None)
-            with console_may_be_gone():
+            with ignoring_lost_console():
                 bar = self._bars.add_task("", name=f"M{exponent} {kind}", visible=False)
                 self._rows[job] = _Row(entry, log_file, bar)
 
     def advance(self, job: int, progress: Progress) -> None:
-        with self._lock, console_may_be_gone():
+        """Record a job's progress, and redraw its bar."""
+        with self._lock, ignoring_lost_console():
             if row := self._rows.get(job):
                 row.entry, row.since_progress = replace(row.entry, progress=progress), 0.0
                 name, text = f"M{row.entry.exponent} {progress.stage}", summary(progress)
@@ -96,35 +104,40 @@ class Board:
                 self._bars.refresh()
 
     def leave_device(self, job: int) -> None:
+        """Show that the job is done with the device, and waits for a GCD on the host."""
         self.advance(job, Progress("GCD", 0, 0, 0.0))
 
     def end(self, job: int, is_done: bool) -> None:
-        with self._lock, console_may_be_gone():
+        """Remove a job. If it is not done, its progress stays in the status file."""
+        with self._lock, ignoring_lost_console():
             if row := self._rows.pop(job, None):
                 if not is_done and row.entry.progress:
-                    self._stopped = [*self._stopped, replace(row.entry, worker=None)][-_KEPT:]
+                    self._stopped = [*self._stopped, replace(row.entry, worker=None)][-_MAX_KEPT:]
                 self._bars.remove_task(row.bar)
                 self._bars.refresh()
 
     def is_stalled(self, job: int) -> bool:
+        """Return True if the job has reported no progress for STALLED_SECONDS."""
         return self._rows[job].since_progress >= STALLED_SECONDS
 
     def note_failure(self, message: str) -> None:
+        """Add a message to the failures that -status lists."""
         with self._lock:
-            self._failures = [*self._failures, f"{time.strftime('%Y-%m-%d %H:%M:%S')} {message}"][-_KEPT:]
+            self._failures = [*self._failures, f"{time.strftime('%Y-%m-%d %H:%M:%S')} {message}"][-_MAX_KEPT:]
 
-    def _keep_up(self) -> None:
+    def _tick_until_closed(self) -> None:
+        """Keep the status file and quiet logs up to date. This runs in the background thread."""
         self._store(is_running=True)
         while not self._closing.wait(SNAPSHOT_SECONDS):
             self._store(is_running=True)
             with self._lock:
                 rows = list(self._rows.values())
                 for row in rows:
-                    row.since_look += SNAPSHOT_SECONDS
+                    row.since_log_check += SNAPSHOT_SECONDS
                     row.since_progress += SNAPSHOT_SECONDS
             for row in rows:
-                if row.since_look >= QUIET_SECONDS:
-                    _break_silence(row)
+                if row.since_log_check >= QUIET_SECONDS:
+                    _log_if_silent(row)
 
     def _store(self, is_running: bool) -> None:
         with self._lock:
@@ -135,13 +148,14 @@ class Board:
                 snapshot.store(now)
 
 
-def _break_silence(row: _Row) -> None:
+def _log_if_silent(row: _Row) -> None:
+    """Log the job's progress if its log has not grown since the last call, unless the job is stalled."""
     entry, size = row.entry, _size(row.log)
     if size == row.log_size and row.since_progress < STALLED_SECONDS:
         with into(row.log):
-            outlook = f"{entry.progress.stage} {summary(entry.progress).strip()}" if entry.progress else entry.kind
-            log.info(f"{entry.exponent} is at {outlook.strip()}")
-    row.since_look, row.log_size = 0.0, _size(row.log)
+            state = f"{entry.progress.stage} {summary(entry.progress).strip()}" if entry.progress else entry.kind
+            log.info(f"{entry.exponent} is at {state.strip()}")
+    row.since_log_check, row.log_size = 0.0, _size(row.log)
 
 
 def _size(path: Path) -> int:

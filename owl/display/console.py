@@ -1,4 +1,4 @@
-"""The log, which goes to the console and to a file."""
+"""Writes owl's log to the console and to a file."""
 
 import logging
 import os
@@ -14,12 +14,14 @@ log = logging.getLogger("owl")
 
 
 def logging_to(path: Path, computer: str | None) -> AbstractContextManager[None]:
-    """Send all of owl's log to the console and the file, each line after the time and the computer's name."""
+    """Within the block, send owl's log to the console and the file. Each line starts with the time and the computer's
+    name."""
     return handled_by(_Handler(path, f"{computer} " if computer else ""))
 
 
 @contextmanager
 def handled_by(handler: logging.Handler) -> Iterator[None]:
+    """Within the block, send owl's log to this handler."""
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
@@ -30,7 +32,7 @@ def handled_by(handler: logging.Handler) -> Iterator[None]:
 
 @contextmanager
 def into(path: Path | None) -> Iterator[None]:
-    """This thread's lines go to that file instead of the usual one."""
+    """Within the block, send this thread's lines to that file instead of the usual one."""
     token = _chosen.set(path)
     try:
         yield
@@ -39,11 +41,14 @@ def into(path: Path | None) -> Iterator[None]:
 
 
 def chosen_log() -> Path | None:
+    """Return the file that `into` has chosen for this thread, or None."""
     return _chosen.get()
 
 
 class _Handler(logging.Handler):
-    """Neither a full disk nor a lost terminal may stop a test, so lines that cannot be written are dropped."""
+    """Writes each line to the file and the console.
+
+    A line that cannot be written is dropped, because a full disk or a lost terminal must not stop a test."""
 
     def __init__(self, path: Path, prefix: str) -> None:
         super().__init__()
@@ -56,12 +61,13 @@ class _Handler(logging.Handler):
         with suppress(OSError), path.open("a", encoding="utf-8", errors="backslashreplace") as file:
             print(line, file=file)
         if record.levelno < logging.CRITICAL:  # a fatal error reaches the console through stderr
-            with console_may_be_gone():
+            with ignoring_lost_console():
                 print(line, flush=True)
 
 
 @contextmanager
-def console_may_be_gone() -> Iterator[None]:
+def ignoring_lost_console() -> Iterator[None]:
+    """Ignore a failed write to the console, and send all later output to the null device."""
     try:
         yield
     except OSError:

@@ -1,4 +1,5 @@
-"""The file in which an owl keeps the progress of its tasks. Nothing but -status depends on it."""
+"""Reads and writes owl-status.json, where a running owl records the progress of its tasks. Only -status depends on
+it."""
 
 import json
 import math
@@ -11,31 +12,36 @@ from owl.tasks.events import Progress
 
 FILE = Path("owl-status.json")
 FORMAT = 1
-_STALE_SECONDS = 120.0  # an owl on another host that has not written for so long is taken for gone
+_STALE_SECONDS = 120.0  # an owl on another host counts as gone if it has not written for this long
 _MAX_BYTES = 2**20
 
 
 @dataclass(frozen=True)
 class Entry:
+    """The progress of one task."""
+
     exponent: int
     kind: str
-    worker: int | None  # None while it is stopped
+    worker: int | None  # None while the task is stopped
     progress: Progress | None = None
 
     @property
     def task(self) -> tuple[int, str]:
+        """The key that identifies the task."""
         return self.exponent, self.kind
 
 
 @dataclass(frozen=True)
 class Snapshot:
+    """The contents of the file."""
+
     is_running: bool = False
     entries: list[Entry] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
 
 def store(snapshot: Snapshot) -> None:
-    """Not synced: after a power cut it may be empty, which costs nothing."""
+    """Replace the file. It is not synced to disk, since losing it in a power cut costs nothing. Raises OSError."""
     fields = {"format": FORMAT, "owner": signatures.signature(), "written": round(time.time()), **asdict(snapshot)}
     for entry in fields["entries"]:
         if progress := entry["progress"]:
@@ -44,7 +50,7 @@ def store(snapshot: Snapshot) -> None:
 
 
 def load() -> Snapshot:
-    """An empty one if the file is missing or damaged."""
+    """Return the file's snapshot, or an empty one if the file is missing or damaged."""
     try:
         with FILE.open("rb") as file:
             fields = json.loads(file.read(_MAX_BYTES))
@@ -60,10 +66,11 @@ def load() -> Snapshot:
 
 
 def _entry(is_running: bool, exponent: int, kind: str, worker: int | None, progress: dict[str, str] | None) -> Entry:
-    read = None
+    """Return the Entry for these JSON fields. Raises one of the errors that `load` catches if they are invalid."""
+    loaded = None
     if progress:
         done, total, errors = (int(progress[name]) for name in ("done", "total", "errors"))
-        read = Progress(str(progress["stage"]), done, total, float(progress["pace"]), errors)
-        if not math.isfinite(read.iteration_time * total * done):
-            raise ValueError(read)
-    return Entry(int(exponent), str(kind), int(worker) if is_running and worker is not None else None, read)
+        loaded = Progress(str(progress["stage"]), done, total, float(progress["pace"]), errors)
+        if not math.isfinite(loaded.iteration_time * total * done):
+            raise ValueError(loaded)
+    return Entry(int(exponent), str(kind), int(worker) if is_running and worker is not None else None, loaded)

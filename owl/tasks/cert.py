@@ -1,4 +1,4 @@
-"""Certification: the server's start value is squared so many times, and the hash of the outcome goes back."""
+"""Cert work: square the server's start value a given number of times, and report the hash of the final residue."""
 
 import hashlib
 from contextlib import closing, suppress
@@ -32,7 +32,10 @@ def run_cert(
     report: events.Report,
     stop: Stop,
 ) -> CertResult | IterationLimit:
-    """Raises Stopped, with its progress saved, if asked to stop. Once the result is written, call `clean_up`."""
+    """Run the Cert, and return its result, or IterationLimit if -iters ends it first. On a stop, save and raise
+    Stopped.
+
+    Call `clean_up` once the result is written."""
     p, total = assignment.exponent, assignment.squarings
     start, checkpointer = read_start(start_file, p), Checkpointer(checkpoints(folder, p), report, stop)
     with closing(open_engine(p, source, Chain, report)) as recovery:
@@ -44,7 +47,7 @@ def run_cert(
 
 
 def read_start(path: Path, exponent: int) -> mpz:
-    """Raises OwlError, which names the file and the cause."""
+    """Return the start value in the file. Raises OwlError, which names the file and what is wrong with it."""
     try:
         if (size := path.stat().st_size) != residue_size(exponent):
             raise SavefileError(f"it has {size} bytes, not {residue_size(exponent)}")
@@ -58,11 +61,14 @@ def read_start(path: Path, exponent: int) -> mpz:
 
 
 def checkpoints(folder: Path, exponent: int) -> Checkpoints[PrpState]:
+    """Return the series of files `<p>-<n>.cert`, which hold the progress of the squarings."""
     return prp_checkpoints(folder, exponent, "cert")
 
 
 def clean_up(exponent: int, start_file: Path, folder: Path) -> None:
-    """Safe to repeat. The start value goes first, for AutoPrimeNet would use it again."""
+    """Delete the start file and the savefiles of a finished Cert. It is safe to repeat.
+
+    The start file goes first, because AutoPrimeNet would reuse it for the next Cert of this exponent."""
     start_file.unlink(missing_ok=True)
     checkpoints(folder, exponent).remove()
     with suppress(OSError):  # unless it is empty

@@ -1,8 +1,8 @@
 """The Lucas-Lehmer test: with s[0] = 4 and s[k+1] = s[k]^2 - 2 mod M, M is prime if and only if s[p-2] = 0.
 
-No check covers every squaring. A state is saved once it has passed the quick ones, and the device goes on from it
-while the host takes its Jacobi symbol. The device stops at s[p-3]: gmpy2 does the last step, so that no fault of the
-device can give a zero."""
+No check covers every squaring. A state is saved once it has passed the quick checks, and the device continues from it
+while the host computes its Jacobi symbol. The device stops at s[p-3] and gmpy2 does the last step, so that a device
+which reads as zero cannot announce a prime."""
 
 import time
 from contextlib import closing
@@ -31,7 +31,7 @@ FEATURES = Feature.SUBTRACTION | Feature.SAMPLED_ROUNDOFF
 _PROBE_BLOCK = 32
 # If M is prime, an unseen error in squaring k brings s to 0 too soon with a chance of about 2^-k, and no state saved
 # after it could ever finish. So the first squarings are done twice.
-_OPENING = 64
+_REPEATED_SQUARINGS = 64
 _POLL_SECONDS = 0.05
 _CORRECTED = events.Notice(
     "final residue corrected: gmpy2 computed another, so the device made an error that no check saw"
@@ -46,13 +46,14 @@ def run_ll(
     report: events.Report,
     stop: Stop,
 ) -> LlResult | IterationLimit:
-    """Raises Stopped, with its progress saved, if asked to stop."""
+    """Run the test, and return its result, or IterationLimit if -iters ends it first. On a stop, save and raise
+    Stopped."""
     p = assignment.exponent
     if p == 2:  # the test is for odd exponents
         return LlResult(p, is_prime=True, res64=0)
     checkpointer = Checkpointer(savefiles, report, stop)
     with (
-        closing(open_engine(p, partial(source, features=FEATURES), _Rig, report)) as recovery,
+        closing(open_engine(p, partial(source, features=FEATURES), _Registers, report)) as recovery,
         closing(JacobiHistory(START, checkpointer, recovery)) as history,
     ):
         last = _Test(options, recovery, checkpointer, history).run()
@@ -66,67 +67,76 @@ def run_ll(
         return LlResult(p, bool(final == 0), res64(final), recovery.words, errors)
 
 
-class _Rig:
-    """s, and beside it a few squarings under Gerbicz's check. The Jacobi check would pass half of the states of a
-    device that errs all the time; this probe passes none."""
+class _Registers:
+    """Holds s on the device, and a probe: a few unrelated squarings under Gerbicz's check.
+
+    A device that errs all the time would pass half of its Jacobi checks, but fails the probe every time."""
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.s = engine.register()
         self.probe = Chain(engine)
-        self._agreed = True
+        self._repeats_agree = True
 
     def load(self, residue: mpz) -> bool:
+        """Write s, and return True if it reads back the same."""
         self.engine.write(self.s, residue)
         self.probe.restore(mpz(1), _PROBE_BLOCK)
         return bool(self.engine.read(self.s) == residue)
 
     def square(self, k: int, times: int) -> None:
-        """A bit that flips inside a transform spreads to all words, and shows as round-off in that squaring alone."""
+        """Advance s from iteration k by so many steps.
+
+        A bit that flips inside a transform shows as round-off in that one squaring only, so each squaring's round-off
+        is sampled."""
         engine, s = self.engine, self.s
-        if twice := min(times, max(0, _OPENING - k)):
+        if twice := min(times, max(0, _REPEATED_SQUARINGS - k)):
             before = engine.read(s)
             engine.square(s, twice, minus_bit=1)
             first = engine.read(s)
             engine.write(s, before)
             engine.square(s, twice, minus_bit=1)
-            self._agreed &= engine.read(s) == first
+            self._repeats_agree &= engine.read(s) == first
         if times > twice:
             engine.square(s, times - twice, minus_bit=1)
 
     def read(self) -> mpz | None:
-        """s, unless the device shows a fault."""
+        """Return s, or None if it fails the quick checks."""
         residue = self.engine.read(self.s)
         self.probe.begin_block()
         self.probe.square(_PROBE_BLOCK)
-        is_sound = self._agreed and not is_stuck(residue, self.engine.exponent) and self.probe.verify(_PROBE_BLOCK)
-        return residue if is_sound and self.engine.read(self.s) == residue else None
+        is_plausible = (
+            self._repeats_agree and not is_stuck(residue, self.engine.exponent) and self.probe.verify(_PROBE_BLOCK)
+        )
+        return residue if is_plausible and self.engine.read(self.s) == residue else None
 
 
 @dataclass
 class _Test:
+    """The main loop of one test."""
+
     options: Options
-    recovery: Recovery[_Rig]
+    recovery: Recovery[_Registers]
     checkpointer: Checkpointer[LlState]
     history: JacobiHistory
 
     def run(self) -> mpz | IterationLimit:
-        """s[p-3]"""
+        """Return s[p-3] once it has passed the Jacobi check, or IterationLimit if -iters ends the run first."""
         recovery, checkpointer, history, options = self.recovery, self.checkpointer, self.history, self.options
         p, state = history.state.exponent, history.state
         block = options.block or schedule.choose_block(
             p, schedule.measure_iteration_time(recovery.workspace.engine, recovery.workspace.s), options.check_every
         )
         checkpointer.report(events.Began("LL", state.k, p - 2, block, res64(state.residue), checkpointer.loaded))
-        stretches = CheckIntervals("LL", p - 2, options.check_every, recovery, checkpointer.report, checkpointer.stop)
+        intervals = CheckIntervals("LL", p - 2, options.check_every, recovery, checkpointer.report, checkpointer.stop)
         goal = options.goal(state.k, p - 2)
         limit = min(goal, p - 3)
         while True:
             checkpointer.check_stop()
-            history.settle(last=history.state.k >= limit)
+            history.poll(last=history.state.k >= limit)
             if history.state.k < limit:
-                self._advance(stretches, limit, block)
-            elif history.is_settled:
+                self._advance(intervals, limit, block)
+            elif history.all_passed:
                 break
             else:
                 time.sleep(_POLL_SECONDS)
@@ -135,24 +145,25 @@ class _Test:
         checkpointer.fail_if_unsaved()
         return IterationLimit(goal, res64(history.state.residue))
 
-    def _advance(self, stretches: CheckIntervals, limit: int, block: int) -> None:
+    def _advance(self, intervals: CheckIntervals, limit: int, block: int) -> None:
+        """Run to the next check, and save the new state if it passes the quick checks."""
         recovery, history, state, start = self.recovery, self.history, self.history.state, time.monotonic()
-        if recovery.stale and not recovery.workspace.load(state.residue):
+        if recovery.needs_reload and not recovery.workspace.load(state.residue):
             history.failed(state.k)
             return
-        recovery.stale = False
-        k, iteration_time = stretches.run(
-            state.k, limit, block, recovery.workspace.square, cut_short=lambda: not history.settle()
+        recovery.needs_reload = False
+        k, iteration_time = intervals.run(
+            state.k, limit, block, recovery.workspace.square, cut_short=lambda: not history.poll()
         )
-        if recovery.stale:  # the Jacobi check of an earlier state has failed meanwhile
+        if recovery.needs_reload:  # the Jacobi check of an earlier state has failed meanwhile
             return
         squared, residue = time.monotonic(), recovery.workspace.read()
-        if residue is None or not recovery.is_healthy():  # a wrong rounding might never show
+        if residue is None or not recovery.is_healthy():  # no later check is sure to see a wrong rounding
             history.failed(k)
             return
         history.add(LlState(state.exponent, k, residue, schedule.seconds_so_far(state, iteration_time, start)))
-        stretches.checks_passed += 1
+        intervals.checks_passed += 1
         seconds = time.monotonic() - squared
         self.checkpointer.report(
-            events.Checked("LL", k, stretches.total, res64(residue), iteration_time, seconds, recovery.errors)
+            events.Checked("LL", k, intervals.total, res64(residue), iteration_time, seconds, recovery.errors)
         )

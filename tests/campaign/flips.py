@@ -123,7 +123,7 @@ def ll(card, folder, trial):
     """One block, as long as a real test's. The checks after it, and the first squarings that are done twice, would
     take next to none of a real test's flips."""
     trial.begin, trial.end = of_type(events.Began), of_type(events.Progress)
-    with patch("owl.tasks.ll._OPENING", 0):
+    with patch("owl.tasks.ll._REPEATED_SQUARINGS", 0):
         return run_ll(LlAssignment(P), Options(iters=1000, block=1000), card, LlSavefiles(folder, P), trial, Stop())
 
 

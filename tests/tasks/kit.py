@@ -58,10 +58,10 @@ def fail_writes(monkeypatch, when, number=errno.ENOSPC):
     """Each whole file that owl writes fails, if when(path)."""
     replace = durable.replace
 
-    def failing(path, *parts):
+    def failing(path, *parts, **options):
         if when(Path(path)):
             raise OSError(number, os.strerror(number))
-        replace(path, *parts)
+        replace(path, *parts, **options)
 
     monkeypatch.setattr(durable, "replace", failing)
     monkeypatch.setattr(durable, "RETRY_SECONDS", 0.0)

@@ -1,6 +1,7 @@
-"""What trial factoring may ask of a device: to try candidates q = 2kp + 1 as factors of M = 2^p - 1.
+"""The interface to trial factoring on a device, which tests candidates q = 2kp + 1 as factors of M = 2^p - 1.
 
-The k of one residue mod 4620 make a class, in which either every q or none is +-1 mod 8 and prime to 3, 5, 7 and 11."""
+The values of k with the same residue mod 4620 form a class. Either every q of a class is +-1 mod 8 and coprime to 3, 5,
+7 and 11, or none is, so only 960 classes can hold a factor. A strip is a range of k within one such class."""
 
 import math
 from collections.abc import Sequence
@@ -8,51 +9,57 @@ from dataclasses import dataclass
 from typing import Protocol
 
 CLASSES = 4 * 3 * 5 * 7 * 11
-LEAST_EXPONENT = 100  # below it, M is hardly longer than a candidate, and the host can factor it whole
-FACTOR_MARKS = 8  # a device's powers are below 8q
-SAMPLES = 256
+LEAST_EXPONENT = 100  # below this, M is hardly longer than a candidate, and the host factors it completely
+FACTOR_MARKS = 8  # a factor's mark is below this, because a device reduces its powers only to below 8q
+SAMPLES = 256  # the hits that a search returns for the host to check
 
 
 @dataclass(frozen=True)
 class Findings:
-    """A device works out the power 2^(1 - p) mod q, plus a small multiple of q, for each candidate that survives its
-    sieve. The candidate's mark is (power - 2) / q mod 2^32: below FACTOR_MARKS for a factor, and otherwise as good as
-    random. So the candidates with the least marks are all factors, and a sample of the rest."""
+    """The outcome of one search: counts, and the candidates that the host is to check.
 
-    sieved: int
+    For each candidate that survives the sieve, the device computes the power 2^(1 - p) mod q, plus a small multiple of
+    q. The candidate's mark is (power - 2) / q mod 2^32. It is below FACTOR_MARKS for a factor, and otherwise
+    effectively random. So the candidates with the lowest marks include every factor, and a random sample of the
+    rest."""
+
+    sieved: int  # how many candidates went into the sieve
     depth: int  # the sieve has used `sieving_primes` up to this
-    tested: int
+    tested: int  # how many survived it
     most_mark: int
     hits: Sequence[tuple[int, int]]  # k and the power mod 2^32, for each mark up to `most_mark`
 
 
 class Searcher(Protocol):
-    """Hardware may give any wrong findings, and it is `audit` that finds out."""
+    """Tests candidates on a device. Faulty hardware can make its findings wrong, so pass them to `audit`."""
 
     def search(self, strips: Sequence[range], samples: int = SAMPLES) -> Findings | None:
-        """Each strip holds k of one class that can have a factor, in steps of CLASSES. There will be about so many
-        hits. None if the device has noticed an error itself."""
+        """Test the strips, whose step is CLASSES, and return findings with about `samples` hits.
+
+        Returns None if the device has detected an error itself."""
 
     def close(self) -> None:
-        """Give back all memory."""
+        """Free all memory."""
 
 
 class SearcherFactory(Protocol):
     def __call__(self, exponent: int, span: range) -> Searcher:
-        """A searcher for these k, whose q all have the same number of bits. It has found some known factors."""
+        """Open a searcher for these k, whose q all have the same number of bits. It has passed a known-answer test."""
 
 
 def candidate(exponent: int, k: int) -> int:
+    """Return the candidate factor q = 2kp + 1."""
     return 2 * k * exponent + 1
 
 
 def level(exponent: int, bits: int) -> range:
-    """The k whose q have so many bits."""
-    least, past = (max(1, -((1 - 2**n) // (2 * exponent))) for n in (bits - 1, bits))
-    return range(least, past)
+    """Return the k of a bit level: those whose q have exactly so many bits."""
+    first, stop = (max(1, -((1 - 2**n) // (2 * exponent))) for n in (bits - 1, bits))
+    return range(first, stop)
 
 
 def classes(exponent: int, span: range) -> list[range]:
-    """The k of each of the 960 classes that can have a factor, by rising residue. In a short span some are empty."""
+    """Split the span into one strip for each of the 960 classes, in order of residue. In a short span some are
+    empty."""
     residues = [k for k in range(CLASSES) if (q := candidate(exponent, k)) % 8 in (1, 7) and math.gcd(q, CLASSES) == 1]
     return [span[(residue - span.start) % CLASSES :: CLASSES] for residue in residues]

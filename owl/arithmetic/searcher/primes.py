@@ -1,4 +1,4 @@
-"""The primes that sieve the candidates."""
+"""The primes that sieve the candidates of trial factoring. The depth of a sieve is the bound on its primes."""
 
 from functools import lru_cache
 
@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 from owl.arithmetic.primes import sieve
 
 LEAST_DEPTH = 64
-FIRST = 13  # the classes see to those below
+_FIRST_PRIME = 13  # the choice of classes already excludes multiples of smaller primes
 
 
 @lru_cache(maxsize=8)
 def sieving_primes(exponent: int, depth: int) -> NDArray[np.uint64]:
-    """All up to the depth but p, which divides no candidate, and the factors of M: so no divisor of M is sieved out."""
+    """Return the primes from 13 up to the depth, except p and the factors of M.
+
+    p divides no candidate. Leaving out the factors of M ensures that the sieve never removes a divisor of M."""
     primes = _primes(depth)
     factors = [q for q in primes[primes % (2 * exponent) == 1].tolist() if pow(2, exponent, q) == 1]
     return primes[~np.isin(primes, [exponent, *factors])]
@@ -21,15 +23,17 @@ def sieving_primes(exponent: int, depth: int) -> NDArray[np.uint64]:
 
 @lru_cache(maxsize=8)
 def surviving_share(exponent: int, depth: int) -> float:
-    """Within 1% of the truth for candidates above depth^3, as Buchstab's function shows."""
+    """Return the share of candidates that survive the sieve.
+
+    By Buchstab's function, it is right to within 1% for candidates above depth^3."""
     return float(np.prod(1 - 1 / sieving_primes(exponent, depth)))
 
 
-def deepest(least_candidate: int) -> int:
-    """A power of two for which `surviving_share` holds, or the least depth, which is below any candidate too."""
-    return max(LEAST_DEPTH, 1 << (least_candidate.bit_length() - 1) // 3)
+def deepest(min_candidate: int) -> int:
+    """Return the greatest depth, a power of two, for which `surviving_share` holds, but at least LEAST_DEPTH."""
+    return max(LEAST_DEPTH, 1 << (min_candidate.bit_length() - 1) // 3)
 
 
 @lru_cache(maxsize=2)
 def _primes(depth: int) -> NDArray[np.uint64]:
-    return np.flatnonzero(sieve(FIRST - 1, depth)).astype(np.uint64) + np.uint64(FIRST)
+    return np.flatnonzero(sieve(_FIRST_PRIME - 1, depth)).astype(np.uint64) + np.uint64(_FIRST_PRIME)

@@ -1,4 +1,5 @@
-"""Whether a kind of searcher finds known factors of about the size that it is to look for."""
+"""The known-answer test of trial factoring: a searcher must find three known factors of about the size it will look
+for."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -41,24 +42,27 @@ KNOWN = (
     (51202493, 1187687882621953128925222943),
     (51612269, 1843219477441396918859201743),
 )
-MOST_STRIP = 600_000  # candidates: a few tiles of a GPU's sieve
-_PLACES = (0.0, 0.7, 1.0)  # of the factor in its strip
+_MAX_STRIP = 600_000  # candidates: a few tiles of a GPU's sieve
+_POSITIONS = (0.0, 0.7, 1.0)  # where in its strip each of the three factors lies
 
 
-def finds_known_factors(open_searcher: Callable[[int, int], Searcher], bits: int, most_bits: int, length: int) -> bool:
-    """`open_searcher(exponent, bits)` serves candidates of up to `most_bits`. The strips are as long as the
-    task's, up to a limit."""
-    for exponent, factor, strip in _cases(bits, most_bits, min(length, MOST_STRIP)):
+def finds_known_factors(open_searcher: Callable[[int, int], Searcher], bits: int, max_bits: int, length: int) -> bool:
+    """Return True if the searchers find the three known factors nearest in size to `bits`.
+
+    `open_searcher(exponent, bits)` handles candidates of up to `max_bits`. `length` is that of the task's strips, and
+    the test's are as long, up to a limit."""
+    for exponent, factor, strip in _cases(bits, max_bits, min(length, _MAX_STRIP)):
         with closing(open_searcher(exponent, factor.bit_length())) as searcher:
             if factor not in (audit(exponent, [strip], searcher.search([strip])) or ()):
                 return False
     return True
 
 
-def _cases(bits: int, most_bits: int, length: int) -> Iterator[tuple[int, int, range]]:
-    held = [(exponent, factor) for exponent, factor in KNOWN if factor.bit_length() <= most_bits]
-    held.sort(key=lambda known: abs(known[1].bit_length() - bits))
-    for (exponent, factor), place in zip(held, _PLACES, strict=False):
+def _cases(bits: int, max_bits: int, length: int) -> Iterator[tuple[int, int, range]]:
+    """Yield the exponent, the factor and a strip that contains it, for each of the three."""
+    usable = [(exponent, factor) for exponent, factor in KNOWN if factor.bit_length() <= max_bits]
+    usable.sort(key=lambda known: abs(known[1].bit_length() - bits))
+    for (exponent, factor), position in zip(usable, _POSITIONS, strict=False):
         k, span = factor // (2 * exponent), level(exponent, factor.bit_length())
-        before = min(int(place * (length - 1)), (k - span.start) // CLASSES)
+        before = min(int(position * (length - 1)), (k - span.start) // CLASSES)
         yield exponent, factor, range(k - before * CLASSES, span.stop, CLASSES)[:length]

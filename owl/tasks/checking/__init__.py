@@ -1,1 +1,1 @@
-"""What keeps a long computation right: checks, checkpoints, and recovery after a failed check."""
+"""The checks, checkpoints and error recovery that all kinds of work share."""

@@ -1,4 +1,4 @@
-"""How every kind of work resumes, saves and stops."""
+"""Resumes a task from its savefiles, saves its progress, and stops it on request."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,20 +13,25 @@ from owl.tasks import events
 
 @dataclass
 class Checkpointer(Generic[State]):
+    """Loads and saves the states of one task, and logs what goes wrong with their files."""
+
     files: Series[State]
     report: events.Report
     stop: Stop
-    loaded: Path | None = None  # the file that `resume` took
-    _unsaved_k: int | None = None
+    loaded: Path | None = None  # the file that `resume` loaded
+    _unsaved_k: int | None = None  # set while the latest save has failed
 
-    def resume(self, objection: Callable[[State], str | None] = lambda state: None) -> State | None:
-        """The newest state that loads and meets no objection. Each file passed over is named, with the reason."""
+    def resume(self, reject: Callable[[State], str | None] = lambda state: None) -> State | None:
+        """Return the newest saved state that can be used, or None.
+
+        `reject(state)` returns a reason not to use a state, or None. Each file that is skipped is logged with its
+        reason."""
         paths = self.files.newest_first()
         for path in paths:
             self.check_stop()
             try:
                 state = self.files.load(path)
-                reason = objection(state)
+                reason = reject(state)
             except SavefileError as error:
                 reason = str(error)
             if reason is None:
@@ -40,7 +45,9 @@ class Checkpointer(Generic[State]):
         return None
 
     def save(self, state: State, k: int) -> None:
-        """A full disk does not stop the work, for the next save may succeed. k tells the user how far it has come."""
+        """Save the state, or log that iteration k could not be saved.
+
+        A failed save does not stop the work, because the next one may succeed."""
         try:
             self.files.save(state)
             self._unsaved_k = None
@@ -51,12 +58,13 @@ class Checkpointer(Generic[State]):
             )
 
     def check_stop(self) -> None:
-        """Call it where all that is worth keeping has been saved."""
+        """Raise Stopped if a stop was requested. Call it only when all progress has been saved."""
         if self.stop.requested:
             self.fail_if_unsaved()
             raise Stopped
 
     def fail_if_unsaved(self) -> None:
+        """Raise OwlError if the latest save failed, so that ending now does not lose work silently."""
         if self._unsaved_k is not None:
             raise OwlError(
                 f"{self.files.exponent} ends with iteration {self._unsaved_k} unsaved; older savefiles are kept"

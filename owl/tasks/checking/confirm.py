@@ -1,4 +1,4 @@
-"""A small test is done a second time, by gmpy2 alone."""
+"""Repeats a small test on the host, with gmpy2, to confirm the device's result."""
 
 from collections.abc import Callable
 
@@ -7,13 +7,14 @@ from gmpy2 import mpz
 from owl.arithmetic.exact import ExactEngine
 from owl.tasks.events import Notice
 
-CONFIRM_LIMIT = 100_000  # the greatest exponent for which that is quick
+CONFIRM_LIMIT = 100_000  # the largest exponent whose test is repeated
 CONFIRMED = Notice("final residue confirmed: gmpy2 computed the same")
 
 
 def square_exactly(
     start: mpz, times: int, exponent: int, check_stop: Callable[[], None], minus_bit: int | None = None
 ) -> mpz:
+    """Return `start` after so many steps of x = x^2 - minus, mod 2^exponent - 1, computed on the host."""
     exact = ExactEngine(exponent)
     x = exact.register(start)
     for _ in range(times):

@@ -1,11 +1,11 @@
-"""The squarings x[k] = base^(2^k) mod M, under Gerbicz's check.
+"""Computes x[k] = base^(2^k) mod M = 2^p - 1 under Gerbicz's check.
 
 With blocks of L squarings and k a multiple of L, let check = x[0] x[L] ... x[k-L]. Raising it to the power 2^L moves
 each factor one block on, so check * x[k] = base * check^(2^L), or
 
     x[k] = base * check^(2^L - 1).
 
-An error in any squaring or product since the start breaks this equation, which costs one block to test."""
+An error in any squaring or product since the start breaks this equation. Testing it costs one block of squarings."""
 
 from dataclasses import dataclass
 
@@ -18,17 +18,20 @@ PRP_BASE = mpz(3)
 
 
 def res64(residue: mpz) -> int:
+    """Return the low 64 bits of a residue."""
     return int(residue & (1 << 64) - 1)
 
 
 @dataclass(frozen=True)
 class Verified:
+    """A state that has passed the check."""
+
     check: mpz
     residue: mpz
 
 
 class Chain:
-    """x and check in an engine's registers, starting at k = 0 with the base 3."""
+    """Holds x and check in an engine's registers. They start at k = 0, with base 3."""
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
@@ -37,20 +40,27 @@ class Chain:
         self.scratch = engine.register()
 
     def begin_block(self) -> None:
+        """Multiply x into check. Call it before the squarings of each block."""
         self.engine.multiply(self.check, self.x)
 
     def square(self, times: int) -> None:
+        """Square x so many times, which may be none."""
         if times:
             self.engine.square(self.x, times)
 
     def read(self) -> mpz:
-        """x. The block goes on from the number returned, so `verify` will vouch for it, up to its sign."""
+        """Return x.
+
+        The value is written back to the device, so that the next `verify` also covers this read, except for its
+        sign."""
         residue = self.engine.read(self.x)
         self.engine.write(self.x, residue)
         return residue
 
     def square_and_read(self) -> mpz | None:
-        """Square once and return x. For the sake of its sign it is made and read twice; None if the two differ."""
+        """Square x once and return it, or None if the device made an error.
+
+        `verify` cannot see a wrong sign, so the square is computed and read twice, and the two are compared."""
         engine = self.engine
         engine.copy(self.scratch, self.x)
         engine.square(self.x)
@@ -59,24 +69,27 @@ class Chain:
         return residue if residue == engine.read(self.scratch) else None
 
     def verify(self, block: int, base: mpz = PRP_BASE) -> Verified | None:
-        """The values now held, if they fit the equation. The very numbers that the host has read are tested,
-        so an error in reading them shows too."""
+        """Return x and check if they satisfy the equation, or else None. Call it at the end of a block.
+
+        It tests the values as the host has read them, so it also catches an error in reading."""
         residue, check = self.engine.read(self.x), self.engine.read(self.check)
         fits = residue != 0 and self.restore(check, block, base) == residue
-        has_base = base <= MAX_FACTOR or self.engine.read(self.scratch) == base  # `restore` has left it there
-        return Verified(check, residue) if fits and has_base and self.passes_known_answer(residue) else None
+        base_is_intact = base <= MAX_FACTOR or self.engine.read(self.scratch) == base  # `restore` wrote it there
+        return Verified(check, residue) if fits and base_is_intact and self.passes_known_answer(residue) else None
 
     def passes_known_answer(self, x: mpz) -> bool:
-        """Given what x holds."""
+        """Return True if the device gets a known square and product right. `x` is the value of the register x."""
         self.engine.write(self.scratch, 2)
         self.engine.square(self.scratch)
         return known_answer.passes_known_answer(self.engine, self.scratch, 4, self.x, x)
 
     def restore(self, check: mpz, block: int, base: mpz = PRP_BASE) -> mpz:
-        """Take up the state that has this check, and return its x. Any check gives some x, and an error here gives
-        a state that passes every later test, so the caller must compare x with what it should be."""
+        """Load `check` into the device, compute the x that belongs to it, and return that x.
+
+        The caller must compare x with the expected value. Every check gives some x, so an error here would give a wrong
+        state that passes all later tests."""
         engine, x = self.engine, self.x
-        small = int(base) if base <= MAX_FACTOR else 1  # a small base comes free with the last product
+        small = int(base) if base <= MAX_FACTOR else 1  # the last product multiplies by a small base at no cost
         engine.write(x, check)
         engine.copy(self.check, x)
         n = 1  # x = check^(2^n - 1), and n grows to L by the binary digits of L

@@ -1,9 +1,10 @@
 """The Jacobi check of a Lucas-Lehmer test.
 
-With t = s^2 - 4, each step multiplies t by a square, for (s^2 - 2)^2 - 4 = s^2 t. So the Jacobi symbol (t / M) stays
-what it was at s = 4, which is -1. An error makes it +1 for good, half of the time.
+Let t = s^2 - 4. Each step multiplies t by a square, because (s^2 - 2)^2 - 4 = s^2 t. So the Jacobi symbol (t / M)
+keeps the value -1 that it has at s = 4. Half of all errors turn it to +1, and it then stays +1.
 
-gmpy2 holds the interpreter's lock for the whole symbol, which can take a minute. So a child process runs this file."""
+A symbol can take a minute, and gmpy2 holds the GIL all that time. So a child process, which runs this file as a script,
+computes it."""
 
 import ctypes
 import os
@@ -19,19 +20,22 @@ _PR_SET_PDEATHSIG = 1
 
 
 def is_stuck(s: mpz, exponent: int) -> bool:
-    """From 0, 2 and -2 the sequence stays at 2, so no sound test meets them before its end."""
+    """Return True if s is 0, 2 or -2. From these the sequence stays at 2, so a correct test never has them before its
+    last step."""
     return s in (0, 2, (mpz(1) << exponent) - 3)
 
 
 def passes(s: mpz, exponent: int) -> bool:
-    """The symbol is 0 in a sound test if some factor of M divides an earlier s."""
+    """Return True unless the Jacobi symbol of s^2 - 4 is +1.
+
+    A symbol of 0 passes: a correct test has it once a factor of M has divided an earlier s."""
     modulus = (mpz(1) << exponent) - 1
     t = s * s - 4
     return bool(jacobi((t & modulus) + (t >> exponent), modulus) != 1)
 
 
 class JacobiCheck:
-    """One that runs beside its caller."""
+    """A check that runs in the background. A small one runs at once."""
 
     def __init__(self, s: mpz, exponent: int) -> None:
         self._thread = ThreadPoolExecutor(1)
@@ -40,13 +44,13 @@ class JacobiCheck:
         if exponent <= INLINE_LIMIT:
             self._verdict.set_result(passes(s, exponent))
             return
-        words = [sys.executable, "-P", __file__, str(exponent), str(os.getpid())]
-        # In a session of its own, it does not get the terminal's Ctrl-C.
+        command = [sys.executable, "-P", __file__, str(exponent), str(os.getpid())]
+        # A session of its own keeps the terminal's Ctrl-C away from the child.
         pipe = subprocess.PIPE
         self._child = subprocess.Popen(
-            words, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, start_new_session=True
+            command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, start_new_session=True
         )
-        self._verdict = self._thread.submit(_ask, self._child, s.to_bytes((exponent + 7) // 8, "little"))
+        self._verdict = self._thread.submit(_run_child, self._child, s.to_bytes((exponent + 7) // 8, "little"))
 
     @property
     def done(self) -> bool:
@@ -54,23 +58,25 @@ class JacobiCheck:
 
     @property
     def verdict(self) -> bool | None:
-        """Waits for it. None if the child died."""
+        """Whether the check passed, or None if the child process died. Blocks until the check is done."""
         return self._verdict.result()
 
     def close(self) -> None:
+        """Kill the child process, if it is still running."""
         if self._child:
             self._child.kill()
         self._thread.shutdown()
 
 
-def _ask(child: subprocess.Popen[bytes], residue: bytes) -> bool | None:
+def _run_child(child: subprocess.Popen[bytes], residue: bytes) -> bool | None:
     answer, _ = child.communicate(residue)
     return {b"True": True, b"False": False}.get(answer.strip())
 
 
-def _serve(exponent: int, parent: int) -> None:
+def _child_main(exponent: int, parent: int) -> None:
+    """Read the residue from stdin, and print whether it passes."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows has no sessions
-    if sys.platform == "linux":  # elsewhere an orphan lives until its one symbol is done
+    if sys.platform == "linux":  # die with the parent; on other systems an orphan ends when its symbol is done
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         if os.getppid() != parent:
             return
@@ -78,4 +84,4 @@ def _serve(exponent: int, parent: int) -> None:
 
 
 if __name__ == "__main__":
-    _serve(*map(int, sys.argv[1:]))
+    _child_main(*map(int, sys.argv[1:]))

@@ -1,4 +1,4 @@
-"""How long a block of squarings is, and after which blocks to check, log and save."""
+"""Chooses the length of a block of squarings, and decides when to check, log and save."""
 
 import time
 from collections.abc import Callable
@@ -17,30 +17,36 @@ _BLOCKS = (1000, 500, 200, 100, 50, 20, MIN_BLOCK)  # PRPLL can take over a test
 _MAX_BLOCK_SECONDS = 2.5  # a stop takes up to two blocks: the one under way, and its check
 _TIMING_SECONDS, _TIMED_SQUARINGS = 0.25, 20
 
-_EARLY_SECONDS = (0.0, 10.0)  # a bad device shows at once, and the user sees a speed
+# Seconds between checks. The first two come early, so that a bad device shows at once and the user sees a speed.
+_EARLY_SECONDS = (0.0, 10.0)
 _STEADY_SECONDS = 150.0
-_LEAST_SECONDS = 30.0
+_MIN_SECONDS = 30.0
 
 
 @dataclass(frozen=True)
 class Options:
+    """The user's settings for a run of squarings: -iters, -block and -log."""
+
     iters: int | None = None  # pause after this many more squarings
     block: int | None = None  # for new work; a savefile may have its own
-    check_every: int | None = None  # in squarings; None goes by the clock
+    check_every: int | None = None  # in squarings; with None, checks are spaced by time
 
     def goal(self, k: int, total: int) -> int:
+        """Return the iteration at which a run that starts at k ends."""
         return total if self.iters is None else min(total, k + self.iters)
 
 
 @dataclass(frozen=True)
 class IterationLimit:
+    """The outcome of a run that -iters has ended before its last iteration."""
+
     k: int
     res64: int
 
 
 @dataclass
 class CheckIntervals:
-    """Cuts so many squarings into stretches, each of which ends in a check."""
+    """Divides `total` squarings into intervals, each of which the task ends with a check."""
 
     stage: str
     total: int
@@ -58,8 +64,10 @@ class CheckIntervals:
         square: Callable[[int, int], None],
         cut_short: Callable[[], bool] = lambda: False,
     ) -> tuple[int, float]:
-        """Call square(k, times) for each block until a check is due, at `limit` at the latest.
-        Returns the k reached and the seconds that a squaring took."""
+        """Run one interval, and return the k reached and the seconds that a squaring took.
+
+        It calls `square(k, times)` for each block from `start` on. It ends at `limit`, when a check is due, when a stop
+        is requested, or when `cut_short()` is true."""
         began, k = time.monotonic(), start
         while k < limit:
             before, k = k, min(limit, (k // block + 1) * block)
@@ -80,8 +88,8 @@ class CheckIntervals:
         return seconds >= seconds_between_checks(self.checks_passed, self.recovery.failures)
 
 
-def measure_iteration_time(engine: Engine, scratch: Register, affordable: int = 0) -> float:
-    """Roughly the seconds that a squaring takes; less roughly if many squarings are affordable."""
+def measure_iteration_time(engine: Engine, scratch: Register, max_squarings: int = 0) -> float:
+    """Return the approximate seconds for one squaring. A higher `max_squarings` gives a better figure."""
 
     def seconds_for(times: int) -> float:
         start = time.monotonic()
@@ -89,23 +97,29 @@ def measure_iteration_time(engine: Engine, scratch: Register, affordable: int = 
         engine.health()  # waits for the engine
         return time.monotonic() - start
 
-    return estimate_iteration_time(seconds_for, _TIMING_SECONDS, max(affordable, _TIMED_SQUARINGS))
+    return estimate_iteration_time(seconds_for, _TIMING_SECONDS, max(max_squarings, _TIMED_SQUARINGS))
 
 
-def seconds_so_far(state: PrpState | LlState, iteration_time: float, resumed: float) -> float:
-    """AutoPrimeNet takes seconds / k for the speed. So a savefile that has no time counts as run at today's speed."""
-    return (state.seconds or state.k * iteration_time) + time.monotonic() - resumed
+def seconds_so_far(state: PrpState | LlState, iteration_time: float, started: float) -> float:
+    """Return the test's total running time, for its savefile. Work on from `state` began at the time `started`.
+
+    AutoPrimeNet takes seconds / k for the speed. So if the savefile recorded no time, its squarings count at the
+    present speed."""
+    return (state.seconds or state.k * iteration_time) + time.monotonic() - started
 
 
 def choose_block(exponent: int, iteration_time: float, check_every: int | None) -> int:
-    """Each block costs a product and each check a block, so blocks are long, but no longer than sqrt(exponent)."""
+    """Return the number of squarings in a block.
+
+    Each block costs one product and each check costs one block, so blocks are long, up to sqrt(exponent)."""
     longest = min(exponent**0.5, _MAX_BLOCK_SECONDS / max(iteration_time, 1e-9), check_every or exponent)
     fitting = [block for block in _BLOCKS if block <= longest] or [MIN_BLOCK]
-    # Lines fall on the very multiples of -log if the block divides it, which is worth a somewhat shorter block.
+    # Prefer a somewhat shorter block that divides -log, so that log lines fall on its exact multiples.
     return next((block for block in fitting[:3] if (check_every or 0) % block == 0), fitting[0])
 
 
 def seconds_between_checks(checks_passed: int, checks_failed: int) -> float:
+    """Return the time until the next check. It shrinks with each failure, so that the next one loses less work."""
     if checks_passed < len(_EARLY_SECONDS):
         return _EARLY_SECONDS[checks_passed]
-    return max(_STEADY_SECONDS / (1 + checks_failed), _LEAST_SECONDS)
+    return max(_STEADY_SECONDS / (1 + checks_failed), _MIN_SECONDS)

@@ -1,7 +1,8 @@
-"""A long run of squarings that is checked, saved and resumed: the body of a PRP test, a Cert and a verification.
+"""Runs a long sequence of squarings with checks and savefiles: the core of a PRP test, a Cert and a proof's
+verification.
 
-Saved states end with the last whole block below the total. So whatever program resumes one still comes by the final
-residue, and a restart at the very end has one block to redo."""
+The last state saved is at the last whole block before the end. So any program that resumes from it still computes the
+final residue itself, and a restart at the very end repeats only one block."""
 
 import time
 from dataclasses import replace
@@ -19,19 +20,22 @@ from owl.tasks.checking.schedule import CheckIntervals, IterationLimit, Options
 
 
 class ResidueSink(Protocol):
-    """Wants x[k] at certain points. After a failed check it is given them again."""
+    """Collects x[k] at chosen iterations, as a proof needs. After a failed check it gets some of them again."""
 
-    def points(self, after: int, up_to: int) -> list[int]: ...
+    def points(self, after: int, up_to: int) -> list[int]:
+        """Return the iterations in (after, up_to] whose residues it wants, in ascending order."""
 
-    def take(self, k: int, residue: mpz) -> None: ...
+    def take(self, k: int, residue: mpz) -> None:
+        """Accept x[k]."""
 
     def flush(self) -> None:
-        """A state is about to be saved, and no point behind it will come again."""
+        """Store all residues taken so far. It is called before each save, after which they will not come again."""
 
 
 class Squarings:
-    """From `base` to base^(2^total). It starts from the newest saved state that fits. `state`, the last verified one,
-    is held on the host, and the guard's chain works onward from it."""
+    """Computes base^(2^total), starting from the newest saved state that fits.
+
+    `state` is the last verified state. It is kept on the host, and the device works on from it."""
 
     state: PrpState
 
@@ -46,107 +50,113 @@ class Squarings:
     ) -> None:
         self._base, self._total, self._options = base, total, options
         self._recovery, self._checkpointer, self._report = recovery, checkpointer, checkpointer.report
-        self._stretches = CheckIntervals(
+        self._intervals = CheckIntervals(
             stage, total, options.check_every, recovery, checkpointer.report, checkpointer.stop
         )
-        self._witness: ResidueSink | None = None
+        self._sink: ResidueSink | None = None
         recovery.reset_failure_streak()
-        if checkpointer.resume(self._take_up) is None:
-            self._start()
+        if checkpointer.resume(self._load) is None:
+            self._start_afresh()
         self._report(events.Began(stage, self.state.k, total, self.state.block, self.state.res64, checkpointer.loaded))
 
-    def run(self, witness: ResidueSink | None = None) -> mpz | IterationLimit:
-        """The final residue. Raises Stopped, with its progress saved, if asked to stop."""
-        self._witness = witness
+    def run(self, sink: ResidueSink | None = None) -> mpz | IterationLimit:
+        """Return the final residue, or IterationLimit if -iters ends the run first. On a stop, save and raise
+        Stopped."""
+        self._sink = sink
         goal, block = self._options.goal(self.state.k, self._total), self.state.block
         last_saved_k = min(goal, self._total - 1) // block * block
         while self.state.k < last_saved_k:
             self._checkpointer.check_stop()
             self._advance(last_saved_k)
         if goal == self._total:
-            return self._reach(goal)
-        paused = IterationLimit(goal, self.state.res64 if goal == self.state.k else res64(self._reach(goal)))
+            return self._residue_at(goal)
+        limit = IterationLimit(goal, self.state.res64 if goal == self.state.k else res64(self._residue_at(goal)))
         self._checkpointer.fail_if_unsaved()
-        return paused
+        return limit
 
-    def _start(self) -> None:
+    def _start_afresh(self) -> None:
         chain, options = self._recovery.workspace, self._options
         block = options.block or schedule.choose_block(
             self._total, schedule.measure_iteration_time(chain.engine, chain.scratch), options.check_every
         )
         self.state = PrpState(chain.engine.exponent, k=0, block=block, check=mpz(1), res64=res64(self._base))
-        # No check has failed yet, so plain writes will do: the first check vouches for them.
+        # These writes need no test of their own: the first check covers them.
         chain.engine.write(chain.x, self._base)
         chain.engine.write(chain.check, 1)
-        self._recovery.stale = False
+        self._recovery.needs_reload = False
 
-    def _take_up(self, state: PrpState) -> str | None:
-        """Or say why not. The state is to blame for a wrong res64, and not the device, only if the same wrong
-        residue comes from two machines with no other sign of trouble."""
+    def _load(self, state: PrpState) -> str | None:
+        """Load a saved state into the device. Return None, or the reason why the state cannot be used.
+
+        A wrong res64 may be the device's fault. The state is blamed only if two engines in turn give the same wrong
+        residue, and show no other sign of an error."""
         if state.k >= self._total:
             return f"it lies beyond the {self._total} squarings that are asked for"
         recovery, last_found = self._recovery, None
         while (found := self._restore(state)) != state.res64:
-            looks_sound = found != 0 and recovery.is_healthy()
-            if looks_sound and found == last_found:
+            looks_healthy = found != 0 and recovery.is_healthy()
+            if looks_healthy and found == last_found:
                 return "its residue does not match its header"
-            if not looks_sound or last_found is not None:
+            if not looks_healthy or last_found is not None:
                 recovery.failed(state.k, state.k)
             else:
-                recovery.renew()
+                recovery.reopen()
             last_found = found
-        self.state, recovery.stale, recovery.earlier_errors = state, False, state.errors
+        self.state, recovery.needs_reload, recovery.earlier_errors = state, False, state.errors
         recovery.reset_failure_streak()
         return None
 
     def _restore(self, state: PrpState) -> int:
+        """Load the state into the device, and return the res64 that the device computes for it."""
         return res64(self._recovery.workspace.restore(state.check, state.block, self._base))
 
-    def _go_back_if_stale(self) -> None:
-        while self._recovery.stale:
+    def _reload_if_needed(self) -> None:
+        """Load `state` into the device if the engine has been replaced."""
+        while self._recovery.needs_reload:
             self._checkpointer.check_stop()
             if self._restore(self.state) == self.state.res64:
-                self._recovery.stale = False
+                self._recovery.needs_reload = False
             else:
                 self._recovery.failed(self.state.k, self.state.k)
 
     def _advance(self, limit: int) -> None:
-        """Run one stretch, and save the new state if it passes."""
-        self._go_back_if_stale()
+        """Run to the next check, and save the new state if it passes."""
+        self._reload_if_needed()
         recovery, state, start = self._recovery, self.state, time.monotonic()
-        k, iteration_time = self._stretches.run(state.k, limit, state.block, self._begin_block)
+        k, iteration_time = self._intervals.run(state.k, limit, state.block, self._run_in_block)
         squared = time.monotonic()
         if not (verified := recovery.workspace.verify(state.block, self._base)):
             recovery.failed(k, state.k)
             return
-        if self._witness:
-            self._witness.flush()
+        if self._sink:
+            self._sink.flush()
         seconds, low_bits = schedule.seconds_so_far(state, iteration_time, start), res64(verified.residue)
         self.state = replace(state, k=k, check=verified.check, res64=low_bits, errors=recovery.errors, seconds=seconds)
         self._checkpointer.save(self.state, k)
         self._passed(k, verified.residue, iteration_time, squared)
         recovery.move_up_if_needed()
 
-    def _begin_block(self, k: int, times: int) -> None:
-        """x[k] becomes x[k + times]."""
+    def _run_in_block(self, k: int, times: int) -> None:
+        """Begin a block at k and do its first `times` squarings, handing the sink the residues that it wants."""
         chain, end = self._recovery.workspace, k + times
         chain.begin_block()
-        if self._witness:
-            for point in self._witness.points(k, end):
+        if self._sink:
+            for point in self._sink.points(k, end):
                 chain.square(point - k)
-                self._witness.take(point, chain.read())
+                self._sink.take(point, chain.read())
                 k = point
         chain.square(end - k)
 
-    def _reach(self, goal: int) -> mpz:
-        """x[goal], verified, for a goal within the next block. That block is run to its end, but not kept."""
+    def _residue_at(self, goal: int) -> mpz:
+        """Return the verified x[goal], for a goal within the next block. The block is run to its end for the check, but
+        not saved."""
         recovery, k, block = self._recovery, self.state.k, self.state.block
 
         def attempt(_: Chain) -> tuple[mpz, float, float] | None:
             self._checkpointer.check_stop()
-            self._go_back_if_stale()
+            self._reload_if_needed()
             chain, start = recovery.workspace, time.monotonic()
-            self._begin_block(k, goal - k - 1)
+            self._run_in_block(k, goal - k - 1)
             recovery.wait()
             reading = time.monotonic()
             residue = chain.square_and_read()
@@ -163,9 +173,10 @@ class Squarings:
         return residue
 
     def _passed(self, k: int, residue: mpz, iteration_time: float, check_start: float) -> None:
+        """Record and log a check that has passed."""
         self._recovery.passed(k)
-        self._stretches.checks_passed += 1
-        stage, seconds = self._stretches.stage, time.monotonic() - check_start
+        self._intervals.checks_passed += 1
+        stage, seconds = self._intervals.stage, time.monotonic() - check_start
         self._report(
             events.Checked(stage, k, self._total, res64(residue), iteration_time, seconds, self._recovery.errors)
         )

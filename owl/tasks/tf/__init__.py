@@ -1,4 +1,4 @@
-"""Trial factoring of M = 2^p - 1. Each factor is q = 2kp + 1, and every k of a bit level is tried, class by class."""
+"""Trial factoring of M = 2^p - 1. Each factor is q = 2kp + 1, and every k of a bit level is tested, class by class."""
 
 from owl.tasks.tf.goals import ghz_days
 from owl.tasks.tf.run import AfterFactor, TfOptions, clean_up, run_tf, saved_progress

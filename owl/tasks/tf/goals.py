@@ -1,4 +1,5 @@
-"""An assignment as goals, each of which ends in a result; and how far a goal has come."""
+"""Splits a trial-factoring assignment into goals, each of which gives one result, and records how far a goal has
+come."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,52 +8,64 @@ from owl.arithmetic.searcher import candidate, level
 from owl.gimps.assignments import TfAssignment
 from owl.storage.checkpoints import Checkpoints
 
-LIVE_CLASSES = 960
+LIVE_CLASSES = 960  # the classes of k mod 4620 that can hold a factor
 
 
 @dataclass(frozen=True)
-class Place:
-    """All k before it have been tried, in the order of levels, classes and k."""
+class Position:
+    """How far a search has come, in the order of levels, classes and k.
 
-    bits: int
-    classes: int = 0  # that are done at this level
-    within: int = 0  # the k that are done in the next class
-    factors: tuple[int, ...] = ()  # all primes found on the way, known ones too
+    The names of its fields are part of the checkpoint's format."""
+
+    bits: int  # the level under way
+    classes: int = 0  # how many are done at this level
+    within: int = 0  # how many k are done in the next class
+    factors: tuple[int, ...] = ()  # all prime factors found so far, including known ones
     errors: int = 0
-    pace: float = 0.0  # seconds for each class of late, or 0
+    pace: float = 0.0  # the latest seconds for a class, or 0
 
-    def next_level(self) -> "Place":
+    def next_level(self) -> "Position":
+        """Return the start of the next level."""
         return replace(self, bits=self.bits + 1, classes=0, within=0, pace=0.0)
 
 
 @dataclass(frozen=True)
 class Goal:
+    """The work for one result: a bit level, or a span of k."""
+
     exponent: int
     bit_lo: int
     bit_hi: int
     span: range  # of k
-    is_whole: bool  # or else the span is the user's
+    is_whole: bool  # True for whole bit levels, False for a span given with -k
 
     @property
     def first_bits(self) -> int:
+        """The level of the first candidate."""
         return candidate(self.exponent, self.span.start).bit_length()
 
     def part(self, bits: int) -> range:
+        """Return the goal's k that lie in this level."""
         whole = level(self.exponent, bits)
         return range(max(whole.start, self.span.start), min(whole.stop, self.span.stop))
 
-    def checkpoints(self, folder: Path) -> Checkpoints[Place]:
-        """A series of its own, so that a quick look at other k costs a long search nothing."""
-        name = self.bit_hi if self.is_whole else f"k{self.span.start}-{self.span.stop - 1}"
-        return Checkpoints(folder, self.exponent, f"tf{name}", Place, self._has_place)
+    def checkpoints(self, folder: Path) -> Checkpoints[Position]:
+        """Return the goal's series of checkpoints.
 
-    def _has_place(self, place: Place) -> bool:
-        are_factors = all(factor > 1 and pow(2, self.exponent, factor) == 1 for factor in place.factors)
-        return are_factors and self.first_bits <= place.bits <= self.bit_hi + 1 and place.classes < LIVE_CLASSES
+        Each goal has its own, so that a short search of other k does not replace the checkpoints of a long one."""
+        name = self.bit_hi if self.is_whole else f"k{self.span.start}-{self.span.stop - 1}"
+        return Checkpoints(folder, self.exponent, f"tf{name}", Position, self._is_possible)
+
+    def _is_possible(self, position: Position) -> bool:
+        """Return True if a saved position lies within this goal, and its factors divide M."""
+        are_factors = all(factor > 1 and pow(2, self.exponent, factor) == 1 for factor in position.factors)
+        return are_factors and self.first_bits <= position.bits <= self.bit_hi + 1 and position.classes < LIVE_CLASSES
 
 
 def goals(assignment: TfAssignment) -> list[Goal]:
-    """One for each level. Those that lie below the least candidate go with the next, or else with each other."""
+    """Return one goal for each level of the assignment, or a single one for a span of k.
+
+    Levels below the smallest candidate, 2p + 1, are merged into the first goal."""
     exponent, low, high = assignment.exponent, assignment.bit_lo, assignment.bit_hi
     if assignment.k_span:
         return [Goal(exponent, low, high, range(assignment.k_span[0], assignment.k_span[1] + 1), is_whole=False)]
@@ -64,7 +77,7 @@ def goals(assignment: TfAssignment) -> list[Goal]:
 
 
 def ghz_days(exponent: int, bit_lo: int, bit_hi: int) -> float:
-    """PrimeNet's credit, whose rate for each candidate depends on the level."""
+    """Return PrimeNet's credit for these levels, in GHz-days."""
     rates = {
         bits: 0.01116 if bits <= 62 else 0.017832 if bits <= 64 else 0.016968 for bits in range(bit_lo + 1, bit_hi + 1)
     }

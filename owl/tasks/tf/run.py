@@ -1,4 +1,4 @@
-"""Takes each goal from its checkpoint to its result."""
+"""Runs a trial-factoring assignment: resumes each goal, searches it, saves its progress and yields its result."""
 
 import math
 import time
@@ -15,14 +15,14 @@ from owl.stop import Stop
 from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.events import Notice, Progress, Report
 from owl.tasks.formatting import duration, error_suffix, percent
-from owl.tasks.tf.goals import LIVE_CLASSES, Goal, Place, ghz_days, goals
+from owl.tasks.tf.goals import LIVE_CLASSES, Goal, Position, ghz_days, goals
 from owl.tasks.tf.split import prime_factors
 from owl.tasks.tf.sweep import sweep
 
 SAVE_SECONDS = 30.0
-LINE_SECONDS = 60.0
+LINE_SECONDS = 60.0  # between progress lines in the log
 FIRST_LINE_SECONDS = 5.0
-UNITS = 1000  # of progress, in a class
+_UNITS = 1000  # a Progress counts thousandths of a class
 _DAY = 86400  # seconds
 
 AfterFactor = Literal["class", "level", "never"]
@@ -32,17 +32,17 @@ clock = time.monotonic
 
 @dataclass(frozen=True)
 class TfOptions:
-    after_factor: AfterFactor = "level"  # what is finished before the work ends, once there is a new factor
+    after_factor: AfterFactor = "level"  # after a new factor, stop at the end of its class, its level, or never
 
 
 def run_tf(
     assignment: TfAssignment, options: TfOptions, source: SearcherFactory, folder: Path, report: Report, stop: Stop
 ) -> Generator[TfResult, None, None]:
-    """A result for each level, or one for a span of k."""
+    """Yield a result for each level, or one for a span of k. On a stop, save and raise Stopped."""
     known = math.prod(assignment.factors)
     for goal in goals(assignment):
         search = _Search(goal, known, options, source, Checkpointer(goal.checkpoints(folder), report, stop), report)
-        result = search.outright() if goal.exponent < LEAST_EXPONENT else search.run()
+        result = search.factor_on_host() if goal.exponent < LEAST_EXPONENT else search.run()
         yield result
         if result.factors and options.after_factor != "never":
             return
@@ -50,29 +50,31 @@ def run_tf(
 
 
 def clean_up(folder: Path, assignment: TfAssignment) -> None:
-    """For when the result of its first goal is on record."""
+    """Delete the checkpoints of the assignment's first goal. Call it once that goal's result is written."""
     goals(assignment)[0].checkpoints(folder).remove()
 
 
 def saved_progress(folder: Path, assignment: TfAssignment) -> Progress | None:
-    """How far its first goal has come, by the newest checkpoint."""
+    """Return the progress of the assignment's first goal from its newest checkpoint, or None."""
     goal = goals(assignment)[0]
-    place = goal.checkpoints(folder).newest()
-    if place is None or place.bits > goal.bit_hi:
+    position = goal.checkpoints(folder).newest()
+    if position is None or position.bits > goal.bit_hi:
         return None
-    return _progress(place, place.classes)
+    return _progress(position, position.classes)
 
 
-def _progress(place: Place, done: float) -> Progress:
-    return Progress(_stage(place.bits), int(done * UNITS), LIVE_CLASSES * UNITS, place.pace / UNITS, place.errors)
+def _progress(position: Position, done: float) -> Progress:
+    return Progress(
+        _stage(position.bits), int(done * _UNITS), LIVE_CLASSES * _UNITS, position.pace / _UNITS, position.errors
+    )
 
 
-def progress_notice(place: Place, done: float, credit: float) -> Notice:
+def progress_notice(position: Position, done: float, credit: float) -> Notice:
     """Return the log line for `done` classes of a level that earns `credit` GHz-days."""
-    share = f"class {int(done):3}/{LIVE_CLASSES} {percent(int(done * UNITS), LIVE_CLASSES * UNITS)}"
-    rate = f"{place.pace:.3f} s/class, {credit * _DAY / (LIVE_CLASSES * place.pace):.1f} GHz-d/day"
-    eta = duration((LIVE_CLASSES - done) * place.pace)
-    return Notice(f"{_stage(place.bits)} {share}; {rate}; ETA {eta}{error_suffix(place.errors)}")
+    share = f"class {int(done):3}/{LIVE_CLASSES} {percent(int(done * _UNITS), LIVE_CLASSES * _UNITS)}"
+    rate = f"{position.pace:.3f} s/class, {credit * _DAY / (LIVE_CLASSES * position.pace):.1f} GHz-d/day"
+    eta = duration((LIVE_CLASSES - done) * position.pace)
+    return Notice(f"{_stage(position.bits)} {share}; {rate}; ETA {eta}{error_suffix(position.errors)}")
 
 
 def _stage(bits: int) -> str:
@@ -81,65 +83,71 @@ def _stage(bits: int) -> str:
 
 @dataclass
 class _Search:
+    """The search of one goal."""
+
     goal: Goal
-    known: int  # the product of the factors that are not news
+    known: int  # the product of the factors that are already known
     options: TfOptions
     source: SearcherFactory
-    checkpointer: Checkpointer[Place]
+    checkpointer: Checkpointer[Position]
     report: Report
 
-    def outright(self) -> TfResult:
-        """M is so small that the host factors it whole."""
+    def factor_on_host(self) -> TfResult:
+        """Return the result for an M so small that the host can factor it completely."""
         exponent = self.goal.exponent
         factors = prime_factors(2**exponent - 1, exponent) - {2**exponent - 1}
         inside = sorted(factor for factor in factors if factor // (2 * exponent) in self.goal.span)
-        return self._result(Place(self.goal.bit_hi + 1, factors=tuple(inside)))
+        return self._result(Position(self.goal.bit_hi + 1, factors=tuple(inside)))
 
     def run(self) -> TfResult:
-        place = self.checkpointer.resume() or Place(self.goal.first_bits)
-        while place.bits <= self.goal.bit_hi and not self._is_cut_short(place):
+        """Search from the newest checkpoint to the end of the goal, and return the result."""
+        position = self.checkpointer.resume() or Position(self.goal.first_bits)
+        while position.bits <= self.goal.bit_hi and not self._is_cut_short(position):
             self.checkpointer.check_stop()
-            place = self._level(place)
-        return self._result(place)
+            position = self._search_level(position)
+        return self._result(position)
 
-    def _level(self, place: Place) -> Place:
-        """Ends at the next level, or where it is cut short or asked to stop. That place is saved."""
-        exponent, bits, span = self.goal.exponent, place.bits, self.goal.part(place.bits)
+    def _search_level(self, position: Position) -> Position:
+        """Search the rest of a level, and return the position reached, which has been saved.
+
+        That is the start of the next level, unless a factor or a stop ends the search early."""
+        exponent, bits, span = self.goal.exponent, position.bits, self.goal.part(position.bits)
         whole = level(exponent, bits)
         credit = ghz_days(exponent, bits - 1, bits) * (span.stop - span.start) / (whole.stop - whole.start)
         savefile, self.checkpointer.loaded = self.checkpointer.loaded, None
-        start = f"resumes at class {place.classes}/{LIVE_CLASSES}, from {savefile}" if savefile else "begins"
+        start = f"resumes at class {position.classes}/{LIVE_CLASSES}, from {savefile}" if savefile else "begins"
         self.report(Notice(f"{_stage(bits)} {start}: k from {span.start} to {span.stop - 1}, {credit:,.2f} GHz-days"))
         save_due, line_due = clock() + SAVE_SECONDS, None
-        with closing(sweep(exponent, span, place, self.source, self.report)) as steps:
+        with closing(sweep(exponent, span, position, self.source, self.report)) as steps:
             for step in steps:
-                found = {f: q for q in step.divisors for f in prime_factors(q, exponent) if f not in place.factors}
-                place = replace(step.place, factors=(*place.factors, *found))
-                if place.classes == LIVE_CLASSES:
-                    place = place.next_level()
-                is_last = place.bits > bits or self._is_cut_short(place) or self.checkpointer.stop.requested
+                found = {f: q for q in step.divisors for f in prime_factors(q, exponent) if f not in position.factors}
+                position = replace(step.position, factors=(*position.factors, *found))
+                if position.classes == LIVE_CLASSES:
+                    position = position.next_level()
+                is_last = position.bits > bits or self._is_cut_short(position) or self.checkpointer.stop.requested
                 if is_last or found or clock() >= save_due:
-                    self.checkpointer.save(place, step.place.classes)
+                    self.checkpointer.save(position, step.position.classes)
                     save_due = clock() + SAVE_SECONDS
-                for factor in sorted(found.keys() & self._news(place)):
+                for factor in sorted(found.keys() & self._new_factors(position)):
                     within = f", which divides the candidate {found[factor]}" if found[factor] > factor else ""
                     self.report(Notice(f"TF finds the factor {factor}, k = {factor // (2 * exponent)}{within}"))
-                self.report(_progress(step.place, step.done))
+                self.report(_progress(step.position, step.done))
                 if is_last:
-                    return place
-                line_due = line_due or clock() + FIRST_LINE_SECONDS  # the first pieces are too short to tell the pace
+                    return position
+                line_due = line_due or clock() + FIRST_LINE_SECONDS  # the first pieces are too short to time
                 if clock() >= line_due:
-                    self.report(progress_notice(place, step.done, credit))
+                    self.report(progress_notice(position, step.done, credit))
                     line_due = clock() + LINE_SECONDS
-        return place.next_level()  # it holds no candidate
+        return position.next_level()  # the level had no candidates
 
-    def _news(self, place: Place) -> tuple[int, ...]:
-        return tuple(sorted(factor for factor in place.factors if self.known % factor))
+    def _new_factors(self, position: Position) -> tuple[int, ...]:
+        return tuple(sorted(factor for factor in position.factors if self.known % factor))
 
-    def _is_cut_short(self, place: Place) -> bool:
-        return self.options.after_factor == "class" and not place.within and bool(self._news(place))
+    def _is_cut_short(self, position: Position) -> bool:
+        """Return True if `-afterFactor class` ends the search here."""
+        return self.options.after_factor == "class" and not position.within and bool(self._new_factors(position))
 
-    def _result(self, place: Place) -> TfResult:
+    def _result(self, position: Position) -> TfResult:
         goal = self.goal
-        is_complete = goal.is_whole and place.bits > goal.bit_hi
-        return TfResult(goal.exponent, goal.bit_lo, goal.bit_hi, is_complete, self._news(place))
+        is_complete = goal.is_whole and position.bits > goal.bit_hi
+        return TfResult(goal.exponent, goal.bit_lo, goal.bit_hi, is_complete, self._new_factors(position))

@@ -1,4 +1,5 @@
-"""The search of one level, in pieces of about a second: several classes, one, or a part of one."""
+"""Searches one bit level in pieces that take about a second. A piece is several classes, one class, or a part of
+one."""
 
 import time
 from collections.abc import Generator
@@ -11,25 +12,27 @@ from owl.arithmetic.searcher import Searcher, SearcherFactory, classes
 from owl.arithmetic.searcher.audit import audit
 from owl.tasks.checking.recovery import Recovery
 from owl.tasks.events import Report
-from owl.tasks.tf.goals import Place
+from owl.tasks.tf.goals import Position
 
 PIECE_SECONDS = 1.0
-FIRST_PIECE = 2**21  # candidates
-MOST_GROWTH = 16
+FIRST_PIECE = 2**21  # candidates in the first piece, and the fewest in any
+_MAX_GROWTH = 16  # from one piece to the next
 
 clock = time.monotonic
 
 
 @dataclass(frozen=True)
 class Step:
-    place: Place  # its factors are still those from before
-    done: float  # classes
+    """The outcome of one piece."""
+
+    position: Position  # its factors do not include `divisors` yet
+    done: float  # the classes done, with a fraction
     divisors: list[int]
 
 
 @dataclass(frozen=True)
-class _Guarded:
-    """A searcher as a guard sees it: exact arithmetic, with no larger size to move up to."""
+class _Recoverable:
+    """Presents a searcher to Recovery, as an engine with exact arithmetic and no larger size to move up to."""
 
     searcher: Searcher
     exponent: int
@@ -43,38 +46,40 @@ class _Guarded:
 
 
 def sweep(
-    exponent: int, span: range, place: Place, source: SearcherFactory, report: Report
+    exponent: int, span: range, position: Position, source: SearcherFactory, report: Report
 ) -> Generator[Step, None, None]:
-    """From that place to the end of its level, whose k are `span`. Every step has passed its audit."""
+    """Search from the position to the end of its level, whose k are `span`. Yield each step once it has passed its
+    audit."""
     strips, size = classes(exponent, span), FIRST_PIECE
     mean_length = sum(map(len, strips)) / len(strips)
     if not mean_length:
         return
     recovery = Recovery(
-        lambda above: _Guarded(source(exponent, span), exponent), lambda guarded: guarded.searcher, report
+        lambda above: _Recoverable(source(exponent, span), exponent), lambda recoverable: recoverable.searcher, report
     )
-    recovery.earlier_errors = place.errors
+    recovery.earlier_errors = position.errors
     with closing(recovery):
-        while place.classes < len(strips):
+        while position.classes < len(strips):
             began = clock()
-            piece, after = _piece(strips, place, size)
-            divisors = recovery.retry(partial(_search, exponent=exponent, piece=piece), after.classes, place.classes)
+            piece, after = _piece(strips, position, size)
+            divisors = recovery.retry(partial(_search, exponent=exponent, piece=piece), after.classes, position.classes)
             length, seconds = max(1, sum(map(len, piece))), max(clock() - began, 1e-6)
-            size = max(FIRST_PIECE, int(min(MOST_GROWTH * size, length * PIECE_SECONDS / seconds)))
-            place = replace(after, errors=recovery.errors, pace=seconds * mean_length / length)
-            yield Step(place, place.classes + place.within / mean_length, divisors)
+            size = max(FIRST_PIECE, int(min(_MAX_GROWTH * size, length * PIECE_SECONDS / seconds)))
+            position = replace(after, errors=recovery.errors, pace=seconds * mean_length / length)
+            yield Step(position, position.classes + position.within / mean_length, divisors)
 
 
-def _piece(strips: list[range], place: Place, size: int) -> tuple[list[range], Place]:
-    """About so many candidates, and the place after them."""
-    rest = strips[place.classes][place.within :]
+def _piece(strips: list[range], position: Position, size: int) -> tuple[list[range], Position]:
+    """Return the next strips, with about `size` candidates in all, and the position after them."""
+    rest = strips[position.classes][position.within :]
     if (parts := round(len(rest) / size)) > 1:
-        return [rest[: len(rest) // parts]], replace(place, within=place.within + len(rest) // parts)
-    count = 1 if place.within else max(1, size // (len(rest) + 1))
-    piece = [rest, *strips[place.classes + 1 : place.classes + count]]
-    return piece, replace(place, classes=place.classes + len(piece), within=0)
+        return [rest[: len(rest) // parts]], replace(position, within=position.within + len(rest) // parts)
+    count = 1 if position.within else max(1, size // (len(rest) + 1))
+    piece = [rest, *strips[position.classes + 1 : position.classes + count]]
+    return piece, replace(position, classes=position.classes + len(piece), within=0)
 
 
 def _search(searcher: Searcher, exponent: int, piece: list[range]) -> list[int] | None:
+    """Return the divisors of M in the piece, or None if the search fails its audit."""
     strips = [strip for strip in piece if strip]
     return audit(exponent, strips, searcher.search(strips)) if strips else []

@@ -14,7 +14,7 @@ from owl.gimps.results import TfResult
 from owl.stop import Stop, Stopped
 from owl.tasks.events import CheckFailed, Progress
 from owl.tasks.tf import TfOptions, clean_up, ghz_days, run_tf, saved_progress, sweep
-from owl.tasks.tf.goals import Place
+from owl.tasks.tf.goals import Position
 from owl.tasks.tf.run import progress_notice
 from owl.tasks.tf.split import prime_factors
 from tests import oracle
@@ -205,5 +205,5 @@ def test_the_first_line_of_progress_waits_for_a_pace(small_pieces, monkeypatch):
 
 def test_the_rate_is_primenets():
     assert ghz_days(50_000_000, 69, 70) == pytest.approx(2.39127673)
-    line = progress_notice(Place(77, pace=0.895), 480.5, ghz_days(148777061, 76, 77)).text
+    line = progress_notice(Position(77, pace=0.895), 480.5, ghz_days(148777061, 76, 77)).text
     assert line == "TF 76-77 class 480/960  50.05%; 0.895 s/class, 10344.1 GHz-d/day; ETA 0d 00:07"
