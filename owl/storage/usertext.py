@@ -15,7 +15,8 @@ IN_THOUSANDS = r"[1-9][0-9]{0,2}(?:[,.'_\s][0-9]{3})+"
 _TYPOGRAPHY = re.compile(r"[«»\xad\u200b-\u2015\u2018-\u201f\u202a-\u202e\u2060-\u2069\u2212\ufeff\uff01-\uff5e]")
 # PowerShell's >> appends UTF-16 to a file of any encoding, which leaves a line with a NUL after each letter.
 _PADDED_LINE = re.compile(rb"(?:^|(?<=\n)|(?<=\n\0))(?:\xff\xfe)?((?:[^\0\n]\0)*+(?:\n\0(?!\0)|\Z))")
-_ASCII_LINE = re.compile(rb"[\r\n -~]{4}")  # AutoPrimeNet appends such lines to a file of any encoding
+# AutoPrimeNet appends UTF-8 to a file of any encoding. Taken for UTF-16, such a line is gibberish from U+0A00 up.
+_GIBBERISH = re.compile(r"[^\0-\u09ff]{2}")
 
 logging.getLogger("bs4.dammit").disabled = True  # it warns of empty input
 
@@ -35,8 +36,8 @@ def read(path: Path, limit: int) -> bytes:
         return data
     text, encoding = _decode(data)
     if encoding.startswith(("utf-16", "utf-32")):
-        lines = ((line.encode(encoding), line.encode()) for line in re.split("(?<=\n)", text))
-        data = b"".join(old if _ASCII_LINE.match(old) else new for old, new in lines)
+        lines = re.split("(?<=\n)", text)
+        data = b"".join(line.encode(encoding if _GIBBERISH.match(plain_text(line)) else "utf-8") for line in lines)
     return _PADDED_LINE.sub(lambda line: line[1][::2], data)
 
 

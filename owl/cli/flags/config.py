@@ -60,12 +60,12 @@ def read_ini(path: Path) -> Layer:
     """Return the flags that the settings in mfaktc.ini or mfakto.ini stand for, with a note on all others."""
     settings: dict[str, str] = {}
     for line in _lines(path):
-        if found := re.match(r"\s*(\w+)\s*=(.*)", line):
-            settings.setdefault(found[1], found[2].strip())  # as in mfaktc, the first counts
+        if found := re.match(r"\s*(\w+)\s*=(.*?)(\s[#;].*)?$", line):
+            settings.setdefault(found[1], found[2].strip().strip('"'))  # as in mfaktc, the first counts
     words, ignored = [], []
     for key, value in settings.items():
-        flag, choices = peers.INI_KEYS.get(key, (None, None))
-        if flag and (choice := choices.get(value.partition(" ")[0]) if choices else value):
+        flag, choices = peers.INI_KEYS.get(key.lower(), (None, None))
+        if flag and (choice := choices.get(value) if choices else value):
             words.append(f"{flag}={choice}")
         else:
             ignored.append(f"{key}={shown(value)}" if flag else shown(key))

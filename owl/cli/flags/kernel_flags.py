@@ -14,7 +14,7 @@ from owl.gpu.tuning.use import Use, parse_use
 def last_of_each_name(words: Sequence[str]) -> list[str]:
     """Return the words of -use, with only the last for each name. Raise UsageError for a word that is not known."""
     _own_use(words)
-    last = {word.partition("=")[0]: place for place, word in enumerate(words)}
+    last = {(_own_word(word) or word).partition("=")[0]: place for place, word in enumerate(words)}
     return [words[place] for place in sorted(last.values())]
 
 

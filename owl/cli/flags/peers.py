@@ -77,7 +77,7 @@ TUNE_WORDS = {
 }
 
 # Forms of -fft. The size is `size`, or else 2 * width * middle * height. Of a list, the first counts.
-_SIZE = r"[0-9]{1,10}(?:\.[0-9]{1,6})?[KM]?"
+_SIZE = r"[0-9]{1,10}(?:\.[0-9]{1,6})?[KM]"
 _SHAPE = r"(?P<width>[0-9]{3,4}|[0-9]K):(?P<middle>[0-9]{1,2}):(?P<height>[0-9]{2,4}|[0-9]K)"
 FFT_FORMS = (
     rf"(?:(?P<type>[0-9]{{1,2}}):)?{_SHAPE}(?::(?:[0-9]|[0-9]{{3}})(?::[01])?)?",  # [type:]W:M:H[:variant[:carry]]
@@ -116,12 +116,13 @@ IGNORED_USE_NAMES = frozenset(
     + [f"REGCF{type}" for type in (3161, 3261, 3231, 6431, 323161)]
 )
 
-# The settings files of mfaktc and mfakto. Each key that takes effect has its flag, and the flag's word for each value.
+# The settings files of mfaktc and mfakto. Each key that takes effect, in lower case, has its flag and the flag's word
+# for each value.
 INI_FILES = "mfakto.ini", "mfaktc.ini"
 INI_KEYS = {
-    "V5UserID": ("-user", None),
-    "ComputerID": ("-cpu", None),
-    "StopAfterFactor": ("-afterFactor", {"0": "never", "1": "level", "2": "class"}),
+    "v5userid": ("-user", None),
+    "computerid": ("-cpu", None),
+    "stopafterfactor": ("-afterFactor", {"0": "never", "1": "level", "2": "class"}),
 }
 
 # Files that owl does not read, as patterns of their path in the work folder or in an exponent's, and what they are

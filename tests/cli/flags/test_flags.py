@@ -20,6 +20,7 @@ from tests.conftest import assert_refused, results
         ("-use REGCF3162=96", "did you mean REGCF3"),
         ("-fft 256:2:256:22", "-fft 256:2:256:22"),
         ("-fft 9:256:2:256", "-fft 9:256:2:256"),
+        ("-fft 6,5M", "-fft 6,5M"),
         ("-fft 7M-", "-fft 7M-"),
         ("-tf 100043 23", "unknown flag '23'"),
         ("-CleanUp", "did you mean -cleanup?"),

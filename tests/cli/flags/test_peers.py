@@ -166,7 +166,7 @@ def test_prpll_s_pad_is_named_and_leaves_owl_s_alone(owl):
     assert_named_once_and_runs(owl("-prp", 101, "-use", "PAD=0"), "-use PAD=0: ignored")
     assert "LOCAL_PAD" in LOG.read_text()
     assert flags.parse(["-use", "PAD=0"]) == flags.parse([])
-    assert flags.parse(["-use", "PAD=1"]) == flags.parse(["-use", "LOCAL_PAD=1"])
+    assert flags.parse(["-use", "PAD=1,PAD=256"]) == flags.parse(["-use", "LOCAL_PAD=1"])
 
 
 def test_the_last_value_of_a_use_name_counts(owl, commands_run):
@@ -219,7 +219,7 @@ def test_mfaktc_s_settings_take_effect(owl, name, stop, levels):
 
 @pytest.mark.parametrize(("config", "after_factor"), [("", "class"), ("-afterFactor level", "level")])
 def test_flags_overrule_mfaktc_s_settings(owl, commands_run, config, after_factor):
-    Path("mfaktc.ini").write_text("V5UserID=ann\nComputerID=old\nStopAfterFactor=2\n")
+    Path("mfaktc.ini").write_text('V5UserID=ann\nComputerID=old\nstopafterfactor = "2"  # class\n')
     CONFIG.write_text(f"-user bob {config}")
     owl("-bench", "-cpu", "new")
     assert [(s.user, s.cpu, s.after_factor) for s in commands_run] == [("bob", "new", after_factor)]
