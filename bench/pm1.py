@@ -87,7 +87,7 @@ class Bench:
         planner = Planner(p, banks, method)
         chosen = bounds.choose(Pm1Assignment(p, b1=B1), Pm1Options(), lambda: planner)
         b2 = START + (chosen.b2 - B1 if chosen and method == "polynomial" else PAIRING_SPAN)
-        plan, state = planner.best(START, b2), stage2.begin_at(State(B1, 0, self.noise(1)), START)
+        plan, state = planner.best(START, b2), State(B1, 0, self.noise(1)).for_stage_2(START)
         with tempfile.TemporaryDirectory() as folder, suppress(Stopped):
             checkpointer = Checkpointer(savefiles(Path(folder), p), watch, watch.stop)
             stage2.Stage2(p, state, b2, plan, method, banks, checkpointer, lambda: False).run()

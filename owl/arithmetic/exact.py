@@ -79,7 +79,7 @@ class ExactBank:
         self._values = [mpz(0)] * slots
 
     def write(self, slot: Slot, value: int | mpz) -> None:
-        self._values[slot] = reduce(value, self.exponent)
+        self._values[slot] = self._reduce(value)
 
     def read(self, slot: Slot) -> mpz:
         return self._values[slot]
@@ -91,7 +91,7 @@ class ExactBank:
         values, product = self._values, self._values[first]
         for factor in factors:
             value = values[factor[0]] - values[factor[1]] if isinstance(factor, tuple) else values[factor]
-            product = reduce(product * value, self.exponent)
+            product = self._reduce(product * value)
         values[slot] = product
 
     def multiply_polynomials(self, product: range, f: range, g: range) -> None:
@@ -110,6 +110,9 @@ class ExactBank:
 
     def close(self) -> None:
         self._values.clear()
+
+    def _reduce(self, value: int | mpz) -> mpz:
+        return reduce(value, self.exponent)
 
     def _convolve(self, f: list[Slot], g: list[Slot]) -> list[mpz]:
         """Return the convolution, by one product of two numbers in which the terms lie far enough apart."""

@@ -11,7 +11,7 @@ from owl.arithmetic.binary import MIB
 from owl.arithmetic.spectrum_bank import BankFactory, Offer
 from owl.errors import OutOfMemoryError, OwlError
 from owl.tasks.pm1 import strides
-from owl.tasks.pm1.plans import COMMON_SLOTS, LEAST_BATCH, PAIRING_SPARES, Method, Pairing, Plan, Polynomial
+from owl.tasks.pm1.plans import COMMON_SLOTS, MIN_BATCH, PAIRING_SPARES, Method, Pairing, Plan, Polynomial
 from owl.tasks.pm1.probability import Floats
 
 FRUGALITY = 1.01  # a plan so much slower is better, if it takes less memory
@@ -80,7 +80,7 @@ def _polynomials(exponent: int, banks: BankFactory, above: int) -> Iterator[Poly
     rings = banks.rings(exponent)
     for stride in _record_strides():
         degree = strides.half_totient(stride)
-        if fitting := [ring for ring in rings if ring >= 2 * degree + LEAST_BATCH]:
+        if fitting := [ring for ring in rings if ring >= 2 * degree + MIN_BATCH]:
             offer = banks.offer(exponent, degree, above)
             yield from (Polynomial(offer, stride, ring) for ring in fitting)
 

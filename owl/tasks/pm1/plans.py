@@ -17,7 +17,7 @@ Method = Literal["pairing", "polynomial"]
 COMMON_SLOTS = 3  # the product, and two to step with
 PAIRING_SPARES = 2
 PAIRING_ROWS = 4096  # values of k whose primes are paired among themselves
-LEAST_BATCH = 8  # the slots of a batch are also the polynomial's spare ones
+MIN_BATCH = 8  # the slots of a batch are also the polynomial's spare ones
 
 # No two differences of these are equal. So primes share few partners, and far more pair than with neighbouring shifts.
 _SHIFTS = (0, 1, -2, 5, -8, 15, -20, 31, 42, -48, -67, 76)

@@ -16,7 +16,7 @@ from itertools import pairwise
 
 from owl.arithmetic.spectrum_bank import Slot, SpectrumBank
 from owl.tasks.pm1 import strides
-from owl.tasks.pm1.plans import COMMON_SLOTS, LEAST_BATCH, Polynomial
+from owl.tasks.pm1.plans import COMMON_SLOTS, MIN_BATCH, Polynomial
 from owl.tasks.pm1.sweep import PRODUCT, Span, Sweep
 
 
@@ -58,7 +58,7 @@ class PolynomialSweep(Sweep):
         """The last y, and the same as a product. It takes in all of h and the newest g, in which any slip stays."""
         bank, n, k = self.bank, self._n, self._last[-1]
         y = self._at(k - n)
-        spares = [slot for i in range(LEAST_BATCH) if (slot := self._at(self._last.start - n + i)) != y]
+        spares = [slot for i in range(MIN_BATCH) if (slot := self._at(self._last.start - n + i)) != y]
         x, expected, z, zc, one, c, x2 = spares[:7]
         self._write_x(x)
         bank.write(one, 1)

@@ -9,8 +9,6 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-import gmpy2
-
 from owl.arithmetic.engine import EngineFactory, Feature
 from owl.arithmetic.spectrum_bank import BankFactory
 from owl.errors import OutOfMemoryError
@@ -78,7 +76,7 @@ def _run(
     start = stage1.best_start(saved, wanted.b1)
     if saved and start and checkpointer.loaded:
         held = f"{'part of ' if start.bits_left else ''}stage 1 for B1={start.b1}"
-        held += f", and stage 2 to {start.high}" if start.high else ""
+        held += "".join(f", and stage 2 from {low} to {high}" for low, high in start.ranges)
         report(Notice(f"P-1 goes on from {checkpointer.loaded}, which holds {held}"))
     b1 = max(wanted.b1, start.b1 if start else 0)
     low = max(b1, (assignment.b2_start or 0) - 1)
@@ -100,8 +98,8 @@ class _Task:
     def run(self, state: State | None) -> Future[Pm1Result]:
         p, report = self.assignment.exponent, self.checkpointer.report
         covered = self.low
-        if state and state.b1 == self.b1 and state.product is not None:
-            covered = stage2.begin_at(state, self.low).high
+        if state and state.b1 == self.b1:
+            _, covered = state.range_at(self.low)
         self.b2 = max(self.b2, covered)
         plan = self.planner().best(covered, self.b2) if covered < self.b2 else None
 
@@ -122,14 +120,14 @@ class _Task:
                 announce(iteration_time)
                 state = stage1.Stage1(recovery, self.checkpointer, iteration_time, self._b2_if_any).run(state, self.b1)
 
-        first = _beside(partial(self._gcd, replace(state, product=None)), p)
+        first = _beside(partial(self._gcd, state, stage=1), p)
         if not self._b2_if_any:
             return first
 
         def is_dropped() -> bool:
             return first.done() and bool(first.result().factors)
 
-        state = stage2.begin_at(state, self.low)
+        state = state.for_stage_2(self.low)
         if plan and not is_dropped():
             second = stage2.Stage2(
                 p, state, self.b2, plan, self.options.method, self.banks, self.checkpointer, is_dropped
@@ -159,17 +157,27 @@ class _Task:
 
     def _last_gcd(self, state: State, first: Future[Pm1Result]) -> Pm1Result:
         """A factor of stage 1 ends the work there, so that the result does not depend on which GCD is the quicker."""
-        result = self._gcd(state)
+        result = self._gcd(state, stage=2)
         return first.result() if result.factors and first.result().factors else result
 
-    def _gcd(self, state: State) -> Pm1Result:
+    def _gcd(self, state: State, stage: int) -> Pm1Result:
         p, known, start = self.assignment.exponent, self.assignment.factors, time.monotonic()
-        stage, multiple, b2 = (1, state.x - 1, None) if state.product is None else (2, state.product, state.high)
-        found = factors.find(multiple, p, known, state.b1, b2 or 0)
+        multiple, ranges = (state.x - 1, []) if stage == 1 else (state.product, state.ranges)
+        found = factors.find(multiple, p, known, state.b1, ranges)
         outcome = ", ".join(map(str, found)) or "no factor"
         self.checkpointer.report(Notice(f"P{stage} GCD: {outcome} ({time.monotonic() - start:.1f}s)"))
-        result = Pm1Result(p, state.b1, b2, found, state.words, state.errors, known)
-        return replace(result, b2=None, b2_start=state.low + 1, b2_end=b2) if b2 and state.low > state.b1 else result
+        result = Pm1Result(p, state.b1, None, found, state.words, state.errors, known)
+        return result if stage == 1 else _with_stage_2_bounds(result, state)
+
+
+def _with_stage_2_bounds(result: Pm1Result, state: State) -> Pm1Result:
+    """Add what stage 2 has covered to the result.
+
+    The server takes B2 to mean every prime from B1 on, so B2 ends at the first gap. If this task's range lies above a
+    gap, it is given apart."""
+    _, b2 = state.range_at(state.b1)
+    result = replace(result, b2=b2 if b2 > state.b1 else None)
+    return replace(result, b2_start=state.low + 1, b2_end=state.high) if state.low > state.b1 else result
 
 
 def _beside(work: Callable[[], Pm1Result], exponent: int) -> Future[Pm1Result]:
@@ -177,7 +185,6 @@ def _beside(work: Callable[[], Pm1Result], exponent: int) -> Future[Pm1Result]:
     future: Future[Pm1Result] = Future()
 
     def run() -> None:
-        gmpy2.get_context().allow_release_gil = True  # for this thread
         try:
             future.set_result(work())
         except Exception as error:

@@ -23,18 +23,13 @@ from owl.tasks.pm1.pairing import PairingSweep
 from owl.tasks.pm1.planner import Planner
 from owl.tasks.pm1.plans import Method, Pairing, Plan, Polynomial
 from owl.tasks.pm1.polynomial import PolynomialSweep
-from owl.tasks.pm1.state import TINY_EXPONENT, State
+from owl.tasks.pm1.state import State
 from owl.tasks.pm1.sweep import PRODUCT, Span, Sweep
 
 RETREAT = 0.7  # the share of a failed allocation to plan with next
 _PROGRESS_SECONDS = 0.2
-
-
-def begin_at(state: State, low: int) -> State:
-    """With a stage 2 that is to cover the primes above `low`. What has been covered counts if it leaves no gap."""
-    if state.product is not None and state.low <= low <= state.high:
-        return state
-    return replace(state, low=low, high=low, product=state.x - 1 if state.product is None else state.product)
+# Up to here P-1 may find every factor of M at once, which makes the product 0. Above, a product of 0 is an error.
+_TINY_EXPONENT = 1000
 
 
 def plan_notice(plan: Plan, low: int, high: int) -> Notice:
@@ -110,7 +105,7 @@ class Stage2:
     def _sweep(self, recovery: Recovery[SpectrumBank]) -> None:
         """Set up the pool and go on from the saved state, until the end or a failed check."""
         report, start = self.checkpointer.report, time.monotonic()
-        span = Span(self.state.x, self.state.b1, self.state.high, self.b2)
+        span = Span(self.state.x, self.state.b1, self.state.high, self.state.end_of_gap(self.b2))
         sweep = set_up(recovery.workspace, self.plan, span, self.checkpointer.check_stop)
         recovery.wait()
         report(Notice(f"P2 set up in {time.monotonic() - start:.2f}s"))
@@ -119,7 +114,7 @@ class Stage2:
         for reach in sweep.steps():
             if self.is_dropped():
                 return
-            if (covered := min(reach, self.b2)) <= self.state.high:
+            if (covered := min(reach, span.high)) <= self.state.high:
                 continue
             now = time.monotonic()
             if now - shown >= _PROGRESS_SECONDS:
@@ -127,7 +122,7 @@ class Stage2:
                 report(Progress("P2", covered, self.b2, (now - start) / (covered - self.state.high), recovery.errors))
             if self.checkpointer.stop.requested:
                 report(STOPPING)
-            elif covered < self.b2 and now - start < schedule.seconds_between_checks(
+            elif covered < span.high and now - start < schedule.seconds_between_checks(
                 self.checks_passed, recovery.failures
             ):
                 continue
@@ -147,6 +142,7 @@ class Stage2:
         self.checks_passed += 1
         iteration_time = (swept - start) / (covered - self.state.high)
         self.state = replace(self.state, high=covered, product=product, errors=recovery.errors)
+        self.state = self.state.for_stage_2(covered)  # joins it to the next range, if it has reached that
         self.checkpointer.save(self.state, covered)
         sweep.restart_product()
         self.checkpointer.report(
@@ -162,5 +158,5 @@ class Stage2:
             bank.multiply(spare, spare, [PRODUCT])
         product, again = map(bank.read, spares)
         # A dead device reads zero, or the same from every slot, and either would pass.
-        dead = self.exponent > TINY_EXPONENT and (found == 0 or product in (0, found))
+        dead = self.exponent > _TINY_EXPONENT and (found == 0 or product in (0, found))
         return product if found == expected and product == again and not dead else None

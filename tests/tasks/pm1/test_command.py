@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from pathlib import Path
 
 import pyopencl as cl
 import pytest
@@ -118,6 +119,53 @@ def test_a_gcd_that_is_m_itself_gives_its_factors(owl, folder):
     assert bounds_and_factors() == [(10000, None, [193707721, 761838257287])]
 
 
+def run_lines(owl, *lines, flags=()):
+    for line in lines:
+        Path("worktodo.txt").write_text(f"Pminus1=1,2,{line}\n")
+        run = owl(*flags)
+        assert run.status == 0
+    return run.out
+
+
+def claims():
+    return [tuple(result.get(name) for name in ("status", "b2", "b2-start", "b2-end")) for result in results()]
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("order", [1, -1], ids=["rising", "falling"])
+def test_two_factors_with_primes_far_above_10_to_the_9_are_reported_apart(owl, method, order):
+    """They need the primes 1412489153 and 101818589657. The savefile brings both into one GCD."""
+    lines = "4421,-1,100,1412490000,60,1412480000", "4421,-1,100,101818590000,60,101818580000"
+    run_lines(owl, *lines[::order], "4421,-1,100,200", flags=("-stage2", method))
+    first, second, third = (found for *_, found in bounds_and_factors())
+    assert first == [14187764247178337 if order == 1 else 13504199546207911]
+    assert second == third == [13504199546207911, 14187764247178337]
+
+
+def test_a_stage_2_that_skips_primes_claims_no_b2(owl):
+    """M1409 has a factor that needs the prime 10453. AutoPrimeNet sends only `b1` and `b2`."""
+    run_lines(owl, "1409,-1,1000,30000,60,20000")
+    assert claims() == [("NF", None, 20000, 30000)]
+
+
+def test_b2_ends_at_the_first_gap_until_a_later_line_fills_it(owl):
+    run_lines(owl, "1409,-1,1000,5000", "1409,-1,1000,30000,60,20000", "1409,-1,1000,9000,60,5001")
+    out = run_lines(owl, "1409,-1,1000,25000")
+    assert claims() == [
+        ("NF", 5000, None, None),
+        ("NF", 5000, 20000, 30000),
+        ("NF", 9000, None, None),
+        ("F", 30000, None, None),
+    ]
+    assert re.findall(r" P2 (\d+)/", out)[-1] == "19999"
+
+
+def test_a_higher_b1_claims_nothing_of_the_stage_2_before_it(owl):
+    """With B1 = 60, stage 2 passes the prime 10453 and does not find its factor."""
+    run_lines(owl, "1409,-1,60,20000", "1409,-1,61,30000,60,20001", "1409,-1,61,30000")
+    assert claims() == [("NF", 20000, None, None), ("NF", None, 20001, 30000), ("F", 30000, None, None)]
+
+
 def test_bounds_can_be_raised_run_by_run(owl):
     for flags in (("-B1", 50, "-rB2", 10), ("-B1", 61, "-B2", 5000), ("-B1", 61, "-B2", 10453)):
         assert owl("-pm1", 1409, *flags).status == 0
@@ -153,8 +201,8 @@ import signal, threading
 from owl.gpu.backend import engines
 from owl.tasks.pm1 import factors, run
 engines.MIN_EXPONENT, run.QUICK_GCD_EXPONENT = 10**6, 0
-def find(multiple, exponent, known, b1, b2):
-    if {stage} == (2 if b2 else 1):
+def find(multiple, exponent, known, b1, ranges):
+    if {stage} == (2 if ranges else 1):
         os.kill(os.getpid(), signal.{signal})
         threading.Event().wait()
     return ()

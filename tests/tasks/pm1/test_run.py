@@ -183,6 +183,20 @@ def test_savefiles_of_format_1_resume(bench, stage):
     assert bench.saved(ROW.p).x == stage_1(ROW.p, ROW.b1)
 
 
+def test_a_savefile_with_two_ranges_resumes_in_the_gap_between_them(bench):
+    shutil.copytree(DATA / "pm1" / "two-ranges", bench.folder)
+    result = bench.run(ROW.p, ROW.b1, 20000, source=None)
+    assert (result.b2, result.b2_start, result.factors) == (30000, None, (ROW.factor,))
+    assert bench.plans()[0].low == 5000
+
+
+def test_a_savefile_of_0_1_0_that_has_forgotten_a_range_gives_both_factors_and_no_b2(bench):
+    """Its product covers two ranges, each with a factor, but it records only the second."""
+    shutil.copytree(DATA / "pm1" / "gap-forgotten", bench.folder)
+    result = bench.run(4421, 100, 101818590000, source=None, line={"b2_start": 101818589000})
+    assert (result.b2, result.factors) == (None, (13504199546207911, 14187764247178337))
+
+
 def test_its_savefiles_go_without_those_of_a_test(bench):
     bench.run(ROW.p, 10, 100)
     (other := bench.folder / "1409-000000100.prp").touch()

@@ -53,7 +53,11 @@ class Tracer:
         monkeypatch.setattr(exact, "reduce", lambda value, exponent: mpz(value) % n)
 
     def missed(self, state):
-        return [q for q, f in self.primes.items() if state.low < q <= state.high and state.product % f]
+        return [
+            q
+            for q, f in self.primes.items()
+            if state.product % f and any(low < q <= high for low, high in state.ranges)
+        ]
 
     def run(self, state, b2, method, slots, folder, checks):
         """Stage 2, until the end or for so many checks."""
@@ -75,7 +79,7 @@ class Tracer:
 @pytest.mark.parametrize(("b1", "b2"), [(1, 2), (1, 3), (2, 7), (4, 5), (6, 11), (1, 400), (100, 101), (114, 126)])
 def test_the_least_primes_and_the_shortest_spans_are_covered(monkeypatch, tmp_path, method, b1, b2):
     tracer = Tracer(monkeypatch, primes_in(b1, b2))
-    state = tracer.run(stage2.begin_at(State(b1, 0, tracer.x), b1), b2, method, 100, tmp_path, None)
+    state = tracer.run(State(b1, 0, tracer.x).for_stage_2(b1), b2, method, 100, tmp_path, None)
     assert (state.high, tracer.missed(state)) == (b2, [])
 
 
@@ -85,7 +89,7 @@ def test_every_checkpoint_is_a_true_b2_under_any_mixture_of_plans(monkeypatch, t
     b1 = rng.choice([2, 30, 10**6, 10**12])
     b2 = b1 + 2000
     tracer = Tracer(monkeypatch, primes_in(b1, b2)[:: 1 if b1 > 30 else 2])
-    state = stage2.begin_at(State(min(b1, MAX_B1), 0, tracer.x), b1)
+    state = State(min(b1, MAX_B1), 0, tracer.x).for_stage_2(b1)
     assert len(tracer.missed(State(b1, 0, tracer.x, low=b1, high=b2, product=state.product))) == len(tracer.primes)
     while state.high < b2:
         method = METHODS[seed % 2] if seed < 4 else rng.choice(METHODS)
@@ -93,6 +97,25 @@ def test_every_checkpoint_is_a_true_b2_under_any_mixture_of_plans(monkeypatch, t
         last, state = state, tracer.run(state, b2, method, slots, tmp_path, rng.choice([1, 1, 4]))
         assert last.high < state.high <= b2
         assert tracer.missed(state) == []
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_ranges_of_a_state_are_covered_after_any_mixture_of_lines_and_stops(
+    monkeypatch, tmp_path, check_always, seed
+):
+    rng, b1 = random.Random(seed), 10**6
+    tracer = Tracer(monkeypatch, primes_in(b1, b1 + 2000))
+    state, asked = State(b1, 0, tracer.x), set()
+    for _ in range(8):
+        low = b1 + rng.randrange(1500)
+        high, checks = low + rng.randrange(1, 500), rng.choice([1, None])
+        state = state.for_stage_2(low)
+        if state.high < high:
+            state = tracer.run(state, high, rng.choice(METHODS), rng.randint(22, 40), tmp_path, checks)
+        if not checks:
+            asked.update(range(low + 1, high + 1))
+        assert tracer.missed(state) == []
+        assert asked <= {n for start, end in state.ranges for n in range(start + 1, end + 1)}
 
 
 @pytest.mark.parametrize("method", METHODS)
