@@ -11,6 +11,7 @@ from owl.arithmetic.exact import ExactBankFactory
 from owl.cli import main as cli
 from owl.gpu.backend.engines import Engines
 from owl.gpu.opencl.memory import Memory
+from owl.storage import sharedfile
 from tests.cards import Card
 
 pytest.register_assert_rewrite("tests.campaign.kinds")
@@ -42,6 +43,13 @@ def _no_lasting_max_alloc():
         yield
     for memory in limited:
         memory.limit(None)
+
+
+@pytest.fixture(autouse=True)
+def _no_waiting_for_writers(monkeypatch):
+    """In this process no program is in the middle of writing a work file, unless a test says so."""
+    monkeypatch.setattr(sharedfile, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(sharedfile, "QUIET_SECONDS", 0)
 
 
 @pytest.fixture

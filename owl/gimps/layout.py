@@ -9,11 +9,14 @@ from owl.errors import OwlError
 from owl.storage import usertext
 
 PRIMENET_SETTINGS = Path("prime.ini")  # AutoPrimeNet's
-_WORK_FILE = re.compile(r"worktodo(?:-(0|[1-9][0-9]{0,3}))?\.(?:txt|add)(?:\.txt)?")
+# Also the folder of a work file's old versions, which may be all that a kill has left of it.
+_WORK_FILE = re.compile(r"(?:\.(?=.*\.owl-1$))?worktodo(?:-(0|[1-9][0-9]{0,3}))?\.(?:txt|add)(?:\.txt|\.owl-1)?")
 
 
 @dataclass(frozen=True)
 class Files:
+    """A work file with its results file and log: those of PRPLL's worker `number`, or gpuowl's if that is None."""
+
     number: int | None = None
 
     @property
@@ -33,7 +36,7 @@ class Files:
 
 
 def sets_here() -> list[Files]:
-    """Those whose work file exists, numbered ones first; or else gpuowl's."""
+    """Return the sets whose work file exists, numbered ones first, or gpuowl's set if there is none."""
     names = (_WORK_FILE.fullmatch(path.name) for path in Path().iterdir())
     numbers = {name[1] for name in names if name}
     numbered = [Files(number) for number in sorted(map(int, numbers - {None}))]
@@ -41,13 +44,13 @@ def sets_here() -> list[Files]:
 
 
 def additions_to(work: Path) -> list[Path]:
-    """The files whose lines belong at the end of a work file."""
+    """Return the files whose lines belong at the end of a work file."""
     added = work.with_suffix(".add")
     return [usertext.with_hidden_ending(work), added, usertext.with_hidden_ending(added)]
 
 
 def start_file(exponent: int, pool: Path | None) -> Path | None:
-    """A Cert's, which AutoPrimeNet leaves in the folder where it runs."""
+    """Return the file with a Cert's start value, which AutoPrimeNet leaves in the folder where it runs, or None."""
     places = (folder / f"M{exponent}.cert" for folder in (Path(), pool) if folder)
     return next(filter(Path.exists, places), None)
 

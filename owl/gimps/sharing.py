@@ -1,9 +1,9 @@
-"""Moving work from the work file of a -pool to one's own, so that no kill loses a line or leaves it in both.
+"""Moves lines from the work file of a -pool to the folder's own, so that no kill loses a line or leaves it in both.
 
 1. A ticket, unique to this move, is stored in the work folder.
-2. In the pool the lines become comments that bear the ticket. From then on they are this folder's.
+2. In the pool the lines become comments that start with the ticket. From then on they belong to this folder.
 3. They are added to the folder's own work file.
-4. The comments go, and then the ticket.
+4. The comments are deleted, and then the ticket.
 
 An owl that finds a ticket in its folder goes on with step 3."""
 
@@ -23,11 +23,12 @@ log = logging.getLogger(__name__)
 
 
 def take(pool: Worktodo, own: Worktodo, is_wanted: Callable[[Worktodo, Line], bool]) -> bool:
-    """Moves the first line that is wanted, and with it all others of its exponent: a factor ends them all."""
+    """Move the first wanted line, and all others of its exponent, as a factor ends them all. Return False if none."""
     settle(pool, own)
     with own.held(), pool.held():
         pool.take_in_additions()
         first = next((line for line in pool.lines() if is_wanted(pool, line)), None)
+        own.is_fed_by_pool = first is not None
         if first is None:
             return False
         ticket = b"# owl move 1 %s: " % uuid.uuid4().hex.encode()
@@ -39,7 +40,7 @@ def take(pool: Worktodo, own: Worktodo, is_wanted: Callable[[Worktodo, Line], bo
 
 
 def settle(pool: Worktodo, own: Worktodo) -> None:
-    """Completes a move that was cut short. This must come before any line is run."""
+    """Complete a move that a kill interrupted. Call this before running any line."""
     if ticket := durable.read(TICKET):
         with own.held(), pool.held():
             _complete(pool, own, ticket, may_have_arrived=True)

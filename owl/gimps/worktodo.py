@@ -1,28 +1,27 @@
-"""A work file. Other programs edit it while owl runs, so each use locks it and reads it afresh.
+"""A work file. Other programs edit it while owl runs, so each use locks it and reads it again.
 
-Lines are kept as bytes, and so those of others survive whatever their code page or line end. A long file is searched as
-bytes too, and no line is parsed twice."""
+Lines are kept as bytes, so that those which owl does not change keep their encoding and line ends. A long file is also
+searched as bytes, and no line is parsed twice."""
 
-import codecs
 import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from owl.errors import OwlError
 from owl.gimps import layout, worklines
 from owl.gimps.assignments import Assignment, CertAssignment, is_same_work
-from owl.stop import Stop
-from owl.storage import durable, usertext
+from owl.stop import Stop, Stopped
+from owl.storage import lines, sharedfile, usertext, writers
 from owl.storage.locks import locked
 
 MAX_BYTES = 2**24
-_FEW = 20  # so many lines are sooner found by a search for each than by a look at every line
+_FEW = 20  # up to so many lines, a search for each is faster than a pass over all
 _SHOWN_LENGTH = 100
-# A tenth of a compressed or random file is these. Not so the zeros that a power cut leaves, or a terminal's colours.
+# These bytes make up a tenth of a binary file. NUL and ESC are left out: power cuts and terminals put them into text.
 _CONTROLS = bytes({*range(1, 32)} - {*b"\t\n\r\f\x1b"})
 _STRAY_CONTROLS = 200
 _LINE = re.compile(rb"[^\r\n]+(?:\r\n?|\n|$)")
@@ -32,7 +31,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Line:
-    start: int
+    start: int  # its offset in the file
     text: bytes  # with its line end
     assignment: Assignment
 
@@ -45,26 +44,33 @@ class Worktodo:
         self.path = path
         self.content = b""  # as last read
         self.skipped_any = False
+        self.is_fed_by_pool = False  # if so, an empty file does not mean that owl is about to exit
         self._stop = stop
+        self._file = sharedfile.SharedFile(path, read, stop)
         self._additions = layout.additions_to(path)
         self._refused_additions: set[str] = set()
-        self._meanings: dict[bytes, Assignment | None] = {}  # of every line, stripped, and of some that have gone
-        self._texts: defaultdict[int, set[bytes]] = defaultdict(set)  # of each exponent
+        self._parsed: dict[bytes, Assignment | None] = {}  # every line, stripped, and some that have gone
+        self._texts: defaultdict[int, set[bytes]] = defaultdict(set)  # the stripped lines of each exponent
         self._certs: set[bytes] = set()
-        self._named: set[bytes] = set()
+        self._reported: set[bytes] = set()
 
     def may_have_certs(self) -> bool:
-        return any(map(Path.exists, self._additions)) or b"cert" in read(self.path).lower()
+        """Return False if there is certainly no Cert. This takes no lock."""
+        may_gain_lines = self._file.has_old_files() or any(map(Path.exists, self._additions))
+        return may_gain_lines or b"cert" in read(self.path).lower()
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """The methods below need this."""
+        """Lock the file and read it again. All the methods below must be called inside this."""
         with locked(self.path, self._stop):
             self._read()
             yield
+            if self._file.has_old_files():
+                with suppress(OSError, OwlError, Stopped):  # the caller's change is complete, and the next use retries
+                    self._clean_up()
 
     def lines(self) -> Iterator[Line]:
-        """Those that owl can run, in the order in which it does: Certs first, and again in their place."""
+        """Yield the lines that owl can run, in the order of running: Certs first, and again in their place."""
         yield from self.certs()
         yield from self._runnable(_LINE.finditer(self.content))
 
@@ -75,14 +81,14 @@ class Worktodo:
         return self._lines_among(self._texts.get(exponent, set()))
 
     def line_of(self, begun: Assignment) -> Line | None:
-        """As it now reads, for AutoPrimeNet may have changed the ID."""
+        """Return the line of an assignment that was begun, even if AutoPrimeNet has since changed its ID."""
         if unchanged := next((line for line in self.lines_of(begun.exponent) if line.assignment == begun), None):
             return unchanged
         alike = (line for line in self.lines_of(begun.exponent) if is_same_work(line.assignment, begun))
         return min(alike, key=lambda line: line.assignment.aid != begun.aid, default=None)
 
     def rewrite(self, changes: dict[Line, bytes]) -> None:
-        """Puts other text, or none, in the place of some lines."""
+        """Replace each of the lines with its new text, which is empty to delete it."""
         parts: list[bytes | memoryview] = []
         old, end = memoryview(self.content), 0
         for line in sorted(changes, key=_start):
@@ -91,34 +97,53 @@ class Worktodo:
         if changes:
             self.write(b"".join([*parts, old[end:]]))
         for text in filter(None, changes.values()):
-            self._learn(text.strip())
+            self._parse(text.strip())
         certs = self._certs.intersection(line.text.strip() for line in changes)
         self._certs -= {text for text in certs if text not in self.content}
 
     def append(self, text: bytes) -> None:
-        self.write(self.content + durable.missing_newline(self.content) + text + durable.missing_newline(text))
-        self._survey()
+        self.write(lines.append(self.content, text))
+        self._index()
 
     def write(self, content: bytes) -> None:
-        durable.replace(self.path, content)
-        self.content = content
+        """Replace the content, keeping what other programs have changed since it was read. Older `Line`s go stale."""
+        self.content = self._file.replace(self.content, content)
+        if self.content != content:
+            self._index()
 
     def skip(self, start: int, text: bytes, reason: object) -> None:
-        """Names a line that stays unrun, unless that has been done."""
-        if text.strip() not in self._named:
-            self._name(self._number_at(start), text.strip(), reason)
+        """Log that a line is skipped, unless that has been logged already."""
+        if text.strip() not in self._reported:
+            self._report_skipped(self._number_at(start), text.strip(), reason)
 
     def take_in_additions(self) -> None:
+        """Move the lines of worktodo.add, and of its variants, to the end of the file."""
         for additions in filter(Path.exists, self._additions):
             with locked(additions, self._stop):
-                if (new := self._fit_to_add(additions)) is None:
-                    continue
-                if not (b"\n" + self.content).endswith(b"\n" + new + durable.missing_newline(new)):
-                    self.append(new)  # a kill may come between this step and the next
-                durable.remove(additions)
+                self._take_in(additions)
+
+    def _take_in(self, additions: Path) -> None:
+        if (sharedfile.OPEN_FILES_ARE_LOCKED and writers.is_open(additions)) or not self._can_add(additions):
+            return
+        new = self._file.complete_lines(additions)
+        if not new and writers.is_open(additions):  # it stays in sight until it has a line
+            return
+        # owl 0.1.0 appended the lines and then deleted the file, and may have been killed in between.
+        has_arrived = (b"\n" + self.content).endswith(b"\n" + lines.append(b"", new))
+        self._file.take(additions, seen=new if has_arrived else b"")
+        self._read()
+        if new:
             log.info(f"Moved the lines of {additions} to the end of {self.path}")
 
-    def _fit_to_add(self, additions: Path) -> bytes | None:
+    def _clean_up(self) -> None:
+        """Merge what other programs wrote during a rewrite, and delete the old files that they have closed."""
+        if not (self.is_fed_by_pool or next(self.lines(), None)):  # owl may exit now, and should leave nothing behind
+            self._file.wait_out_grace()
+        self._read()
+        self._file.delete_old_files()
+
+    def _can_add(self, additions: Path) -> bool:
+        """Return True if the file is text and fits. Otherwise log the reason, once."""
         try:
             new = usertext.read(additions, MAX_BYTES - len(self.content) - len(b"\n\n"))
             if b"\0" in new:
@@ -128,62 +153,62 @@ class Worktodo:
                 log.warning(f"No lines are added: {reason}")
             self._refused_additions.add(str(reason))
             self.skipped_any = True
-            return None
-        return new.removeprefix(codecs.BOM_UTF8)
+            return False
+        return True
 
     def _read(self) -> None:
-        if (content := read(self.path)) != self.content:
+        if (content := self._file.read()) != self.content:
             controls = len(content) - len(content.translate(None, _CONTROLS))
             if controls > max(_STRAY_CONTROLS, len(content) // 20):  # its stray digits would pass for exponents
                 raise OwlError(f"{self.path} is not plain text; save the file as UTF-8")
             self.content = content
-            self._survey()
+            self._index()
 
-    def _survey(self) -> None:
-        """Names the lines that cannot be run, long before their turn, and forgets the lines that have gone."""
+    def _index(self) -> None:
+        """Parse the new lines, logging at once those that cannot be run, and forget the lines that have gone."""
         texts = [*map(bytes.strip, self.content.splitlines())]
         present = set(texts)
-        for gone in self._meanings.keys() - present:
-            if assignment := self._meanings.pop(gone):
+        for gone in self._parsed.keys() - present:
+            if assignment := self._parsed.pop(gone):
                 self._texts[assignment.exponent].discard(gone)
                 if not self._texts[assignment.exponent]:
                     del self._texts[assignment.exponent]
-        self._named &= present
-        self._certs = {text for text in present if isinstance(self._meanings.get(text), CertAssignment)}
+        self._reported &= present
+        self._certs = {text for text in present if isinstance(self._parsed.get(text), CertAssignment)}
         for number, text in enumerate(texts, 1):
-            if text not in self._meanings:
+            if text not in self._parsed:
                 try:
-                    for note in self._learn(text):
+                    for note in self._parse(text):
                         log.info(f"{self.path} line {number}, {shown(text)}: {note}")
                 except OwlError as reason:
-                    self._meanings[text] = None
-                    self._name(number, text, reason)
+                    self._parsed[text] = None
+                    self._report_skipped(number, text, reason)
 
-    def _learn(self, text: bytes) -> list[str]:
+    def _parse(self, text: bytes) -> list[str]:
         """Parse the line and index it. Return the parser's notes on it."""
         notes: list[str] = []
-        self._meanings[text] = assignment = worklines.parse(usertext.plain(text), notes.append)
+        self._parsed[text] = assignment = worklines.parse(usertext.plain(text), notes.append)
         if assignment:
             self._texts[assignment.exponent].add(text)
         if isinstance(assignment, CertAssignment):
             self._certs.add(text)
         return notes
 
-    def _name(self, number: int, text: bytes, reason: object) -> None:
+    def _report_skipped(self, number: int, text: bytes, reason: object) -> None:
         self.skipped_any = True
-        self._named.add(text)
+        self._reported.add(text)
         log.warning(f"Skipping {self.path} line {number}, {shown(text)}: {reason}")
 
     def _runnable(self, matches: Iterable[re.Match[bytes]]) -> Iterator[Line]:
         for match in matches:
-            if assignment := self._meanings.get(match[0].strip()):
+            if assignment := self._parsed.get(match[0].strip()):
                 yield Line(match.start(), match[0], assignment)
 
     def _lines_among(self, texts: set[bytes]) -> Iterator[Line]:
-        lines: Iterable[Line] = self._runnable(_LINE.finditer(self.content))
+        found: Iterable[Line] = self._runnable(_LINE.finditer(self.content))
         if len(texts) <= _FEW:
-            lines = sorted({line for text in texts for line in self._lines_with(text)}, key=_start)
-        return (line for line in lines if line.text.strip() in texts)
+            found = sorted({line for text in texts for line in self._lines_with(text)}, key=_start)
+        return (line for line in found if line.text.strip() in texts)
 
     def _lines_with(self, word: bytes) -> Iterator[Line]:
         content, end = self.content, 0
@@ -195,6 +220,7 @@ class Worktodo:
             yield from self._runnable([match])
 
     def _number_at(self, start: int) -> int:
+        """Return the number of the line that begins at this offset."""
         lf, cr, crlf = (self.content.count(end, 0, start) for end in (b"\n", b"\r", b"\r\n"))
         return 1 + lf + cr - crlf
 
@@ -204,6 +230,7 @@ def read(path: Path) -> bytes:
 
 
 def shown(text: bytes) -> str:
+    """Return a line as the log shows it: printable, and of limited length."""
     return "".join(filter(str.isprintable, usertext.plain(text.strip())[:_SHOWN_LENGTH].replace("\xa0", " ")))
 
 

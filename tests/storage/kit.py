@@ -9,25 +9,31 @@ FILE_EVENTS = "open", "os.rename", "os.link", "os.remove", "os.mkdir", "os.rmdir
 _KILLED = 99
 
 
-def in_a_child(action, step=0, mishap=lambda: os._exit(_KILLED)):
-    """Run `action` in a forked process, and call `mishap` before its file operation number `step`.
+class Mishap:
+    """Calls `happen` before the file operation number `step`. It cannot be uninstalled, so use it in a child."""
 
-    Return True if it had that many."""
+    def __init__(self, happen, step=0):
+        self._happen, self.steps_left = happen, step
+        sys.addaudithook(self._audit)
+
+    def _audit(self, event, arguments):
+        if event in FILE_EVENTS and not str(arguments[0]).startswith("/proc"):
+            self.steps_left -= 1
+            if self.steps_left == 0:
+                self._happen()
+
+
+def in_a_child(action, kill_at=0):
+    """Run `action` in a forked process, which dies before its file operation number `kill_at`. Return True if so."""
     if pid := os.fork():
         status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
         assert status in (0, _KILLED)
         return status == _KILLED
-    steps = itertools.count(1)
-
-    def audit(event, arguments):
-        if event in FILE_EVENTS and not str(arguments[0]).startswith("/proc") and next(steps) == step:
-            mishap()
-
     try:
         os.fsync = lambda descriptor: None
-        sys.addaudithook(audit)
+        Mishap(lambda: os._exit(_KILLED), kill_at)
         action()
-        os._exit(_KILLED if next(steps) > step > 0 else 0)
+        os._exit(0)
     except BaseException:
         traceback.print_exc()
     finally:
