@@ -16,7 +16,7 @@ from owl.gimps import layout, worklines
 from owl.gimps.assignments import Assignment, CertAssignment, is_same_work
 from owl.stop import Stop, Stopped
 from owl.storage import lines, sharedfile, usertext, writers
-from owl.storage.locks import locked
+from owl.storage.locks import locked, sweep
 
 MAX_BYTES = 2**24
 _FEW = 20  # up to so many lines, a search for each is faster than a pass over all
@@ -48,6 +48,7 @@ class Worktodo:
         self._stop = stop
         self._file = sharedfile.SharedFile(path, read, stop)
         self._additions = layout.additions_to(path)
+        self._unswept = list(self._additions)
         self._refused_additions: set[str] = set()
         self._parsed: dict[bytes, Assignment | None] = {}  # every line, stripped, and some that have gone
         self._texts: defaultdict[int, set[bytes]] = defaultdict(set)  # the stripped lines of each exponent
@@ -118,6 +119,8 @@ class Worktodo:
 
     def take_in_additions(self) -> None:
         """Move the lines of worktodo.add, and of its variants, to the end of the file."""
+        while self._unswept:  # a lock that a kill left on a file that has gone would hold up AutoPrimeNet for ever
+            sweep(self._unswept.pop(), self._stop)
         for additions in filter(Path.exists, self._additions):
             with locked(additions, self._stop):
                 self._take_in(additions)

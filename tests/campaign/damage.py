@@ -18,7 +18,7 @@ def leave_lock(folder, rng):
 def damage_file(folder, rng):
     """Of a task that is still queued: a proof, any residue, or the newest saved state. None if there is none."""
     queue, kinds = (folder / "worktodo.txt").read_text(), {}
-    for path in sorted(folder.glob("*/**/*")):
+    for path in sorted(folder.glob("[!.]*/**/*")):
         name = path.relative_to(folder)
         if path.is_file() and path.stat().st_size and name.parts[0] != "proof" and name.suffix not in (".tmp", ".bad"):
             exponent = int(re.search(r"\d+", str(name))[0])

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from owl.gpu.backend.engines import Engines
-from owl.storage import durable
+from owl.storage import durable, sharedfile
 from owl.tasks import ll, prp
 from owl.tasks.checking import schedule
 from owl.tasks.tf import run as tf_run
@@ -20,6 +20,7 @@ MACHINES = "engine", "bank", "searcher"
 def save_often(patch):
     """With FLAGS for the tests. P-1 saves after each block or step, and trial factoring a few times in a level."""
     patch(durable, "RETRY_SECONDS", 0.001)
+    patch(sharedfile, "GRACE_SECONDS", 0)
     patch(schedule, "seconds_between_checks", lambda passed, failed: 0)
     patch(tf_run, "SAVE_SECONDS", 0)
     patch(tf_sweep, "PIECE_SECONDS", 0)

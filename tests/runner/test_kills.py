@@ -21,7 +21,9 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="forks")
 CAMPAIGN = """
 import itertools, os, shutil, sys
 from owl.cli import main as cli
+from owl.storage import sharedfile
 os.fsync = lambda descriptor: None
+sharedfile.GRACE_SECONDS = 0
 
 def status_of(place, words, last_step=0):
     if pid := os.fork():
@@ -46,7 +48,7 @@ for step in itertools.count(1):
 """
 
 
-def campaign(first, *later, routine=".lck owl-status"):
+def campaign(first, *later, routine=".lck .seen .old .commit owl-status"):
     """No kill comes before a change to a file that has a word of `routine` in its name."""
     done = subprocess.run([sys.executable, "-c", CAMPAIGN, routine, first, *later], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

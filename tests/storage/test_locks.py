@@ -125,6 +125,13 @@ def test_the_lock_of_a_dead_owl_is_broken(owl, pid):
     assert len(results()) == 1
 
 
+def test_a_dead_owls_lock_on_an_add_file_that_has_gone_is_removed(owl):
+    WORK.write_text("101\n")
+    Path("worktodo.add.lck").write_bytes(f"owl host={socket.gethostname()} pid=999999999 started=1\n".encode())
+    assert owl().status == 0
+    assert not list(Path().glob("*.lck"))
+
+
 def test_only_what_dead_owls_left_beside_a_lock_is_swept(folder):
     host = socket.gethostname()
     kept = {f"{LOCK}.{host}.{os.getpid()}.tmp", f"{LOCK}.elsewhere.999999999.tmp", f"{LOCK}.notes"}
