@@ -1,20 +1,22 @@
-"""What the work costs, in squarings at its own transform length. `python -m bench.pm1` measures these; they lie
-between those of an H100 and an H200."""
+"""The costs of P-1's operations, in squarings at the same FFT length.
+
+`python -m bench.pm1` measures them. These values lie between those of an H100 and an H200."""
 
 import math
 
-BITS_PER_B1 = 1 / math.log(2)  # stage 1's exponent has about so many bits
+BITS_PER_B1 = 1 / math.log(2)  # stage 1's exponent has about this times B1 bits
 EXTENSION_BIT = 1.5  # a bit of stage 1 whose base is not 3
 
-CALL = 0.33  # Pool.multiply, besides its factors
-FACTOR = 1.22
-DIFFERENCE = 1.36
+CALL = 0.33  # a call of SpectrumBank.multiply, without its factors
+FACTOR = 1.22  # each factor that is a slot
+DIFFERENCE = 1.36  # each factor that is the difference of two slots
 PRODUCT = CALL + FACTOR
 
-OUTPUT = 1.6  # of a convolution
+OUTPUT = 1.6  # each output of a convolution
 BUTTERFLY = 0.048  # a convolution of length L has L log2(L) of them
-LONG_LENGTH, LONG_BUTTERFLY = 256, 0.078  # past this length, they cost more
+LONG_LENGTH, LONG_BUTTERFLY = 256, 0.078  # above this length, a butterfly costs more
 
 
 def convolution(length: int, outputs: int) -> float:
+    """Return the cost of a convolution of this length, of which so many outputs are stored."""
     return OUTPUT * outputs + (LONG_BUTTERFLY if length > LONG_LENGTH else BUTTERFLY) * length * math.log2(length)

@@ -1,7 +1,7 @@
-"""Stage 2 by prime pairing, which runs in a few buffers.
+"""Stage 2 by prime pairing, which needs only a few buffers.
 
-x^((kD)^2) - x^(j^2) is a power of x times x^((kD - j)(kD + j)) - 1, so one term can serve two primes. The babies
-x^(j^2) are stored, and the giants x^((kD)^2) are made as k goes on."""
+The term x^((kD)^2) - x^(j^2) is a power of x times x^((kD - j)(kD + j)) - 1, so it can cover two primes. The baby steps
+x^(j^2) are stored, and the giant steps x^((kD)^2) are computed as k rises."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice, pairwise
@@ -9,15 +9,17 @@ from itertools import islice, pairwise
 from owl.arithmetic.spectrum_bank import Factor, Slot, SpectrumBank
 from owl.tasks.pm1.pairs import babies, pair_up
 from owl.tasks.pm1.plans import COMMON_SLOTS, PAIRING_SPARES, Pairing
-from owl.tasks.pm1.sweep import GROWTH, PRODUCT, Span, Sweep
+from owl.tasks.pm1.sweep import PRODUCT, STEP_RATIO, Span, Sweep
 
 _SPARES = range(COMMON_SLOTS, COMMON_SLOTS + PAIRING_SPARES)
 _PART = _SPARES[0]
-_PART_TERMS = 2000
-_LONGEST_WALK = 50  # past it, the next baby comes sooner by powering
+_PART_TERMS = 2000  # a part goes into PRODUCT once it has so many terms
+_MAX_GAP = 50  # across a longer gap in j, powering is quicker than stepping
 
 
 class PairingSweep(Sweep):
+    """The bank holds the common slots, two spare ones, a ring of giant steps, and the baby steps."""
+
     def __init__(self, bank: SpectrumBank, plan: Pairing, span: Span, check_stop: Callable[[], None]) -> None:
         self._plan = plan
         self._giants = range(_SPARES.stop, _SPARES.stop + plan.giants)
@@ -29,8 +31,8 @@ class PairingSweep(Sweep):
     def _set_up(self) -> None:
         self._begin_squares(self._babies[1], scale=1, m=1, gap=2)
         for (last_j, last), (j, slot) in pairwise(self._babies.items()):
-            self._heed_stop()
-            if j - last_j > _LONGEST_WALK:
+            self._check_stop()
+            if j - last_j > _MAX_GAP:
                 self._begin_squares(slot, scale=1, m=j, gap=2)
             else:
                 for source in [last, *[slot] * ((j - last_j) // 2 - 1)]:
@@ -40,7 +42,7 @@ class PairingSweep(Sweep):
     def steps(self) -> Iterator[int]:
         stride, last_j, last_k = self._stride, max(self._babies), self._span.ks(self._stride)[-1]
         rows = pair_up(self._plan, self._span)
-        terms: list[Factor] = [(self._giant(self._k), self._babies[1])]  # some term must stand for the primes of D
+        terms: list[Factor] = [(self._giant(self._k), self._babies[1])]  # so that a term covers the primes of D
         while batch := list(islice(rows, len(self._giants))):
             for k, js in batch:
                 giant = self._giant(k)
@@ -49,15 +51,17 @@ class PairingSweep(Sweep):
                     self._k = k
                 terms += [(giant, self._babies[j]) for j in js]
             if terms:
-                self.bank.multiply(_PART, _PART if self._terms_in_part else GROWTH, terms)
+                self.bank.multiply(_PART, _PART if self._terms_in_part else STEP_RATIO, terms)
                 self._terms_in_part += len(terms)
             if self._terms_in_part >= _PART_TERMS:
                 self._end_part()
             terms = []
             yield self._span.high if self._k == last_k else (self._k + 1) * stride - max(last_j, stride // 2) - 1
 
-    def witnesses(self) -> tuple[Slot, Slot]:
-        """The newest giant times all babies. A slip in any step stays in the giants from then on."""
+    def check_slots(self) -> tuple[Slot, Slot]:
+        """Return the newest giant step times all baby steps, and the same as one power of x.
+
+        An error in any giant step stays in all later ones, so the newest shows it."""
         self._end_part()
         found, expected = _SPARES
         self._write_x(found)
@@ -66,9 +70,11 @@ class PairingSweep(Sweep):
         return found, expected
 
     def _end_part(self) -> None:
+        """Multiply the present part into PRODUCT."""
         if self._terms_in_part:
             self.bank.multiply(PRODUCT, PRODUCT, [_PART])
         self._terms_in_part = 0
 
     def _giant(self, k: int) -> Slot:
+        """Return the slot of the giant step for k."""
         return self._giants[k % len(self._giants)]

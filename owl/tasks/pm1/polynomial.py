@@ -1,4 +1,4 @@
-"""Stage 2 by a polynomial: Montgomery and Kruppa's method, scaled so that it needs no inverse.
+"""Stage 2 by Montgomery and Kruppa's polynomial method, scaled so that it needs no modular inverse.
 
 Take the n values 0 < j < D/2 coprime to D, and let c = x^j and r = x^(D/2). The reciprocal polynomial
 
@@ -9,7 +9,7 @@ Let h[i] = F[i] r^(n^2 - i^2) and g[m] = r^(m^2). As 2ki = (k + i)^2 - k^2 - i^2
 
     y[k] = the sum over |i| <= n of h[i] g[k + i] = r^((k - n)^2) * the product over j of (Z - c)(Z c - 1).
 
-That is F(Z) times a power of r, and it comes from running the fixed filter h along the stream g."""
+That is F(Z) times a power of r, and it comes from running the fixed filter h along the sequence g."""
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
@@ -21,7 +21,9 @@ from owl.tasks.pm1.sweep import PRODUCT, Span, Sweep
 
 
 class PolynomialSweep(Sweep):
-    """The ring holds g[m] at m mod its length. y[k] takes the place of g[k - n], which no later y needs."""
+    """The bank holds the common slots, the filter h, and a ring of slots with g[m] at m mod its length.
+
+    y[k] overwrites g[k - n], which no later y needs."""
 
     def __init__(self, bank: SpectrumBank, plan: Polynomial, span: Span, check_stop: Callable[[], None]) -> None:
         self._n, self._batch = plan.degree, plan.batch
@@ -37,16 +39,16 @@ class PolynomialSweep(Sweep):
         self._m = max(first - n, 0)  # of the newest g
         self._begin_squares(self._at(self._m), self._stride // 2, self._m)
         while self._m < first + n - 1:
-            self._heed_stop()
-            self._stream_to(self._m + 1)
+            self._check_stop()
+            self._extend_g_to(self._m + 1)
         for m in range(first - n, 0):
-            self._stream_to(-m)
+            self._extend_g_to(-m)
             self.bank.copy(self._at(m), self._at(-m))
 
     def steps(self) -> Iterator[int]:
         for first in self._ks[:: self._batch]:
             self._last = ks = range(first, min(first + self._batch, self._ks.stop))
-            self._stream_to(ks[-1] + self._n)
+            self._extend_g_to(ks[-1] + self._n)
             self.bank.filter(self._ring, self._h, first, len(ks))
             part, *others = (self._at(k - self._n) for k in ks)
             if others:
@@ -54,8 +56,10 @@ class PolynomialSweep(Sweep):
             self.bank.multiply(PRODUCT, PRODUCT, [part])
             yield ks[-1] * self._stride + self._stride // 2
 
-    def witnesses(self) -> tuple[Slot, Slot]:
-        """The last y, and the same as a product. It takes in all of h and the newest g, in which any slip stays."""
+    def check_slots(self) -> tuple[Slot, Slot]:
+        """Return the last y, and the same value computed as the product over j.
+
+        y depends on all of h, and on the newest g, which keeps any error in an earlier one."""
         bank, n, k = self.bank, self._n, self._last[-1]
         y = self._at(k - n)
         spares = [slot for i in range(MIN_BATCH) if (slot := self._at(self._last.start - n + i)) != y]
@@ -64,25 +68,26 @@ class PolynomialSweep(Sweep):
         bank.write(one, 1)
         self._power(z, k * self._stride)
         self._power(expected, self._stride // 2 * (k - n) ** 2)
-        for _ in self._walk(c, x2):
+        for _ in self._step_through_offsets(c, x2):
             bank.multiply(zc, z, [c])
             bank.multiply(expected, expected, [(z, c), (zc, one)])
         return y, expected
 
     def _build(self) -> None:
-        """h = F, by a product tree that grows from the start of the ring."""
+        """Set h = F, by a product tree that uses the ring as work space."""
         bank = self.bank
         one, minus_one, c, x2, c2 = self._ring[-5:]
         bank.write(one, 1)
         bank.write(minus_one, -1)
-        walk = self._walk(c, x2)
+        offsets = self._step_through_offsets(c, x2)
 
         def product(leaves: int, at: Slot, into: range | None = None) -> range:
-            """Of the next so many leaves. The slots from `at` on are free."""
+            """Multiply the next so many factors of F, and return the slots of the result. The slots from `at` on are
+            free."""
             into = into or range(at, at + leaves + 1)
             if leaves == 1:
-                self._heed_stop()
-                next(walk)
+                self._check_stop()
+                next(offsets)
                 bank.multiply(c2, c, [c])
                 bank.multiply(into[0], one, [(minus_one, c2)])
                 bank.copy(into[1], c)
@@ -94,7 +99,7 @@ class PolynomialSweep(Sweep):
         product(self._n, self._ring.start, self._h)
 
     def _scale(self) -> None:
-        """n^2 - i^2 is the sum of the odd numbers from 2i + 1 to 2n - 1."""
+        """Multiply each h[i] by r^(n^2 - i^2). That exponent is the sum of the odd numbers from 2i + 1 to 2n - 1."""
         bank, odd_powers = self.bank, self._ring[: self._n]
         r2, factor = self._ring[-1], odd_powers[-1]
         self._power(odd_powers[0], self._stride // 2)
@@ -102,13 +107,13 @@ class PolynomialSweep(Sweep):
         for lower, higher in pairwise(odd_powers):
             bank.multiply(higher, lower, [r2])
         for i in reversed(range(self._n)):
-            self._heed_stop()
+            self._check_stop()
             if odd_powers[i] != factor:
                 bank.multiply(factor, factor, [odd_powers[i]])
             bank.multiply(self._h[i], self._h[i], [factor])
 
-    def _walk(self, c: Slot, x2: Slot) -> Iterator[None]:
-        """c = x^j for each j in turn."""
+    def _step_through_offsets(self, c: Slot, x2: Slot) -> Iterator[None]:
+        """Set c = x^j for each offset j in turn, and yield after each. `x2` is a spare slot, for x^2."""
         self._power(c, 1)
         self._power(x2, 2)
         yield
@@ -116,10 +121,12 @@ class PolynomialSweep(Sweep):
             self.bank.multiply(c, c, [x2] * ((j - last) // 2))
             yield
 
-    def _stream_to(self, last: int) -> None:
+    def _extend_g_to(self, last: int) -> None:
+        """Compute g[m] up to m = last."""
         while self._m < last:
             self._next_square(self._at(self._m + 1), self._at(self._m))
             self._m += 1
 
     def _at(self, m: int) -> Slot:
+        """Return the slot of g[m]."""
         return self._ring[m % len(self._ring)]

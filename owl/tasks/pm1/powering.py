@@ -1,14 +1,15 @@
-"""A long power of 3 or of another base, under Gerbicz and Li's check.
+"""Raises 3, or another base, to a long exponent under Gerbicz and Li's check.
 
 Cut the exponent into digits e[i] of b bits, the highest first. A block makes u[i+1] = u[i]^(2^b) * base^e[i].
 From a verified u[s], keep d = u[s] ... u[t-1] and the integer S = e[s] + ... + e[t-1]. Then
 
     d * u[t] = u[s] * d^(2^b) * base^S.
 
-An error in any squaring or product since s breaks this equation, which costs one block to test.
+An error in any squaring or product since s breaks this equation. Testing it costs one block.
 
-After a single block, the right side is the very computation that made u[t], and a fault that depends on the words
-would spoil both alike. So the test doubles d, and a large base too. The host takes that power of 2 out again."""
+After a single block, the right side repeats the computation of u[t] exactly, so a fault that depends on the data would
+change both sides in the same way. To prevent that, the check doubles d and any large base, and the host divides the
+resulting power of 2 out again."""
 
 import re
 from contextlib import suppress
@@ -21,23 +22,26 @@ from owl.arithmetic.exact import rotate
 from owl.errors import OutOfMemoryError
 from owl.tasks.checking.known_answer import passes_known_answer
 
-MOST_ODD_POWERS = 32
+_MAX_ODD_POWERS = 32
 
 
 class Powering:
+    """Holds u and d in an engine's registers."""
+
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self._u, self._d, self.scratch = engine.register(), engine.register(), engine.register(3)
         self._odd_powers: list[Register] = []  # base, base^3, base^5, ...
 
     def begin(self, start: mpz, base: mpz | None, block: int) -> None:
-        """From the verified u[s] = start. A base of None is 3."""
+        """Start from the verified u[s] = start, with digits of `block` bits. A base of None means 3."""
         self._start, self._base, self._block = start, base, block
         self._sum: mpz | None = None
-        self._tabulate(shift=0)
+        self._compute_odd_powers(shift=0)
         self.engine.write(self._u, start)
 
     def run_block(self, digit: mpz) -> None:
+        """Set u = u^(2^b) * base^digit, and update d and S."""
         if self._sum is None:
             self.engine.copy(self._d, self._u)
         else:
@@ -46,12 +50,13 @@ class Powering:
         self._raise(self._u, self._block, digit)
 
     def verify(self) -> mpz | None:
-        """u[t], if it fits the equation. All that the device holds of the host's numbers is written afresh, and the
-        very number that the host has read is tested. The right side is left doubled, or a bit that is stuck in reading
-        would spoil both alike."""
+        """Return u[t] if it satisfies the equation, or else None. Call `begin` before any further block.
+
+        The host's numbers are written to the device again, and u[t] is tested as the host has read it. The right side
+        is read doubled, so that a bit that is stuck in reading cannot change both sides in the same way."""
         engine, u, left, right = self.engine, self._u, self._d, self.scratch
         end = engine.read(u)
-        self._tabulate(shift=1)
+        self._compute_odd_powers(shift=1)
         high, low = divmod(self._sum, mpz(1) << self._block)
         engine.write(right, 1)
         self._raise(right, high.bit_length(), high)
@@ -69,7 +74,8 @@ class Powering:
         return end if passes_known_answer(engine, right, 2**4 * 3**3, left, found) else None
 
     def _raise(self, r: Register, bits: int, digit: mpz) -> None:
-        """r = r^(2^bits) * base^digit. A large base goes by sliding windows, each of which starts and ends with a 1."""
+        """Set r = r^(2^bits) * base^digit. A large base uses sliding windows, each of which starts and ends with a
+        1."""
         if not bits:
             return
         if self._base is None:
@@ -83,14 +89,15 @@ class Powering:
         if done < bits:
             self.engine.square(r, bits - done)
 
-    def _tabulate(self, shift: int) -> None:
+    def _compute_odd_powers(self, shift: int) -> None:
+        """Fill the table of odd powers of base * 2^shift, with as many as fit the memory. Base 3 needs none."""
         if self._base is None:
             return
         engine, powers = self.engine, self._odd_powers
         if not powers:
             powers.append(engine.register())
             with suppress(OutOfMemoryError):
-                while len(powers) < MOST_ODD_POWERS:
+                while len(powers) < _MAX_ODD_POWERS:
                     powers.append(engine.register())
         engine.write(powers[0], rotate(self._base, shift, engine.exponent))
         engine.copy(self.scratch, powers[0])

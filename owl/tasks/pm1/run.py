@@ -1,4 +1,6 @@
-"""P-1 from its bounds to its result. The GCDs run on threads of their own, so that the device never waits for one."""
+"""Runs P-1: chooses the bounds, runs both stages, and builds the result.
+
+The GCDs run in background threads, so that the device never waits for one."""
 
 import threading
 import time
@@ -27,9 +29,11 @@ from owl.tasks.pm1.powering import Powering
 from owl.tasks.pm1.probability import chance
 from owl.tasks.pm1.state import State, savefiles
 
-_TIMED_SHARE = 200  # a long stage 1 can afford B1 / this many squarings, to foretell its own time
-QUICK_GCD_EXPONENT = 5_000_000  # up to here, a GCD takes less time than to open a pool or begin another task
-_QUICK_GCD_SECONDS = 3.0  # but to split one may take long
+_TIMING_DIVISOR = 200  # stage 1 times up to B1 / this many squarings for its estimate
+# Up to this exponent, a GCD takes less time than opening a bank or starting another task, so it is waited for. The wait
+# has a limit, because splitting a composite GCD can take longer.
+QUICK_GCD_EXPONENT = 5_000_000
+_QUICK_GCD_SECONDS = 3.0
 
 
 def run_pm1(
@@ -41,8 +45,9 @@ def run_pm1(
     report: Report,
     stop: Stop,
 ) -> Future[Pm1Result] | None:
-    """Returns once the device is free, with the last GCD under way; or None if an optional P-1 is left out.
-    Raises Stopped, with its progress saved, if asked to stop."""
+    """Run P-1 until it is done with the device, and return a future of the result, whose last GCD may still be running.
+
+    Returns None if an optional P-1 is left out. On a stop, it saves and raises Stopped."""
     checkpointer = Checkpointer(savefiles(folder, assignment.exponent), report, stop)
     try:
         return _run(assignment, options, source, banks, checkpointer)
@@ -60,6 +65,7 @@ def _run(
     banks: BankFactory,
     checkpointer: Checkpointer[State],
 ) -> Future[Pm1Result] | None:
+    """Choose the bounds and the saved state to start from, and run the task."""
     p, report, saved = assignment.exponent, checkpointer.report, checkpointer.resume()
     planner = cache(partial(Planner, p, banks, options.method))
     wanted = bounds.choose(assignment, options, planner, saved.b1 if saved else 0)
@@ -71,13 +77,13 @@ def _run(
         report(Notice(text))
         return None
     if p == 2:  # M2 is the base itself
-        return _beside(lambda: Pm1Result(p, wanted.b1, None, ()), p)
+        return _in_background(lambda: Pm1Result(p, wanted.b1, None, ()), p)
 
     start = stage1.best_start(saved, wanted.b1)
     if saved and start and checkpointer.loaded:
-        held = f"{'part of ' if start.bits_left else ''}stage 1 for B1={start.b1}"
-        held += "".join(f", and stage 2 from {low} to {high}" for low, high in start.ranges)
-        report(Notice(f"P-1 goes on from {checkpointer.loaded}, which holds {held}"))
+        contents = f"{'part of ' if start.bits_left else ''}stage 1 for B1={start.b1}"
+        contents += "".join(f", and stage 2 from {low} to {high}" for low, high in start.ranges)
+        report(Notice(f"P-1 goes on from {checkpointer.loaded}, which holds {contents}"))
     b1 = max(wanted.b1, start.b1 if start else 0)
     low = max(b1, (assignment.b2_start or 0) - 1)
     return _Task(assignment, options, source, banks, checkpointer, planner, b1, low, wanted.b2).run(start)
@@ -85,6 +91,8 @@ def _run(
 
 @dataclass
 class _Task:
+    """One run of P-1, with its bounds settled."""
+
     assignment: Pm1Assignment
     options: Pm1Options
     source: EngineFactory
@@ -96,6 +104,7 @@ class _Task:
     b2: int
 
     def run(self, state: State | None) -> Future[Pm1Result]:
+        """Run both stages from this state, or from the start. Stage 2 is cancelled if stage 1's GCD finds a factor."""
         p, report = self.assignment.exponent, self.checkpointer.report
         covered = self.low
         if state and state.b1 == self.b1:
@@ -106,7 +115,7 @@ class _Task:
         def announce(iteration_time: float | None) -> None:
             squarings = stage1.squarings_left(state, self.b1)
             squarings += float(self.planner().squarings(plan, covered, self.b2)) if plan else 0
-            report(self._outlook(iteration_time and iteration_time * squarings))
+            report(self._estimate(iteration_time and iteration_time * squarings))
             if plan:
                 report(stage2.plan_notice(plan, covered, self.b2))
 
@@ -115,52 +124,57 @@ class _Task:
         else:
             with closing(open_engine(p, partial(self.source, features=Feature.TRIPLING), Powering, report)) as recovery:
                 iteration_time = schedule.measure_iteration_time(
-                    recovery.workspace.engine, recovery.workspace.scratch, self.b1 // _TIMED_SHARE
+                    recovery.workspace.engine, recovery.workspace.scratch, self.b1 // _TIMING_DIVISOR
                 )
                 announce(iteration_time)
                 state = stage1.Stage1(recovery, self.checkpointer, iteration_time, self._b2_if_any).run(state, self.b1)
 
-        first = _beside(partial(self._gcd, state, stage=1), p)
+        first_gcd = _in_background(partial(self._gcd, state, stage=1), p)
         if not self._b2_if_any:
-            return first
+            return first_gcd
 
-        def is_dropped() -> bool:
-            return first.done() and bool(first.result().factors)
+        def is_cancelled() -> bool:
+            return first_gcd.done() and bool(first_gcd.result().factors)
 
         state = state.for_stage_2(self.low)
-        if plan and not is_dropped():
-            second = stage2.Stage2(
-                p, state, self.b2, plan, self.options.method, self.banks, self.checkpointer, is_dropped
+        if plan and not is_cancelled():
+            stage_2 = stage2.Stage2(
+                p, state, self.b2, plan, self.options.method, self.banks, self.checkpointer, is_cancelled
             )
             try:
-                state = second.run()
+                state = stage_2.run()
             except OutOfMemoryError as error:
                 if not self.options.optional:
                     raise
-                report(Notice(f"P-1 ends after stage 1: {error}"))  # whose GCD may yet spare the test
-                return first
-        return first if is_dropped() else _beside(partial(self._last_gcd, state, first), p)
+                report(Notice(f"P-1 ends after stage 1: {error}"))  # its GCD may still find a factor
+                return first_gcd
+        return first_gcd if is_cancelled() else _in_background(partial(self._last_gcd, state, first_gcd), p)
 
     @property
     def _b2_if_any(self) -> int | None:
+        """B2, or None if there is no stage 2."""
         return self.b2 if self.b2 > self.low else None
 
-    def _outlook(self, seconds: float | None) -> Notice:
+    def _estimate(self, seconds: float | None) -> Notice:
+        """Return the log line with the bounds, the chance of a factor and the expected time."""
         assignment, options, bits = self.assignment, self.options, bounds.tf_bits(self.assignment)
-        givers = {"B1": (assignment.b1, options.b1), "B2": (assignment.b2, options.b2, options.ratio)}
-        chosen = tuple(name for name, values in givers.items() if all(value is None for value in values))
+        sources = {"B1": (assignment.b1, options.b1), "B2": (assignment.b2, options.b2, options.ratio)}
+        chosen = tuple(name for name, values in sources.items() if all(value is None for value in values))
         stage_1, skipped, both = chance(assignment.exponent, bits, self.b1, [self.b1, self.low, self.b2])
         text = f"P-1 with B1={self.b1}, " + (f"B2={self.b2}" if self._b2_if_any else "stage 1 only")
         text += f" (owl chose {' and '.join(chosen)})" if chosen else ""
         text += f": {stage_1 + both - skipped:.2%} chance of a factor above {bits:g} bits"
         return Notice(text if seconds is None else f"{text}; about {rough_duration(seconds)}")
 
-    def _last_gcd(self, state: State, first: Future[Pm1Result]) -> Pm1Result:
-        """A factor of stage 1 ends the work there, so that the result does not depend on which GCD is the quicker."""
+    def _last_gcd(self, state: State, first_gcd: Future[Pm1Result]) -> Pm1Result:
+        """Return the result of stage 2's GCD, or that of stage 1's if it found a factor.
+
+        So the result is the same whether stage 1's GCD ends in time to cancel stage 2 or not."""
         result = self._gcd(state, stage=2)
-        return first.result() if result.factors and first.result().factors else result
+        return first_gcd.result() if result.factors and first_gcd.result().factors else result
 
     def _gcd(self, state: State, stage: int) -> Pm1Result:
+        """Take the GCD of this stage, and return the result that it gives."""
         p, known, start = self.assignment.exponent, self.assignment.factors, time.monotonic()
         multiple, ranges = (state.x - 1, []) if stage == 1 else (state.product, state.ranges)
         found = factors.find(multiple, p, known, state.b1, ranges)
@@ -180,8 +194,8 @@ def _with_stage_2_bounds(result: Pm1Result, state: State) -> Pm1Result:
     return replace(result, b2_start=state.low + 1, b2_end=state.high) if state.low > state.b1 else result
 
 
-def _beside(work: Callable[[], Pm1Result], exponent: int) -> Future[Pm1Result]:
-    """A GCD cannot be interrupted, so its thread must not keep owl from ending. A quick one is waited for."""
+def _in_background(work: Callable[[], Pm1Result], exponent: int) -> Future[Pm1Result]:
+    """Run `work` in a thread, and return its future. It is a daemon thread, because a GCD cannot be interrupted."""
     future: Future[Pm1Result] = Future()
 
     def run() -> None:

@@ -1,4 +1,6 @@
-"""Stage 1: x = 3^E(B1), where E(B1) = 2p lcm(1, ..., B1). A finished x goes to a higher bound by the quotient of Es."""
+"""Stage 1 computes x = 3^E(B1), where E(B1) = 2p lcm(1, ..., B1).
+
+A finished x is extended to a higher bound B1' by raising it to the power E(B1') / E(B1)."""
 
 import math
 import time
@@ -17,16 +19,19 @@ from owl.tasks.pm1 import costs
 from owl.tasks.pm1.powering import Powering
 from owl.tasks.pm1.state import State
 
-_BLOCK_PRODUCT = 3  # its cost in squarings. With one check of a block, the best block is sqrt(this * bits)
+_PRODUCT_COST = 3  # in squarings. With a product in each block and one check, the best block is sqrt(this * bits)
 
 
 def lcm_up_to(bound: int) -> mpz:
+    """Return lcm(1, ..., bound)."""
     return math.prod((gmpy2.primorial(gmpy2.iroot(bound, n)[0]) for n in range(1, bound.bit_length())), start=mpz(1))
 
 
 def best_start(saved: State | None, b1: int) -> State | None:
-    """Whence B1 or more is soonest reached: the saved state, the finished one that it extends, or None for afresh."""
-    if saved and saved.b1 == b1 and not saved.base_b1:  # by estimates, afresh may seem nearer than its first blocks
+    """Return the state from which a stage 1 to at least b1 is finished soonest.
+
+    That is the saved state, the finished stage 1 that it was extending, or None to start again."""
+    if saved and saved.b1 == b1 and not saved.base_b1:  # the estimates are too rough to compare a run just begun
         return saved
     starts = [saved, None]
     if saved and saved.base is not None:
@@ -35,6 +40,7 @@ def best_start(saved: State | None, b1: int) -> State | None:
 
 
 def squarings_left(state: State | None, b1: int) -> float:
+    """Estimate the squarings needed to finish this state, and to extend it to b1 if that is higher."""
     if state is None:
         return costs.BITS_PER_B1 * b1
     extension = costs.BITS_PER_B1 * max(b1 - state.b1, 0) * costs.EXTENSION_BIT
@@ -43,13 +49,16 @@ def squarings_left(state: State | None, b1: int) -> float:
 
 @dataclass
 class Stage1:
+    """Runs stage 1 on an open engine, with its checks and saves."""
+
     recovery: Recovery[Powering]
     checkpointer: Checkpointer[State]
-    iteration_time: float  # of a squaring
-    b2: int | None  # only to be reported
+    iteration_time: float
+    b2: int | None  # only for the log
 
     def run(self, state: State | None, b1: int) -> State:
-        """Finishes the state that has been begun, and takes it on to B1 if that is higher."""
+        """Return the finished stage 1. A state under way is finished first, and then extended to b1 if that is
+        higher."""
         p, lcm = self.recovery.exponent, cache(lcm_up_to)
 
         def exponent(b1: int, base_b1: int) -> mpz:
@@ -65,34 +74,35 @@ class Stage1:
         return state
 
     def _finish(self, state: State, exponent: mpz) -> State:
+        """Raise to the remaining bits of `exponent`, and return the finished state."""
         bits, report = exponent.bit_length(), self.checkpointer.report
-        block = schedule.choose_block(_BLOCK_PRODUCT * bits, self.iteration_time, None)
-        padded = bits + -bits % block  # by zeros at the top, so that the last block is whole
-        stretches = schedule.CheckIntervals("P1", padded, None, self.recovery, report, self.checkpointer.stop)
+        block = schedule.choose_block(_PRODUCT_COST * bits, self.iteration_time, None)
+        padded = bits + -bits % block  # with leading zeros, so that the last block is whole
+        intervals = schedule.CheckIntervals("P1", padded, None, self.recovery, report, self.checkpointer.stop)
         report(Stage1Began(state.b1, self.b2, bits, bits - state.bits_left, state.base_b1))
         self.recovery.reset_failure_streak()
         while state.bits_left:
             self.checkpointer.check_stop()
-            state = self._advance(state, exponent, block, stretches)
+            state = self._advance(state, exponent, block, intervals)
         return state
 
-    def _advance(self, state: State, exponent: mpz, block: int, stretches: schedule.CheckIntervals) -> State:
-        """Run blocks until a check is due. Returns the new state, saved, or the old one if the check fails."""
-        recovery, bits, padded = self.recovery, exponent.bit_length(), stretches.total
-        start, odd_bits = padded - state.bits_left, state.bits_left % block
+    def _advance(self, state: State, exponent: mpz, block: int, intervals: schedule.CheckIntervals) -> State:
+        """Run to the next check. Save and return the new state, or return the old one if the check fails."""
+        recovery, bits, padded = self.recovery, exponent.bit_length(), intervals.total
+        start, short_block = padded - state.bits_left, state.bits_left % block
 
         def run_block(k: int, times: int) -> None:
             recovery.workspace.run_block(exponent[padded - k - times : padded - k])
 
-        recovery.workspace.begin(state.x, state.base, odd_bits or block)  # a short block has a check of its own
-        k, iteration_time = stretches.run(start, start + odd_bits if odd_bits else padded, block, run_block)
+        recovery.workspace.begin(state.x, state.base, short_block or block)  # a short block has a check of its own
+        k, iteration_time = intervals.run(start, start + short_block if short_block else padded, block, run_block)
         left, squared = padded - k, time.monotonic()
 
         if (x := recovery.workspace.verify()) is None:
             recovery.failed(bits - left, bits - state.bits_left)
             return state
         recovery.passed(bits - left)
-        stretches.checks_passed += 1
+        intervals.checks_passed += 1
         state = replace(state, bits_left=left, x=x, words=recovery.words, errors=recovery.errors)
         if not left:
             state = replace(state, base_b1=0, base=None)

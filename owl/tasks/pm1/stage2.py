@@ -1,8 +1,8 @@
-"""Stage 2, from one check to the next.
+"""Runs stage 2, with its checks and saves. The arithmetic is in `sweep.py`.
 
-No cheap identity covers the product of the terms, but an error in it can only lose a factor, never invent one. So each
-stretch between checks has a product of its own, and the saved product takes that in by a multiplication done twice.
-Nothing of the pool is saved: it is soon set up again from x, under whatever plan then fits."""
+No cheap identity checks the product of the terms, but an error in it can only lose a factor, never invent one. To limit
+the loss, each interval between checks has a product of its own, which is then multiplied into the saved product twice
+and compared. The bank is not saved: it is quickly set up again from x, under any plan that fits."""
 
 import math
 import time
@@ -26,7 +26,7 @@ from owl.tasks.pm1.polynomial import PolynomialSweep
 from owl.tasks.pm1.state import State
 from owl.tasks.pm1.sweep import PRODUCT, Span, Sweep
 
-RETREAT = 0.7  # the share of a failed allocation to plan with next
+_RETRY_SHARE = 0.7  # after a failed allocation, plan again with this share of its size
 _PROGRESS_SECONDS = 0.2
 # Up to here P-1 may find every factor of M at once, which makes the product 0. Above, a product of 0 is an error.
 _TINY_EXPONENT = 1000
@@ -42,6 +42,7 @@ def plan_notice(plan: Plan, low: int, high: int) -> Notice:
 
 
 def set_up(bank: SpectrumBank, plan: Plan, span: Span, check_stop: Callable[[], None]) -> Sweep:
+    """Fill the bank for the plan's method, and return its sweep."""
     if isinstance(plan, Polynomial):
         return PolynomialSweep(bank, plan, span, check_stop)
     assert isinstance(plan, Pairing)
@@ -50,39 +51,44 @@ def set_up(bank: SpectrumBank, plan: Plan, span: Span, check_stop: Callable[[], 
 
 @dataclass
 class Stage2:
+    """Takes a state from `State.for_stage_2` up to B2."""
+
     exponent: int
     state: State
     b2: int
-    plan: Plan  # the last that was reported
+    plan: Plan  # the one that was last logged
     method: Method | None
     banks: BankFactory
     checkpointer: Checkpointer[State]
-    is_dropped: Callable[[], bool]
-    above: int = 0
-    most_bytes: float = math.inf
+    is_cancelled: Callable[[], bool]
+    above: int = 0  # the bank's FFT must be longer than this
+    max_bytes: float = math.inf
     checks_passed: int = 0
 
     def run(self) -> State:
-        """The state that covers B2, unless it is dropped on the way."""
+        """Return the state that reaches B2, or the latest one if `is_cancelled()` becomes true."""
         with closing(Recovery(self._open, lambda bank: bank, self.checkpointer.report)) as recovery:
             recovery.earlier_errors = self.state.errors
-            while self._goes_on():
+            while self._should_continue():
                 self._sweep(recovery)
         return self.state
 
-    def _goes_on(self) -> bool:
-        if self.state.high >= self.b2 or self.is_dropped():
+    def _should_continue(self) -> bool:
+        """Return True if there is more to do. Raises Stopped if a stop was requested."""
+        if self.state.high >= self.b2 or self.is_cancelled():
             return False
         self.checkpointer.check_stop()
         return True
 
     def _open(self, above: int) -> SpectrumBank:
-        with suppress(OutOfMemoryError):  # if no larger size fits the memory, the last one comes again
+        """Plan the rest of stage 2, and open a bank for it. If that fails, plan again with less memory, or by
+        pairing."""
+        with suppress(OutOfMemoryError):  # if no larger FFT fits the memory, keep the present size
             Planner(self.exponent, self.banks, self.method, above)
             self.above = above
         while True:
             self.checkpointer.check_stop()
-            planner = Planner(self.exponent, self.banks, self.method, self.above, self.most_bytes)
+            planner = Planner(self.exponent, self.banks, self.method, self.above, self.max_bytes)
             plan = planner.best(self.state.high, self.b2)
             if plan != self.plan:
                 self.plan = plan
@@ -90,35 +96,35 @@ class Stage2:
             try:
                 return self.banks.bank(self.exponent, plan.slots, plan.filter, self.above)
             except OutOfMemoryError as error:
-                if plan.bytes <= planner.least.bytes:
+                if plan.bytes <= planner.smallest.bytes:
                     raise OutOfMemoryError(
-                        f"not even the least P-1 stage 2 of {self.exponent} can be allocated: {error}. Stage 1 is saved"
+                        f"the smallest P-1 stage 2 of {self.exponent} cannot be allocated: {error}. Stage 1 is saved"
                     ) from error
                 self.checkpointer.report(Notice(f"plans stage 2 again with less memory: {error}"))
-                self.most_bytes = RETREAT * plan.bytes
-            except DeviceError as error:  # the convolution has a kernel of its own, which pairing does without
+                self.max_bytes = _RETRY_SHARE * plan.bytes
+            except DeviceError as error:  # pairing does not need the convolution's kernel
                 if self.method or not plan.filter:
                     raise
                 self.checkpointer.report(Notice(f"plans stage 2 again by pairing: {error}"))
                 self.method = "pairing"
 
     def _sweep(self, recovery: Recovery[SpectrumBank]) -> None:
-        """Set up the pool and go on from the saved state, until the end or a failed check."""
+        """Set up the bank and work on from `state`, until B2, a range that is already covered, or a failed check."""
         report, start = self.checkpointer.report, time.monotonic()
         span = Span(self.state.x, self.state.b1, self.state.high, self.state.end_of_gap(self.b2))
         sweep = set_up(recovery.workspace, self.plan, span, self.checkpointer.check_stop)
         recovery.wait()
         report(Notice(f"P2 set up in {time.monotonic() - start:.2f}s"))
 
-        start = shown = time.monotonic()
+        start = last_progress = time.monotonic()
         for reach in sweep.steps():
-            if self.is_dropped():
+            if self.is_cancelled():
                 return
             if (covered := min(reach, span.high)) <= self.state.high:
                 continue
             now = time.monotonic()
-            if now - shown >= _PROGRESS_SECONDS:
-                shown = now
+            if now - last_progress >= _PROGRESS_SECONDS:
+                last_progress = now
                 report(Progress("P2", covered, self.b2, (now - start) / (covered - self.state.high), recovery.errors))
             if self.checkpointer.stop.requested:
                 report(STOPPING)
@@ -126,15 +132,15 @@ class Stage2:
                 self.checks_passed, recovery.failures
             ):
                 continue
-            if not (self._check(recovery, sweep, covered, start) and self._goes_on()):
+            if not (self._check(recovery, sweep, covered, start) and self._should_continue()):
                 return
             start = time.monotonic()
 
     def _check(self, recovery: Recovery[SpectrumBank], sweep: Sweep, covered: int, start: float) -> bool:
-        """Saves the state that reaches `covered`, if all is well."""
+        """Check the work up to `covered`, which began at the time `start`. If it passes, save it and return True."""
         recovery.wait()
         swept = time.monotonic()
-        # Round-off is all that watches over the terms, so here it fails the check.
+        # Round-off is the only check of the terms, so a high one counts as a failure.
         if (product := self._checked_product(sweep)) is None or not recovery.is_healthy():
             recovery.failed(covered, self.state.high)
             return False
@@ -151,12 +157,13 @@ class Stage2:
         return True
 
     def _checked_product(self, sweep: Sweep) -> mpz | None:
-        bank, spares = sweep.bank, sweep.witnesses()
+        """Return the saved product times this interval's, or None if a check fails."""
+        bank, spares = sweep.bank, sweep.check_slots()
         found, expected = map(bank.read, spares)
         for spare in spares:
             bank.write(spare, self.state.product)
             bank.multiply(spare, spare, [PRODUCT])
         product, again = map(bank.read, spares)
-        # A dead device reads zero, or the same from every slot, and either would pass.
-        dead = self.exponent > _TINY_EXPONENT and (found == 0 or product in (0, found))
-        return product if found == expected and product == again and not dead else None
+        # A dead device gives zero, or the same value from every slot, and either would pass the comparisons.
+        is_dead = self.exponent > _TINY_EXPONENT and (found == 0 or product in (0, found))
+        return product if found == expected and product == again and not is_dead else None

@@ -33,7 +33,7 @@ def test_the_polynomial_gives_the_worked_values():
     span = Span(stage_1(1409, 61), 61, 285, 300)
     sweep = PolynomialSweep(bank, Polynomial(None, stride=30, ring=16), span, lambda: None)
     assert list(sweep.steps()) == [315]
-    h_0, h_4, y_10 = 3, 7, sweep.witnesses()[0]
+    h_0, h_4, y_10 = 3, 7, sweep.check_slots()[0]
     expected = [0xC11A7B3FA9ADEBEB, 0xAE607283055CB749, 0x5FC04BD979599003]
     assert [res64(bank.read(slot)) for slot in (h_0, h_4, y_10)] == expected
 
