@@ -6,12 +6,14 @@ import struct
 import sys
 import zlib
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, ClassVar
 
 from gmpy2 import mpz
 
 from owl.arithmetic import binary
+from owl.gimps.logs import LoggedIterations
 from owl.storage.checkpoints import Checkpoints
 from owl.storage.series import SavefileError as SavefileError
 from owl.storage.series import Series, State
@@ -24,7 +26,7 @@ _OLD_PRP = rf"(?P<p>\d+) (?P<k>\d+) (?P<block>\d+) (?P<res64>{_HEX})"
 _VERSION_13 = r"(?P<crc_in_body>13) N=1\*2\^(?P<p>\d+)-1 k=(?P<k>\d+)"
 _TIME = r"time=(?P<seconds>\d+\.?\d*)"
 
-Header = dict[str, str]
+Fields = dict[str, str]  # of a header, by the names of its pattern's groups
 
 
 @dataclass(frozen=True)
@@ -49,13 +51,16 @@ class LlState:
 
 
 @dataclass(frozen=True)
-class Glance:
+class Header:
+    """The progress that a savefile's first line shows."""
+
     k: int
     seconds: float
     errors: int
 
 
 def words_size(exponent: int) -> int:
+    """Return the bytes that a residue takes as whole 32-bit words."""
     return (exponent + 31) // 32 * 4
 
 
@@ -69,6 +74,7 @@ def crc_of(words: bytes) -> bytes:
 
 
 def to_residue(data: bytes, exponent: int) -> mpz:
+    """Return the little-endian number, or raise SavefileError unless it lies between 0 and 2^p - 1."""
     residue = binary.from_bytes(data)
     if residue == 0 or residue.bit_length() > exponent or residue.bit_count() == exponent:
         raise SavefileError("its residue is zero or too large")
@@ -76,59 +82,89 @@ def to_residue(data: bytes, exponent: int) -> mpz:
 
 
 class _Savefiles(Series[State]):
-    """A line of text, then one residue. Files are numbered by k."""
+    """Files with a line of text and then one residue, numbered by k.
+
+    Only its name vouches for a header's k. Other programs also leave files with no number in their names."""
 
     _HEADERS: ClassVar[tuple[str, ...]]
-    _unnumbered: list[Path]  # where other programs leave one
+    _LOG_MARK: ClassVar[str]
+    _unnumbered: list[Path]
 
     def newest_first(self) -> list[Path]:
         ks = self._numbered()
         for path in filter(Path.exists, self._unnumbered):
-            # A file that does not tell may be the newest, so it comes first and is named.
-            ks[path] = glance.k if (glance := self._glance_at(path)) else sys.maxsize
+            # A file with a damaged header may be the newest, so it comes first, and the log says why it is passed over.
+            ks[path] = int(fields["k"]) if (fields := self._fields_of(path)) else sys.maxsize
         return sorted(ks, key=lambda path: -ks[path])
 
-    def glance(self) -> Glance | None:
-        """What the newest header says. It is quick, for no residue is read."""
-        return next(filter(None, map(self._glance_at, self.newest_first())), None)
+    def read_header(self) -> Header | None:
+        """Return the progress that the headers show, without reading a residue.
 
-    def _glance_at(self, path: Path) -> Glance | None:
+        That is the newest header whose k a file name or the log confirms, or else the oldest that may be right."""
+        oldest = None
+        for path in self.newest_first():
+            if not (fields := self._fields_of(path)) or self._objection(path, fields):
+                continue
+            oldest = _header(fields)
+            if path not in self._unnumbered or self._log.confirms(oldest.k, int(fields.get("res64", "0"), 16)):
+                break
+        return oldest
+
+    @cached_property
+    def _log(self) -> LoggedIterations:
+        return LoggedIterations(self.folder.parent, self.exponent, self._LOG_MARK)
+
+    def _fields_of(self, path: Path) -> Fields | None:
         try:
             with path.open("rb") as file:
-                return _glance(self._read_header(file))
+                return self._read_fields(file)
         except (OSError, SavefileError):
             return None
 
-    def _read_header(self, file: BinaryIO) -> Header:
+    def _read_fields(self, file: BinaryIO) -> Fields:
         line = file.readline(_MAX_HEADER_LENGTH)
         for form in self._HEADERS:
             if match := re.fullmatch(rf"OWL {form}\n", line.decode("ascii", "replace")):
                 return match.groupdict()
         raise SavefileError("its header is damaged or of an unknown version" if line else "it is empty")
 
-    def _read_parts(self, path: Path) -> tuple[Header, bytes]:
+    def _objection(self, path: Path, fields: Fields) -> str | None:
+        """Return why the header cannot be right, or None."""
+        k = int(fields["k"])
+        if int(fields["p"]) != self.exponent:
+            return f"it belongs to the exponent {fields['p']}"
+        if (named := self._number_of(path)) not in (None, k):
+            return f"its header says iteration {k}, and its name {named}"
+        if k >= self.exponent:
+            return f"no test can go on from iteration {k}"
+        if path in self._unnumbered and "res64" in fields:
+            contradiction = self._log.contradiction(k, int(fields["res64"], 16))
+            return contradiction and f"its header says iteration {k}, but {contradiction}"
+        return None
+
+    def _read_parts(self, path: Path) -> tuple[Fields, bytes]:
+        """Return the header's fields and the bytes of the residue."""
         with path.open("rb") as file:
-            header = self._read_header(file)
-            crc = int.from_bytes(file.read(4), "little") if "crc_in_body" in header else header.get("crc")
+            fields = self._read_fields(file)
+            crc = int.from_bytes(file.read(4), "little") if "crc_in_body" in fields else fields.get("crc")
             words = file.read(words_size(self.exponent))
-        if int(header["p"]) != self.exponent:
-            raise SavefileError(f"it belongs to the exponent {header['p']}")
-        if (named := self._number_of(path)) not in (None, int(header["k"])):  # neither CRC nor check covers k
-            raise SavefileError(f"its header says iteration {header['k']}, and its name {named}")
+        if reason := self._objection(path, fields):
+            raise SavefileError(reason)
         if len(words) < words_size(self.exponent):
             raise SavefileError("it is cut short")
         if crc is not None and int(crc) != zlib.crc32(words):
             raise SavefileError("its CRC is wrong")
-        return header, words
+        return fields, words
 
 
-def _glance(header: Header) -> Glance:
-    return Glance(int(header["k"]), float(header.get("seconds", 0)), int(header.get("errors", 0)))
+def _header(fields: Fields) -> Header:
+    return Header(int(fields["k"]), float(fields.get("seconds", 0)), int(fields.get("errors", 0)))
 
 
 class Savefiles(_Savefiles[PrpState]):
-    """Whoever loads one must still see that its res64 comes out."""
+    """A PRP test's savefiles. The caller must check a loaded state's res64, and its k unless that `is_certain`."""
 
+    _LOG_MARK = "OK"
     _HEADERS = (
         rf"PRP 9 {_OLD_PRP}",
         rf"PRP 10 {_OLD_PRP} (?P<errors>\d+)",
@@ -139,7 +175,16 @@ class Savefiles(_Savefiles[PrpState]):
 
     def __init__(self, folder: Path, exponent: int) -> None:
         super().__init__(folder, exponent, "prp")
-        self._unnumbered = [folder / f"{exponent}{ending}" for ending in ("-unverified.prp", ".owl", "-old.owl")]
+        self._unnumbered = [
+            *(folder / f"{exponent}{ending}" for ending in ("-unverified.prp", ".owl", "-old.owl")),
+            *(folder.parent / f"{exponent}{ending}" for ending in (".owl", "-old.owl", "-prev.owl")),  # gpuowl 6.7
+        ]
+
+    def is_certain(self, state: PrpState) -> bool:
+        """Return True if a numbered file or the log has the state's res64 at the same k."""
+        fields = self._fields_of(self.path(state.k)) or {"k": "-1"}
+        is_numbered = int(fields["k"]) == state.k and int(fields["res64"], 16) == state.res64
+        return is_numbered or self._log.confirms(state.k, state.res64)
 
     def save(self, state: PrpState) -> None:
         header = (
@@ -149,14 +194,17 @@ class Savefiles(_Savefiles[PrpState]):
         self._write(state.k, header.encode(), *crc_and_words(state.check, state.exponent))
 
     def _read(self, path: Path) -> PrpState:
-        header, words = self._read_parts(path)
-        p, at, block = self.exponent, _glance(header), int(header["block"])
-        if not 2 <= block <= MAX_BLOCK or at.k % block or at.k >= p:
+        fields, words = self._read_parts(path)
+        p, at, block = self.exponent, _header(fields), int(fields["block"])
+        if not 2 <= block <= MAX_BLOCK or at.k % block:
             raise SavefileError(f"no test can go on from iteration {at.k} with block {block}")
-        return PrpState(p, at.k, block, to_residue(words, p), int(header["res64"], 16), at.errors, at.seconds)
+        return PrpState(p, at.k, block, to_residue(words, p), int(fields["res64"], 16), at.errors, at.seconds)
 
 
 class LlSavefiles(_Savefiles[LlState]):
+    """An LL test's savefiles. gpuowl's have no number in their names, but their hash covers k."""
+
+    _LOG_MARK = "LL"
     _HEADERS = (
         rf"LL 1 (?P<p>\d+) (?P<k>\d+) 0 (?P<hash>{_HEX})",
         r"LL 1 E=(?P<p>\d+) k=(?P<k>\d+) CRC=(?P<crc>\d+)",
@@ -165,21 +213,23 @@ class LlSavefiles(_Savefiles[LlState]):
 
     def __init__(self, folder: Path, exponent: int) -> None:
         super().__init__(folder, exponent, "ll")
-        self._unnumbered = [folder.parent / str(exponent) / f"{exponent}.ll.owl"]
+        self._unnumbered = [folder.parent / str(exponent) / f"{exponent}{age}.ll.owl" for age in ("", "-old")]
 
     def save(self, state: LlState) -> None:
         header = f"OWL LL 13 N=1*2^{state.exponent}-1 k={state.k} time={state.seconds:.6f}\n"
         self._write(state.k, header.encode(), *crc_and_words(state.residue, state.exponent))
 
     def _read(self, path: Path) -> LlState:
-        header, words = self._read_parts(path)
-        p, at = self.exponent, _glance(header)
+        fields, words = self._read_parts(path)
+        p, at = self.exponent, _header(fields)
         if at.k >= p - 2:
             raise SavefileError(f"no test can go on from iteration {at.k}")
-        if "hash" in header:
+        if "hash" in fields:
             digest = hashlib.blake2b(struct.pack("<II", p, at.k) + words, digest_size=8).digest()
-            if int.from_bytes(digest, "little") != int(header["hash"], 16):
+            if int.from_bytes(digest, "little") != int(fields["hash"], 16):
                 raise SavefileError("its hash is wrong")
+        elif path in self._unnumbered and not self._log.confirms(at.k, int.from_bytes(words[:8], "little")):
+            raise SavefileError(f"nothing confirms its iteration {at.k}; if that is right, rename it {self.path(at.k)}")
         return LlState(p, at.k, to_residue(words, p), at.seconds)
 
 

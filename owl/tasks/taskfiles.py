@@ -70,7 +70,7 @@ def saved_progress(assignment: Assignment) -> Progress | None:
     if not isinstance(assignment, TestAssignment):
         return None
     savefiles, total = (prp_savefiles(p), p) if isinstance(assignment, PrpAssignment) else (ll_savefiles(p), p - 2)
-    saved = savefiles.glance()
+    saved = savefiles.read_header()
     return (
         Progress(kind_of(assignment), saved.k, total, saved.seconds / saved.k, saved.errors)
         if saved and saved.k

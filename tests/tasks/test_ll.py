@@ -109,7 +109,7 @@ def test_iters_is_exact(iters):
 def test_the_run_of_another_program_is_checked_and_carried_on(version, name):
     Path(name).parent.mkdir()
     shutil.copy(DATA / f"ll-{version}.bin", name)
-    assert files().glance().k == 800
+    assert files().read_header().k == 800
     told = Told(P)
     assert_right(run(told=told))
     assert "LL       800 loaded" in told.text
@@ -195,9 +195,9 @@ def test_a_count_of_errors_of_version_1_is_read():
 
 def test_errors_and_time_add_up_over_runs():
     run(device=erring_once_at(50, 0), iters=300)
-    seconds = files().glance().seconds
+    seconds = files().read_header().seconds
     assert_right(run(), errors=1)
-    assert files().glance().seconds > seconds
+    assert files().read_header().seconds > seconds
 
 
 @pytest.mark.parametrize("p", [61, 101], ids=["prime", "composite"])

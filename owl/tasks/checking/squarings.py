@@ -12,10 +12,11 @@ from gmpy2 import mpz
 
 from owl.gimps.savefiles import PrpState
 from owl.tasks import events
-from owl.tasks.checking import schedule
+from owl.tasks.checking import iteration_number, schedule
 from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.checking.gerbicz import Chain, res64
 from owl.tasks.checking.recovery import Recovery
+from owl.tasks.checking.restore import restore
 from owl.tasks.checking.schedule import CheckIntervals, IterationLimit, Options
 
 
@@ -86,23 +87,16 @@ class Squarings:
         self._recovery.needs_reload = False
 
     def _load(self, state: PrpState) -> str | None:
-        """Load a saved state into the device. Return None, or the reason why the state cannot be used.
-
-        A wrong res64 may be the device's fault. The state is blamed only if two engines in turn give the same wrong
-        residue, and show no other sign of an error."""
+        """Load a saved state into the device. Return None, or the reason why the state cannot be used."""
         if state.k >= self._total:
             return f"it lies beyond the {self._total} squarings that are asked for"
-        recovery, last_found = self._recovery, None
-        while (found := self._restore(state)) != state.res64:
-            looks_healthy = found != 0 and recovery.is_healthy()
-            if looks_healthy and found == last_found:
-                return "its residue does not match its header"
-            if not looks_healthy or last_found is not None:
-                recovery.failed(state.k, state.k)
-            else:
-                recovery.reopen()
-            last_found = found
-        self.state, recovery.needs_reload, recovery.earlier_errors = state, False, state.errors
+        recovery = self._recovery
+        if restore(state, recovery, self._base) is None:
+            return "its residue does not match its header"
+        recovery.needs_reload = False
+        if reason := iteration_number.objection(state, self._checkpointer, recovery):
+            return reason
+        self.state, recovery.earlier_errors = state, state.errors
         recovery.reset_failure_streak()
         return None
 
