@@ -4,7 +4,6 @@ Residue type 1 is 3^(C-1) mod C, and type 2 is its square root 3^((C-1) / 2) mod
 mod M, a bit at a time and under the check of P-1's stage 1. The host does the rest. Such a test has no proof."""
 
 import math
-import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -27,6 +26,7 @@ from owl.tasks.checking.confirm import CONFIRM_LIMIT, CONFIRMED
 from owl.tasks.checking.gerbicz import res64
 from owl.tasks.checking.recovery import Recovery, open_engine
 from owl.tasks.checking.schedule import CheckIntervals, IterationLimit, Options
+from owl.tasks.pm1.long_power import LongPower
 from owl.tasks.pm1.powering import Powering
 
 
@@ -100,25 +100,10 @@ def _raise(
     intervals = CheckIntervals("PRP", total, options.check_every, recovery, report, checkpointer.stop)
     report(events.Began("PRP", state.k, total, block, res64(state.x), checkpointer.loaded))
 
-    def run_block(k: int, times: int) -> None:
-        recovery.workspace.run_block(power[total - k - times : total - k])
-
-    while state.k < goal:
-        checkpointer.check_stop()
-        length = min(block - state.k % block, goal - state.k)  # a short block has a check of its own
-        recovery.workspace.begin(state.x, None, length)
-        k, iteration_time = intervals.run(
-            state.k, goal - goal % block if length == block else state.k + length, block, run_block
-        )
-        squared = time.monotonic()
-        if (x := recovery.workspace.verify()) is None:
-            recovery.failed(k, state.k)
-            continue
-        recovery.passed(k)
-        intervals.checks_passed += 1
+    def save(k: int, x: mpz) -> None:
+        nonlocal state
         state = replace(state, k=k, x=x, errors=recovery.errors)
         checkpointer.save(state, k)
-        report(events.Checked("PRP", k, total, res64(x), iteration_time, time.monotonic() - squared, recovery.errors))
-        if k < goal:
-            recovery.move_up_if_needed()
+
+    LongPower(None, power, block, recovery, intervals, checkpointer.check_stop).run(state.k, state.x, goal, save)
     return state

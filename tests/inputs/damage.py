@@ -12,7 +12,7 @@ _TOKENS = [b"\0", b"\n", b"\r", b",", b'"', b"=", b" ", b"-", b".", b"e", b"#", 
 
 
 def spoilt(samples, count):
-    """Bytes flipped, cut out, put in or repeated, and numbers swapped for awkward ones."""
+    """Yield the samples with bytes changed, cut out, put in or repeated, or numbers swapped for awkward ones."""
     chance = random.Random(count)
     for _ in range(count * TIMES):
         data = chance.choice(samples)
@@ -30,7 +30,7 @@ def spoilt(samples, count):
 
 
 def with_each_field_wrong(document):
-    """Every part of a JSON document in turn is left out, or has each of the awkward values."""
+    """Yield a JSON document with each part in turn left out, or set to each of the awkward values."""
     yield from VALUES
     if isinstance(document, dict | list):
         for key in document if isinstance(document, dict) else range(len(document)):

@@ -43,7 +43,7 @@ pytestmark = pytest.mark.usefixtures("folder")
 
 
 def outcome(read, *arguments):
-    """None for a refusal."""
+    """Return what is read, or None if it is refused."""
     try:
         return read(*arguments)
     except OwlError as refusal:
@@ -133,7 +133,7 @@ def test_proof_residues_and_start_files():
         assert start is None or (words(start) == content and 0 < start < oracle.modulus(P))
 
 
-def test_a_cert_comes_out_right_whatever_its_checkpoint_holds_under_a_sound_crc(owl):
+def test_a_cert_comes_out_right_whatever_its_checkpoint_holds_under_a_valid_crc(owl):
     def run(*flags):
         Path("M127.cert").write_bytes(words(5))
         Path("worktodo.txt").write_text("Cert=1,2,127,-1,100")
@@ -143,12 +143,12 @@ def test_a_cert_comes_out_right_whatever_its_checkpoint_holds_under_a_sound_crc(
 
     m = oracle.modulus(P)
     fields = {"exponent": P, "k": 20, "block": 10, "res64": pow(5, 2**20, int(m)) % 2**64, "errors": 0, "seconds": 1.0}
-    sound = {"kind": "cert", "exponent": P, "fields": fields, "residues": ["check"]}
+    valid = {"kind": "cert", "exponent": P, "fields": fields, "residues": ["check"]}
     body, files = words(pow(5, 1 + 2**10, m)), cert.checkpoints(Path("127"), P)
     expected = run()
-    contents = [checkpoint(document, body) for document in with_each_field_wrong(sound)]
+    contents = [checkpoint(document, body) for document in with_each_field_wrong(valid)]
     contents += [
-        checkpoint(sound | {"fields": fields | {"res64": 0}}, other) for other in (words(0), words(m), body[1:])
+        checkpoint(valid | {"fields": fields | {"res64": 0}}, other) for other in (words(0), words(m), body[1:])
     ]
     for content in contents:
         if (state := loaded(files.load, content)) and state.k not in (0, 2**31):
@@ -158,7 +158,7 @@ def test_a_cert_comes_out_right_whatever_its_checkpoint_holds_under_a_sound_crc(
 
 
 @pytest.mark.parametrize("sample", sorted(DATA.glob("pm1/*/*.pm1")), ids=lambda path: path.parent.name)
-def test_p_minus_1_ends_whatever_its_checkpoint_holds_under_a_sound_crc(owl, sample):
+def test_p_minus_1_ends_whatever_its_checkpoint_holds_under_a_valid_crc(owl, sample):
     _, line, body = sample.read_bytes().split(b"\n", 2)
     files = pm1.savefiles(Path("1409"), 1409)
     files.folder.mkdir()
@@ -175,10 +175,10 @@ def test_p_minus_1_ends_whatever_its_checkpoint_holds_under_a_sound_crc(owl, sam
 def test_trial_factoring_takes_no_false_factor_or_place_from_a_checkpoint():
     (goal,) = goals(TfAssignment(100237, None, 19, 20))
     fields = {"bits": 20, "classes": 5, "within": 0, "factors": [601423], "errors": 0, "pace": 0.1}
-    sound = {"kind": "tf20", "exponent": 100237, "fields": fields, "residues": []}
+    valid = {"kind": "tf20", "exponent": 100237, "fields": fields, "residues": []}
     load = goal.checkpoints(Path()).load
-    assert loaded(load, checkpoint(sound, b"")).factors == (601423,)
-    for document in with_each_field_wrong(sound):
+    assert loaded(load, checkpoint(valid, b"")).factors == (601423,)
+    for document in with_each_field_wrong(valid):
         if place := loaded(load, checkpoint(document, b"")):
             assert place.factors in ((), (601423,)) and place.bits == 20 and place.classes in range(960)
 

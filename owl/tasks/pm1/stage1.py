@@ -3,7 +3,6 @@
 A finished x is extended to a higher bound B1' by raising it to the power E(B1') / E(B1)."""
 
 import math
-import time
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -12,10 +11,10 @@ from gmpy2 import mpz
 
 from owl.tasks.checking import schedule
 from owl.tasks.checking.checkpointer import Checkpointer
-from owl.tasks.checking.gerbicz import res64
 from owl.tasks.checking.recovery import Recovery
-from owl.tasks.events import Checked, Stage1Began
+from owl.tasks.events import Stage1Began
 from owl.tasks.pm1 import costs
+from owl.tasks.pm1.long_power import LongPower
 from owl.tasks.pm1.powering import Powering
 from owl.tasks.pm1.state import State
 
@@ -81,34 +80,14 @@ class Stage1:
         intervals = schedule.CheckIntervals("P1", padded, None, self.recovery, report, self.checkpointer.stop)
         report(Stage1Began(state.b1, self.b2, bits, bits - state.bits_left, state.base_b1))
         self.recovery.reset_failure_streak()
-        while state.bits_left:
-            self.checkpointer.check_stop()
-            state = self._advance(state, exponent, block, intervals)
-        return state
 
-    def _advance(self, state: State, exponent: mpz, block: int, intervals: schedule.CheckIntervals) -> State:
-        """Run to the next check. Save and return the new state, or return the old one if the check fails."""
-        recovery, bits, padded = self.recovery, exponent.bit_length(), intervals.total
-        start, short_block = padded - state.bits_left, state.bits_left % block
+        def save(k: int, x: mpz) -> None:
+            nonlocal state
+            state = replace(state, bits_left=bits - k, x=x, words=self.recovery.words, errors=self.recovery.errors)
+            if k == bits:
+                state = replace(state, base_b1=0, base=None)
+            self.checkpointer.save(state, k)
 
-        def run_block(k: int, times: int) -> None:
-            recovery.workspace.run_block(exponent[padded - k - times : padded - k])
-
-        recovery.workspace.begin(state.x, state.base, short_block or block)  # a short block has a check of its own
-        k, iteration_time = intervals.run(start, start + short_block if short_block else padded, block, run_block)
-        left, squared = padded - k, time.monotonic()
-
-        if (x := recovery.workspace.verify()) is None:
-            recovery.failed(bits - left, bits - state.bits_left)
-            return state
-        recovery.passed(bits - left)
-        intervals.checks_passed += 1
-        state = replace(state, bits_left=left, x=x, words=recovery.words, errors=recovery.errors)
-        if not left:
-            state = replace(state, base_b1=0, base=None)
-        self.checkpointer.save(state, bits - left)
-        seconds = time.monotonic() - squared
-        self.checkpointer.report(Checked("P1", bits - left, bits, res64(x), iteration_time, seconds, recovery.errors))
-        if left:
-            recovery.move_up_if_needed()
+        power = LongPower(state.base, exponent, block, self.recovery, intervals, self.checkpointer.check_stop)
+        power.run(bits - state.bits_left, state.x, bits, save)
         return state
