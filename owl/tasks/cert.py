@@ -2,6 +2,7 @@
 
 import hashlib
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from gmpy2 import mpz
@@ -23,6 +24,15 @@ from owl.tasks.checking.schedule import IterationLimit, Options
 from owl.tasks.checking.squarings import Squarings
 
 
+@dataclass(frozen=True)
+class _StartCopy:
+    """The start value with which a Cert began. The names of its fields are part of the checkpoint's format."""
+
+    aid: str
+    squarings: int
+    value: mpz
+
+
 def run_cert(
     assignment: CertAssignment,
     start_file: Path,
@@ -37,13 +47,38 @@ def run_cert(
 
     Call `clean_up` once the result is written."""
     p, total = assignment.exponent, assignment.squarings
-    start, checkpointer = read_start(start_file, p), Checkpointer(checkpoints(folder, p), report, stop)
+    start = _start_value(assignment, start_file, folder, report)
+    checkpointer = Checkpointer(checkpoints(folder, p), report, stop)
     with closing(open_engine(p, source, Chain, report)) as recovery:
         final = Squarings("Cert", start, total, options, recovery, checkpointer).run()
         if isinstance(final, IterationLimit):
             return final
         digest = hashlib.sha3_256(to_bytes(final, p)).digest()
         return CertResult(p, digest[::-1].hex(), total, recovery.words, recovery.errors)
+
+
+def _start_value(assignment: CertAssignment, start_file: Path, folder: Path, report: events.Report) -> mpz:
+    """Return the value that the start file held when this assignment began.
+
+    That file has no checksum, so the first run keeps a copy that has one. Only an assignment ID can tell a damaged file
+    from that of another Cert, so a line without one gets no copy."""
+    p, copies = assignment.exponent, _start_copies(folder, assignment.exponent)
+    copy = copies.newest()
+    if copy and (copy.aid, copy.squarings) == (assignment.aid, assignment.squarings):
+        with suppress(OwlError):
+            if read_start(start_file, p) == copy.value:
+                return copy.value
+        report(events.Notice(f"its start value {start_file} has changed since the Cert began; owl uses its own copy"))
+        return copy.value
+    value = read_start(start_file, p)
+    if assignment.aid:
+        with suppress(OSError):  # a full disk does not stop the work
+            copies.save(_StartCopy(assignment.aid, assignment.squarings, value))
+    return value
+
+
+def _start_copies(folder: Path, exponent: int) -> Checkpoints[_StartCopy]:
+    return Checkpoints(folder, exponent, "certstart", _StartCopy, lambda copy: copy.value != 0)
 
 
 def read_start(path: Path, exponent: int) -> mpz:
@@ -65,11 +100,17 @@ def checkpoints(folder: Path, exponent: int) -> Checkpoints[PrpState]:
     return prp_checkpoints(folder, exponent, "cert")
 
 
+def remove_savefiles(folder: Path, exponent: int) -> None:
+    """Delete the checkpoints and the copy of the start value."""
+    checkpoints(folder, exponent).remove()
+    _start_copies(folder, exponent).remove()
+
+
 def clean_up(exponent: int, start_file: Path, folder: Path) -> None:
     """Delete the start file and the savefiles of a finished Cert. It is safe to repeat.
 
     The start file goes first, because AutoPrimeNet would reuse it for the next Cert of this exponent."""
     start_file.unlink(missing_ok=True)
-    checkpoints(folder, exponent).remove()
+    remove_savefiles(folder, exponent)
     with suppress(OSError):  # unless it is empty
         folder.rmdir()

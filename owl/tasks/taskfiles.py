@@ -108,7 +108,7 @@ def tidy(assignment: Assignment, result: Result | None, settings: Settings) -> N
     if isinstance(assignment, TfAssignment):
         tf.clean_up(folder_of(p), assignment)
     elif isinstance(assignment, CertAssignment):
-        cert.checkpoints(folder_of(p), p).remove()
+        cert.remove_savefiles(folder_of(p), p)
     elif settings.cleanup and not is_prime(result):
         if isinstance(assignment, PrpAssignment):
             shutil.rmtree(folder_of(p), ignore_errors=True)

@@ -12,10 +12,11 @@ from owl.stop import Stopped
 from owl.tasks import cert
 from owl.tasks.checking.schedule import Options
 from tests import oracle
+from tests.conftest import results
 from tests.faults import FaultyDevice, flip
 from tests.tasks.kit import DAMAGES, Told, fail_writes, faulty_at_each_step, progress_of, skip_syncs
 
-P = 1277
+P, AID = 1277, "A" * 32
 START = random.Random(1).getrandbits(P)
 START_FILE, FOLDER = Path("start.cert"), Path("states")
 
@@ -25,11 +26,11 @@ def _quick(folder, monkeypatch):
     skip_syncs(monkeypatch)
 
 
-def run(squarings, start=START, p=P, device=None, told=None, **options):
+def run(squarings, start=START, p=P, device=None, told=None, aid=None, **options):
     if start is not None:
         START_FILE.write_bytes(int(start).to_bytes((p + 7) // 8, "little"))
     told, options = told or Told(p), Options(**{"block": 10, "check_every": 20} | options)
-    assignment = CertAssignment(p, None, squarings)
+    assignment = CertAssignment(p, aid, squarings)
     return cert.run_cert(assignment, START_FILE, options, device or FaultyDevice(), FOLDER, told, told.stop)
 
 
@@ -77,9 +78,9 @@ def test_a_fault_at_any_step(damage, resumed):
             run(45, iters=20)
         return run(45, device=device)
 
-    results = [attempt(device) for device in faulty_at_each_step(attempt, damage)]
-    assert {result.sha3 for result in results} == {true_hash(45)}
-    assert any(result.errors for result in results)
+    outcomes = [attempt(device) for device in faulty_at_each_step(attempt, damage)]
+    assert {result.sha3 for result in outcomes} == {true_hash(45)}
+    assert any(result.errors for result in outcomes)
 
 
 @pytest.mark.parametrize("fault", [lambda *step: 0, lambda *step: 1, lambda *step: flip(step[2])])
@@ -117,13 +118,41 @@ def test_the_checkpoints_of_another_cert_are_passed_over(squarings, start):
     assert (result.sha3, result.errors) == (true_hash(squarings, start), 0)
 
 
+@pytest.mark.parametrize(
+    "damage", [lambda data: bytes([data[0] ^ 1]) + data[1:], lambda data: data[:50]], ids=["bit", "cut"]
+)
+def test_a_start_file_that_is_damaged_between_runs_changes_nothing(owl, damage):
+    Path("worktodo.txt").write_text(f"Cert={AID},1,2,{P},-1,300\n")
+    start_file, data = Path(f"M{P}.cert"), START.to_bytes(160, "little")
+    start_file.write_bytes(data)
+    dying = FaultyDevice(lambda device, *step: 0 if device.counts["square"] > 150 else None)
+    assert owl("-block", 10, "-log", 100, device=dying).status != 0
+    start_file.write_bytes(damage(data))
+    out = owl().out
+    assert "has changed since the Cert began" in out
+    assert "100 loaded" in out
+    assert [result["sha3-hash"] for result in results()] == [true_hash(300)]
+    assert not list(Path().rglob("*.cert*"))
+
+
+def test_another_assignment_does_not_use_the_copy_of_the_start_value():
+    run(300, aid=AID, iters=200)
+    assert run(300, START + 1, aid="B" * 32).sha3 == true_hash(300, START + 1)
+
+
+def test_a_copy_of_the_start_value_of_version_1_is_read():
+    FOLDER.mkdir()
+    shutil.copy(oracle.DATA / "checkpoints/certstart-1.bin", FOLDER / "1277-000000001.certstart")
+    assert run(300, 54321, aid=AID).sha3 == true_hash(300, 12345)
+
+
 def test_a_full_disk_does_not_stop_it(monkeypatch):
     fail_writes(monkeypatch, lambda path: True)
-    assert run(100).sha3 == true_hash(100)
+    assert run(100, aid=AID).sha3 == true_hash(100)
 
 
 def test_clean_up_leaves_nothing_and_may_be_repeated(folder):
-    run(100)
+    run(100, aid=AID)
     for _ in range(2):
         cert.clean_up(P, START_FILE, FOLDER)
     assert list(folder.iterdir()) == []
