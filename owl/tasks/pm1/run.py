@@ -13,17 +13,18 @@ from pathlib import Path
 
 from owl.arithmetic.engine import EngineFactory, Feature
 from owl.arithmetic.spectrum_bank import BankFactory
-from owl.errors import OutOfMemoryError
+from owl.errors import OutOfMemoryError, OwlError
 from owl.gimps.assignments import Pm1Assignment
 from owl.gimps.results import Pm1Result
 from owl.stop import Stop
 from owl.tasks.checking import schedule
 from owl.tasks.checking.checkpointer import Checkpointer
-from owl.tasks.checking.recovery import open_engine
+from owl.tasks.checking.recovery import MAX_FAILURES, open_engine
 from owl.tasks.events import Notice, Report
 from owl.tasks.formatting import rough_duration
 from owl.tasks.pm1 import bounds, factors, stage1, stage2
 from owl.tasks.pm1.bounds import Pm1Options
+from owl.tasks.pm1.host_check import CheckingCheckpointer, HostMemoryError
 from owl.tasks.pm1.planner import Planner
 from owl.tasks.pm1.powering import Powering
 from owl.tasks.pm1.probability import chance
@@ -48,14 +49,21 @@ def run_pm1(
     """Run P-1 until it is done with the device, and return a future of the result, whose last GCD may still be running.
 
     Returns None if an optional P-1 is left out. On a stop, it saves and raises Stopped."""
-    checkpointer = Checkpointer(savefiles(folder, assignment.exponent), report, stop)
-    try:
-        return _run(assignment, options, source, banks, checkpointer)
-    except OutOfMemoryError as error:
-        if not options.optional:
-            raise
-        report(Notice(f"P-1 is left out: {error}"))
-        return None
+    failures = 0
+    while True:
+        checkpointer = CheckingCheckpointer(savefiles(folder, assignment.exponent), report, stop)
+        try:
+            return _run(assignment, options, source, banks, checkpointer)
+        except HostMemoryError as error:
+            failures += 1
+            if failures == MAX_FAILURES:
+                raise OwlError(f"{error} {failures} times, so that memory is faulty. Savefiles are kept") from error
+            report(Notice(f"P-1 goes back to its last savefile: {error}"))
+        except OutOfMemoryError as error:
+            if not options.optional:
+                raise
+            report(Notice(f"P-1 is left out: {error}"))
+            return None
 
 
 def _run(
