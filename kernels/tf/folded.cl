@@ -16,17 +16,18 @@ typedef struct {
   uint inverse;
 } Modulus;
 
-// A sum mod B^3, which is low + odd * B + top * B^2. Products then land on whole pairs of registers.
+// A sum mod B^3, which is low + odd * B + top * B^2. In this form each product fills a whole pair of registers.
 typedef struct {
   ulong low, odd;
   uint top;
 } Sum;
 
+// x / R, as a float
 INLINE float size(const Number x) { return funnel(x.limb[2], x.limb[1], 96 - BITS) * (ULP / (1u << (96 - BITS))); }
 
 INLINE Modulus modulus(const Number q) {
   const uint inverse = negated_inverse(q.limb[0]);
-  const Number by_b = lowered((Long){small(1), 0}, q, inverse), by_b2 = lowered((Long){by_b, 0}, q, inverse);
+  const Number by_b = divide_by_b((Long){small(1), 0}, q, inverse), by_b2 = divide_by_b((Long){by_b, 0}, q, inverse);
   return (Modulus){q, by_b, by_b2, size(q), size(by_b), size(by_b2), inverse};
 }
 
@@ -34,7 +35,7 @@ INLINE Modulus modulus(const Number q) {
 INLINE Number power_of_two(const uint bits, const Modulus n) {
   Number x;
   FOR(i, 3) x.limb[i] = bits < 32 ? n.by_b2.limb[i] : bits < 64 ? n.by_b.limb[i] : !i;
-  return lowered((Long){shifted(x, bits % 32), funnel(0, x.limb[2], bits % 32)}, n.q, n.inverse);
+  return divide_by_b((Long){shifted(x, bits % 32), funnel(0, x.limb[2], bits % 32)}, n.q, n.inverse);
 }
 
 // s + a * b + c * d * B^2
@@ -54,7 +55,7 @@ INLINE Sum plus_even(Sum s, const uint a, const uint b, const uint c, const uint
 
 // s + a * y
 INLINE Sum plus_row(Sum s, const uint a, const Number y) {
-#if PTX  // given a mad.wide, ptxas takes the addition out again
+#if PTX  // given a mad.wide, ptxas splits the addition off again
   __asm__("{.reg .u32 l, h; mov.b64 {l, h}, %0; mad.lo.cc.u32 l, %1, %2, l; madc.hi.u32 h, %1, %2, h;"
           " mov.b64 %0, {l, h};}"
           : "+l"(s.odd)
@@ -65,7 +66,7 @@ INLINE Sum plus_row(Sum s, const uint a, const Number y) {
   return plus_even(s, a, y.limb[0], a, y.limb[2]);
 }
 
-// x^2 / R mod q. x is a square, or else is one of at most 3.01q that a window has shifted.
+// x^2 / R mod q. x is a result of this function; if `is_shifted`, one of at most 3.01q times a window's doublings.
 INLINE Number square(const Number x, const Modulus n, const bool is_shifted) {
   const uint x0 = x.limb[0], x1 = x.limb[1], x2 = x.limb[2];
   const ulong first = product(x0, x0), second = product(x0, funnel(x1, 0, 1));

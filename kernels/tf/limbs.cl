@@ -1,7 +1,7 @@
-// Numbers of LIMBS limbs in base B = 2^32, least first, and Montgomery's division by B. The host joins the files of
-// this folder into one program, this one first, and sets the form with -D flags (see owl/gpu/tf/forms.py).
+// Numbers of LIMBS limbs in base B = 2^32, lowest first, and Montgomery's division by B. The host joins the files of
+// this folder into one program, this one first, and chooses the variant with -D flags (see owl/gpu/tf/forms.py).
 #define FOR(i, n) _Pragma("unroll") for (int i = 0; i < (n); ++i)
-#define ROLLED _Pragma("unroll 1")
+#define NO_UNROLL _Pragma("unroll 1")
 #define INLINE static inline __attribute__((always_inline))
 
 typedef struct {
@@ -11,7 +11,7 @@ typedef struct {
 INLINE uint high(const ulong x) { return x >> 32; }
 
 INLINE ulong product(const uint a, const uint b) {
-#if PTX  // compilers lose sight of the factors' length, where those are halves of a ulong
+#if PTX  // compilers multiply 64 x 64 bits if the factors are halves of a ulong
   ulong result;
   __asm__("mul.wide.u32 %0, %1, %2;" : "=l"(result) : "r"(a), "r"(b));
   return result;
@@ -20,7 +20,7 @@ INLINE ulong product(const uint a, const uint b) {
 #endif
 }
 
-// The limb that `upper` becomes when a number moves up by fewer than 32 bits.
+// The high limb of (upper, lower) << bits, for bits < 32.
 INLINE uint funnel(const uint upper, const uint lower, const uint bits) {
 #if PTX
   uint limb;
@@ -74,7 +74,7 @@ INLINE uint negated_inverse(const uint q) {
 }
 
 // x / B mod q. A multiple of q clears the low limb, so the result is at most q above the quotient.
-INLINE Number lowered(Long x, const Number q, const uint inverse) {
+INLINE Number divide_by_b(Long x, const Number q, const uint inverse) {
   x = plus_multiple(x, x.low.limb[0] * inverse, q);
   Number y;
   FOR(i, LIMBS - 1) y.limb[i] = x.low.limb[i + 1];

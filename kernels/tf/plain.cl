@@ -11,7 +11,7 @@ INLINE Modulus modulus(const Number q) { return (Modulus){q, negated_inverse(q.l
 // 2^bits / R mod q, for 2^bits < R
 INLINE Number power_of_two(const uint bits, const Modulus n) {
   Number x = small(1u << bits % 32);
-  for (uint i = bits / 32; i < LIMBS; ++i) x = lowered((Long){x, 0}, n.q, n.inverse);
+  for (uint i = bits / 32; i < LIMBS; ++i) x = divide_by_b((Long){x, 0}, n.q, n.inverse);
   return x;
 }
 
@@ -21,7 +21,7 @@ INLINE Number square(const Number x, const Modulus n, const bool is_shifted) {
   FOR(i, LIMBS) {
     Number row;  // limb i and twice the limbs above it, so that each product of two limbs is taken once
     FOR(j, LIMBS) row.limb[j] = j < i ? 0 : j == i ? x.limb[j] : funnel(x.limb[j], j > i + 1 ? x.limb[j - 1] : 0, 1);
-    y = lowered(plus_multiple((Long){y, 0}, x.limb[i], row), n.q, n.inverse);
+    y = divide_by_b(plus_multiple((Long){y, 0}, x.limb[i], row), n.q, n.inverse);
   }
   return y;
 }

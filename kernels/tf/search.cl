@@ -1,58 +1,59 @@
 // Sieves a tile, shares its survivors evenly among the threads, and raises 2 to a power mod each. While one group
 // waits for the sieve's tables and local memory, the others on the same core multiply.
-#define BUNCH 16  // threads whose counts are summed together
+#define COUNT_GROUP 16  // threads whose counts are summed together
 
-// How to come to 2^(1 - p), which is 2 if q is a factor: from 2^start / R, so many squarings, each followed by a
-// doubling if the next bit of `doublings` says so, from the top; and a last squaring. See owl/gpu/tf/tables.py.
+// The steps to 2^(1 - p), which is 2 if q is a factor. Start from 2^start / R, and square `squarings` times, doubling
+// after each if the next bit of `doublings`, from the top, is set. Then square once more. See owl/gpu/tf/tables.py.
 typedef struct {
   uint start, squarings, doublings;
 } Ladder;
 
-// The low limb of 2^(1 - p) mod q plus up to 7q. The compiler drops what the other limbs would take. Where the width
-// leaves room, the doublings of WINDOW squarings are put off, and done as one shift.
+// Returns the low limb of (2^(1 - p) mod q) + i * q, for some i < 8. The compiler drops the work for the other limbs.
+// Where the width leaves room, the doublings of WINDOW squarings are postponed, and done as one shift.
 INLINE uint power(const Ladder ladder, const Modulus n) {
   Number x = power_of_two(ladder.start, n);
   uint doublings = ladder.doublings;
-  ROLLED for (uint left = ladder.squarings % WINDOW; left; --left, doublings <<= 1)
+  NO_UNROLL for (uint left = ladder.squarings % WINDOW; left; --left, doublings <<= 1)
     x = shifted(square(x, n, true), doublings >> 31);
-  ROLLED for (uint left = ladder.squarings / WINDOW; left; --left, doublings <<= WINDOW) {
+  NO_UNROLL for (uint left = ladder.squarings / WINDOW; left; --left, doublings <<= WINDOW) {
     FOR(i, WINDOW) x = square(x, n, i == 0);
     x = shifted(x, doublings >> (32 - WINDOW));
   }
   return square(x, n, true).limb[0];
 }
 
-// A place among the survivors: `alive` has those of that word which are still to come.
+// A position among the survivors. `alive` has a bit for each one in that word that has not been visited.
 typedef struct {
   uint word, alive;
 } Cursor;
 
+// Returns the number of survivors, and stores the count of each thread and of each COUNT_GROUP of threads.
 // Thread t counts words [t * ROWS, (t + 1) * ROWS). ROWS is odd, so that neighbours read different banks.
-INLINE uint count_survivors(local const uint *tile, local ushort *by_thread, local uint *by_bunch) {
+INLINE uint count_survivors(local const uint *tile, local ushort *by_thread, local uint *by_group) {
   const uint me = get_local_id(0);
   uint sum = 0;
   for (uint i = 0; i < ROWS; ++i) sum += popcount(~tile[me * ROWS + i]);
   by_thread[me] = sum;
   barrier(CLK_LOCAL_MEM_FENCE);
-  if (me < THREADS / BUNCH) {
+  if (me < THREADS / COUNT_GROUP) {
     sum = 0;
-    for (uint i = 0; i < BUNCH; ++i) sum += by_thread[me * BUNCH + i];
-    by_bunch[me] = sum;
+    for (uint i = 0; i < COUNT_GROUP; ++i) sum += by_thread[me * COUNT_GROUP + i];
+    by_group[me] = sum;
   }
   barrier(CLK_LOCAL_MEM_FENCE);
   sum = 0;
-  for (uint i = 0; i < THREADS / BUNCH; ++i) sum += by_bunch[i];
+  for (uint i = 0; i < THREADS / COUNT_GROUP; ++i) sum += by_group[i];
   return sum;
 }
 
-// Before the survivor of that rank, which must exist.
-INLINE Cursor seek(local const uint *tile, local const ushort *by_thread, local const uint *by_bunch, uint rank) {
+// Returns a cursor from which `next_survivor` gives survivor number `rank`, which must exist.
+INLINE Cursor seek(local const uint *tile, local const ushort *by_thread, local const uint *by_group, uint rank) {
   uint at = 0;
-  while (rank >= by_bunch[at]) rank -= by_bunch[at++];
-  for (at *= BUNCH; rank >= by_thread[at];) rank -= by_thread[at++];
+  while (rank >= by_group[at]) rank -= by_group[at++];
+  for (at *= COUNT_GROUP; rank >= by_thread[at];) rank -= by_thread[at++];
   for (at *= ROWS; rank >= popcount(~tile[at]);) rank -= popcount(~tile[at++]);
   Cursor cursor = {at, ~tile[at]};
-  ROLLED while (rank--) cursor.alive ^= 0x80000000u >> clz(cursor.alive);
+  NO_UNROLL while (rank--) cursor.alive ^= 0x80000000u >> clz(cursor.alive);
   return cursor;
 }
 
@@ -63,17 +64,17 @@ INLINE uint next_survivor(local const uint *tile, Cursor *cursor) {
   return cursor->word * 32 + bit;
 }
 
-// Each strip takes so many tiles. Its tally gets the candidates sieved and the survivors tested.
+// Sieves and tests `tiles` tiles of each strip. A strip's two tallies count the candidates sieved and those tested.
 //
-// A factor's power is 2 + i * q with i < 8, so its mark (power - 2) / q mod B is i. Any other mark is as good as
-// random. All candidates with a mark up to `most_mark` are hits, which the host checks: they show that the very path
-// which a factor would take is sound. A hit is its strip, its j and its power.
+// A factor's power is 2 + i * q with i < 8, so its mark (power - 2) / q mod B is i. Any other mark is in effect
+// random. All candidates with a mark up to `max_mark` are hits, which the host checks: they test the same code that
+// would report a factor. A hit is stored as its strip, its j and its power.
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void search(
     const uint first_strip, const uint tiles, global const Strip *strips, const ulong step,
     global const Prime *primes, global const uint *roots, const uint shared, const uint repeating, const uint count,
-    const uint start, const uint squarings, const uint doublings, const uint most_mark, const uint most_hits,
+    const uint start, const uint squarings, const uint doublings, const uint max_mark, const uint max_hits,
     global Outcome *outcome, global uint *tallies, global uint *hits) {
-  local uint tile[TILE_WORDS + SPARE_WORDS], by_bunch[THREADS / BUNCH];
+  local uint tile[TILE_WORDS + SPARE_WORDS], by_group[THREADS / COUNT_GROUP];
   local ushort by_thread[THREADS];
   const uint me = get_local_id(0), group = get_group_id(0), s = group / tiles;
   const uint first = (group - s * tiles) * TILE_BITS;
@@ -81,7 +82,7 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void search(
   const uint length = min(sub_sat(strip.w, first), TILE_BITS);
 
   sieve(tile, first, length, primes, roots + s * count, shared, repeating, count);
-  const uint survivors = count_survivors(tile, by_thread, by_bunch), share = (survivors + THREADS - 1) / THREADS;
+  const uint survivors = count_survivors(tile, by_thread, by_group), share = (survivors + THREADS - 1) / THREADS;
   if (me == 0) {
     atomic_add(tallies + 2 * (first_strip + s), length);
     atomic_add(tallies + 2 * (first_strip + s) + 1, survivors);
@@ -91,14 +92,14 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void search(
   const uint q_limbs[] = {strip.x, strip.y, strip.z}, step_limbs[] = {step, high(step), 0};
   Number base, stride;
   FOR(i, LIMBS) base.limb[i] = q_limbs[i], stride.limb[i] = step_limbs[i];
-  Cursor cursor = seek(tile, by_thread, by_bunch, me * share);
+  Cursor cursor = seek(tile, by_thread, by_group, me * share);
   for (uint left = min(share, survivors - me * share); left; --left) {
     const uint j = first + next_survivor(tile, &cursor);
     const Modulus n = modulus(plus_multiple((Long){base, 0}, j, stride).low);
     const uint x = power((Ladder){start, squarings, doublings}, n);
-    if ((2 - x) * n.inverse <= most_mark) {
+    if ((2 - x) * n.inverse <= max_mark) {
       const uint slot = atomic_inc(&outcome->hits);
-      if (slot < most_hits) vstore3((uint3)(first_strip + s, j, x), slot, hits);
+      if (slot < max_hits) vstore3((uint3)(first_strip + s, j, x), slot, hits);
     }
   }
 }

@@ -7,37 +7,37 @@
 #define TINY 13  // the primes from 13 to 61, which hit most words
 #define TEAM 32  // threads that share a prime with many hits in a tile
 
-typedef uint4 Strip;  // the three limbs of its first candidate; how many it has
-typedef uint2 Prime;  // -l, for the multiplier cannot subtract; 2^32 / l rounded down
+typedef uint4 Strip;  // the three limbs of its first candidate; the number of candidates
+typedef uint2 Prime;  // -l, as a multiply-add cannot subtract; 2^32 / l rounded down
 
 typedef struct {
   uint hits, faults;
 } Outcome;
 
-// Where prime i meets strip s: the greatest j < 2^32 at which it divides q. That is checked, for a damaged table
-// would sieve out as many candidates as a sound one.
+// Finds the root of prime i in strip s: the greatest j < 2^32 at which the prime divides q. Each root is checked here,
+// because a damaged table would remove the usual number of candidates, and so the host could not notice it.
 kernel void find_roots(const uint first_strip, const uint strip_count, global const Strip *strips, const ulong step,
-                       global const Prime *primes, global const uint *by_step, const uint count, global uint *roots,
-                       global Outcome *outcome) {
+                       global const Prime *primes, global const uint *step_inverses, const uint count,
+                       global uint *roots, global Outcome *outcome) {
   const uint me = get_global_id(0), s = me / count, i = me - s * count;
   if (s >= strip_count) return;
   const Strip strip = strips[first_strip + s];
   const uint l = -primes[i].x;
   const ulong q = upsample((uint)(upsample(strip.z, strip.y) % l), strip.x) % l;
-  const uint least = (l - q) * by_step[i] % l, root = least + (~least / l) * l;
+  const uint least = (l - q) * step_inverses[i] % l, root = least + (~least / l) * l;
   roots[me] = root;
   if ((q + root * (step % l)) % l || primes[i].y != UINT_MAX / l) atomic_inc(&outcome->faults);
 }
 
-// The first bit that the prime hits, counted from candidate j of the strip.
+// Returns the distance from candidate j of the strip to the first one from there on that the prime divides.
 INLINE uint first_hit(const Prime prime, const uint root, const uint j) {
   const uint ahead = root - j, rest = ahead + mul_hi(ahead, prime.y) * prime.x;
   return min(rest, rest + prime.x);
 }
 
-// Starts each word from the tiny primes' patterns. Bits past the tile's length count as sieved out.
-INLINE void lay_patterns(local uint *tile, const uint start, const uint length, global const Prime *primes,
-                         global const uint *roots) {
+// Initialises each word with the hits of the tiny primes. Bits past the tile's length count as sieved out.
+INLINE void sieve_tiny_primes(local uint *tile, const uint start, const uint length, global const Prime *primes,
+                              global const uint *roots) {
   const uint tiny[TINY] = {13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61};
   const uint me = get_local_id(0);
   uint hit[TINY];
@@ -55,33 +55,33 @@ INLINE void lay_patterns(local uint *tile, const uint start, const uint length, 
   for (; word < TILE_WORDS + (PTX ? 0 : SPARE_WORDS); word += THREADS) tile[word] = ~0u;
 }
 
-// A hit past the tile lands in the spare words after it, which costs less than a branch.
-INLINE void strike(local uint *tile, const uint hit) {
+// Sets a hit's bit. A hit past the tile lands in the spare words after it, which costs less than a branch.
+INLINE void cross_out(local uint *tile, const uint hit) {
   atomic_or(tile + min(hit / 32, TILE_WORDS + (uint)get_local_id(0) % SPARE_WORDS), 1u << hit % 32);
 }
 
-// With primes 4i to 4i + 3.
-INLINE void strike_four(local uint *tile, const uint start, const uint length, global const Prime *primes,
-                        global const uint *roots, const uint i, const bool may_repeat) {
+// Crosses out the multiples of primes 4i to 4i + 3.
+INLINE void cross_out_four(local uint *tile, const uint start, const uint length, global const Prime *primes,
+                           global const uint *roots, const uint i, const bool may_repeat) {
   const uint8 pairs = ((global const uint8 *)primes)[i];
   const uint4 root = ((global const uint4 *)roots)[i];
   uint4 hit = {first_hit(pairs.s01, root.s0, start), first_hit(pairs.s23, root.s1, start),
                first_hit(pairs.s45, root.s2, start), first_hit(pairs.s67, root.s3, start)};
   do {
-    strike(tile, hit.s0), strike(tile, hit.s1), strike(tile, hit.s2), strike(tile, hit.s3);
+    cross_out(tile, hit.s0), cross_out(tile, hit.s1), cross_out(tile, hit.s2), cross_out(tile, hit.s3);
     hit -= pairs.even;
   } while (may_repeat && min(min(hit.s0, hit.s1), min(hit.s2, hit.s3)) < length);
 }
 
-// Primes [TINY, shared) go to teams, and the rest to single threads. Those from `repeating` on are above TILE_BITS.
-// All three counts are multiples of 4.
+// Sieves a tile. Primes [TINY, shared) go to teams, and the rest to single threads. Those from `repeating` on are above
+// TILE_BITS, and so hit at most once. All three counts are multiples of 4.
 INLINE void sieve(local uint *tile, const uint start, const uint length, global const Prime *primes,
                   global const uint *roots, const uint shared, const uint repeating, const uint count) {
   const uint me = get_local_id(0);
-  lay_patterns(tile, start, length, primes, roots);
+  sieve_tiny_primes(tile, start, length, primes, roots);
   barrier(CLK_LOCAL_MEM_FENCE);
 
-  // A member takes every 32nd hit. Those lie l words apart, at the same bit of each.
+  // Each thread of a team takes every 32nd hit. Those lie l words apart, at the same bit of each.
   for (uint i = TINY + me / TEAM; i < shared; i += THREADS / TEAM) {
     const Prime prime = primes[i];
     const uint hit = first_hit(prime, roots[i], start) - me % TEAM * prime.x, bit = 1u << hit % 32;
@@ -89,7 +89,7 @@ INLINE void sieve(local uint *tile, const uint start, const uint length, global 
       atomic_or((local uint *)((local uchar *)tile + at), bit);
   }
   uint i = shared / 4 + me;
-  for (; i < repeating / 4; i += THREADS) strike_four(tile, start, length, primes, roots, i, true);
-  for (; i < count / 4; i += THREADS) strike_four(tile, start, length, primes, roots, i, false);
+  for (; i < repeating / 4; i += THREADS) cross_out_four(tile, start, length, primes, roots, i, true);
+  for (; i < count / 4; i += THREADS) cross_out_four(tile, start, length, primes, roots, i, false);
   barrier(CLK_LOCAL_MEM_FENCE);
 }

@@ -38,14 +38,15 @@ class Proof:
 
     @property
     def squarings(self) -> int:
-        """Version 1 goes on to a multiple of 2^power."""
+        """The number of squarings that it proves. Version 1 rounds p up to a multiple of 2^power."""
         return self.exponent + (-self.exponent % 2**self.power if self.version == 1 else 0)
 
     def lowered(self, power: int) -> "Proof":
+        """Return the proof of a lower power, which is a prefix of this one."""
         return replace(self, middles=self.middles[:power])
 
     def parts(self) -> list[bytes]:
-        """Of its file."""
+        """Return the bytes of its file, in pieces."""
         number = "/".join(map(str, (self.exponent, *self.factors)))
         header = f"PRP PROOF\nVERSION={self.version}\nHASHSIZE=64\nPOWER={self.power}\nNUMBER=M{number}\n"
         return [header.encode(), *(to_bytes(residue, self.exponent) for residue in (self.final, *self.middles))]
@@ -63,13 +64,13 @@ def md5(parts: list[bytes]) -> str:
 
 
 def exponent_of(path: Path) -> int:
-    """Raises OwlError unless the header and the length of the file are those of a proof."""
+    """Return a proof file's exponent. Raise OwlError unless its header and length are those of a proof."""
     with _opened(path) as (_, number, _, _):
         return number.exponent
 
 
 def load(path: Path) -> Proof:
-    """Raises OwlError, which names the file and the cause."""
+    """Read a proof file. Raise OwlError, with the file's name and the cause, if that fails."""
     with _opened(path) as (file, number, version, power):
         p = number.exponent
         final, *middles = (to_residue(file.read(binary.residue_size(p)), p) for _ in range(power + 1))
@@ -78,6 +79,7 @@ def load(path: Path) -> Proof:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[BinaryIO, PrpAssignment, int, int]]:
+    """Yield the file, positioned after its header, and what `_read_header` returns."""
     try:
         with path.open("rb") as file:
             yield file, *_read_header(file, path.stat().st_size)
@@ -88,7 +90,7 @@ def _opened(path: Path) -> Iterator[tuple[BinaryIO, PrpAssignment, int, int]]:
 
 
 def _read_header(file: BinaryIO, file_size: int) -> tuple[PrpAssignment, int, int]:
-    """The number, the version and the power."""
+    """Return the number that is tested, the version and the power."""
     first = file.readline(MAX_LINE_LENGTH)
     if first == b"PRP PROOF\r\n":
         raise OwlError("its line ends were changed, as by copying it in text mode")

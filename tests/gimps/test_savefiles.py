@@ -37,7 +37,7 @@ def state_at(k, block=100):
         (13, "1277-unverified.prp"),
     ],
 )
-def test_the_run_of_another_program_is_carried_on(owl, folder, savefiles, version, name):
+def test_the_run_of_another_program_is_resumed(owl, folder, savefiles, version, name):
     oracle.write_savefile(folder, P, 400, 400)
     shutil.copy(DATA / f"version-{version}.bin", savefiles.folder / name)
     assert "800 loaded: blockSize 400" in owl("-prp", P).out
@@ -98,10 +98,10 @@ def test_refusals(savefiles, content, reason):
         savefiles.load(Path("file"))
 
 
-def test_a_damaged_byte_is_refused_or_spares_the_residue(savefiles):
-    chance, sound = random.Random(1), oracle.savefile(P, 800, 100)
-    for position in range(len(sound)):
-        Path("file").write_bytes(sound[:position] + chance.randbytes(1) + sound[position + 1 :])
+def test_a_damaged_byte_is_refused_or_leaves_the_residue_intact(savefiles):
+    chance, intact = random.Random(1), oracle.savefile(P, 800, 100)
+    for position in range(len(intact)):
+        Path("file").write_bytes(intact[:position] + chance.randbytes(1) + intact[position + 1 :])
         try:
             state = savefiles.load(Path("file"))
         except SavefileError:

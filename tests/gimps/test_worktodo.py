@@ -18,7 +18,7 @@ def exponents_done():
 
 
 def meanwhile(action):
-    """A device in whose first step another program acts."""
+    """Return a device that calls `action`, in the role of another program, during its first step."""
 
     def fault(device, operation, value):
         if device.steps == 1:
@@ -41,7 +41,7 @@ def test_a_byte_order_mark_before_a_task(owl):
     assert exponents_done() == [101]
 
 
-def test_what_is_not_text_is_named_and_left_alone(owl):
+def test_what_is_not_text_is_reported_and_left_alone(owl):
     content = b"PK\3\4\0\0PRP=1,2,101,-1\r\n"
     WORK.write_bytes(content)
     run = owl()
@@ -50,7 +50,7 @@ def test_what_is_not_text_is_named_and_left_alone(owl):
     assert WORK.read_bytes() == content
 
 
-def test_lines_that_cannot_run_are_named_once_and_stay(owl):
+def test_lines_that_cannot_run_are_reported_once_and_stay(owl):
     bad = 'ECM2=1,2,1277,-1\nPRP=1,2,100,-1\nPRP=1,2,11,-1,"29"\nPRP=1,2,127,-1,99,0,5,1\n'
     WORK.write_text(f"# work\n{bad}101\n103\n")
     run = owl()
@@ -106,7 +106,7 @@ def test_additions_go_to_the_end(owl, queued):
     assert not Path("worktodo.add").exists()
 
 
-def test_additions_that_are_not_text_are_named_once_and_left(owl):
+def test_additions_that_are_not_text_are_reported_once_and_left(owl):
     Path("worktodo.txt").write_text("101\n")
     Path("worktodo.add").write_bytes(b"PK\3\4\0\0\n103\n")
     assert owl().out.count("save the file as UTF-8") == 1

@@ -169,7 +169,7 @@ def test_a_task_s_own_short_carry_is_tested_too(folder, monkeypatch, caplog, is_
 def test_the_driver_is_never_asked_to_fill_a_card_or_for_too_large_a_piece(monkeypatch, total):
     asked, largest = [], min(total // 4, 4 * GB)
     monkeypatch.setattr(cl, "Buffer", lambda context, flags, size: asked.append(size))
-    memory = Memory(None, SimpleNamespace(global_mem_size=total, max_mem_alloc_size=largest), is_own=True)
+    memory = Memory(None, SimpleNamespace(global_mem_size=total, max_mem_alloc_size=largest), is_dedicated=True)
     owners = memory.allocations(), memory.allocations()
     with pytest.raises(OutOfMemoryError, match="in one piece"):
         owners[0].add(largest + 1)

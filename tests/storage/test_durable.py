@@ -1,4 +1,4 @@
-"""Full disks, and files that others hold."""
+"""Full disks, and files that other programs have open."""
 
 import errno
 import itertools

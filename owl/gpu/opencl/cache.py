@@ -1,4 +1,4 @@
-"""Built programs, kept on disk for drivers that do not keep them. A cache that fails only costs a build."""
+"""Caches built programs on disk, for drivers that have no cache. If the cache fails, the program is built again."""
 
 import hashlib
 from collections.abc import Sequence
@@ -16,14 +16,15 @@ FOLDER = user_cache_path("owl", appauthor=False)
 
 
 def cached_build(device: Device, text: str, options: Sequence[str]) -> cl.Program:
+    """Return the program built from `text`, from the cache if it is there."""
     if has_src_build_cache(device.handle):
         return _built(cl.Program(device.context, text), options)
     key = repr((device.name, device.driver, text, options)).encode()
     path = FOLDER / "kernels" / hashlib.sha256(key).hexdigest()
     with suppress(OSError, cl.Error):
-        kept = path.read_bytes()
-        digest, binary = kept[:32], kept[32:]
-        if hashlib.sha256(binary).digest() == digest:  # drivers crash on a damaged one
+        cached = path.read_bytes()
+        digest, binary = cached[:32], cached[32:]
+        if hashlib.sha256(binary).digest() == digest:  # drivers crash on a damaged binary
             return _built(cl.Program(device.context, [device.handle], [binary]), options)
     program = _built(cl.Program(device.context, text), options)
     with suppress(OSError, cl.Error):

@@ -1,4 +1,4 @@
-"""The OpenCL devices, under the numbers that `-device` takes."""
+"""Lists the OpenCL devices, and numbers them for `-device`."""
 
 from collections import Counter
 from collections.abc import Hashable
@@ -32,7 +32,7 @@ class Device:
 
     @property
     def is_card(self) -> bool:
-        """A GPU with memory of its own, and not a part of the processor."""
+        """True for a GPU with memory of its own, and False for an integrated one."""
         return self.is_gpu and not self.handle.host_unified_memory
 
     @property
@@ -54,27 +54,29 @@ class Device:
 
     @cached_property
     def memory(self) -> Memory:
-        return Memory(self.context, self.handle, is_own=self.is_card)
+        return Memory(self.context, self.handle, is_dedicated=self.is_card)
 
 
 @cache
 def list_devices() -> list[Device]:
-    """Each device once, GPUs first, and among those the ones with FP64."""
+    """Return each device once: GPUs first, and among them those with FP64 first."""
     found: dict[Hashable, Device] = {}
     for handles in _platforms():
-        # A card under two platforms has the same name in both, and the same place among its namesakes.
-        namesakes: Counter[str] = Counter()
+        # A card under two platforms has the same name in both, and the same position among the devices of that name.
+        name_counts: Counter[str] = Counter()
         for handle in handles:
-            card, device = (handle.name, namesakes[handle.name]), Device(0, handle)
+            card, device = (handle.name, name_counts[handle.name]), Device(0, handle)
             found[card] = max(found.get(card, device), device, key=lambda d: d.has_fp64)
-            namesakes[handle.name] += 1
+            name_counts[handle.name] += 1
     devices = sorted(found.values(), key=lambda d: (not d.is_gpu, not d.has_fp64))
     return [Device(number, device.handle) for number, device in enumerate(devices)]
 
 
 def _platforms() -> list[list[cl.Device]]:
-    """OpenCL reports "no platform" and "no device on this platform" as errors.
-    A platform older than 1.2, such as Mesa's Clover, can run nothing of owl's, and would hide one that can."""
+    """Return the devices of each platform that has OpenCL 1.2 or later.
+
+    An older one, such as Mesa's Clover, cannot run owl's kernels, and would hide another driver of the same card.
+    OpenCL reports an empty list of platforms or devices as an error."""
     platforms = []
     with suppress(cl.Error):
         for platform in cl.get_platforms():
@@ -85,6 +87,7 @@ def _platforms() -> list[list[cl.Device]]:
 
 
 def choose_device(number: int | None) -> Device:
+    """Return the device with that number, ready for use. The default is the first that is not integrated."""
     devices = list_devices()
     if not devices:
         raise DeviceError(

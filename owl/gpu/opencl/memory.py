@@ -1,4 +1,4 @@
-"""Every allocation on a device goes through here, and is counted against the most that owl may take."""
+"""Allocates all of a device's buffers, and keeps their total within owl's limit."""
 
 from weakref import WeakKeyDictionary
 
@@ -8,23 +8,27 @@ from owl.arithmetic.binary import MIB
 from owl.errors import OutOfMemoryError
 
 # OpenCL does not tell how much is free, and an overfilled card can give wrong data without an error.
-# A CPU's memory is the host's.
+# A CPU or an integrated GPU shares the host's memory, so owl takes less of it.
 GPU_SHARE, GPU_RESERVE, CPU_SHARE = 0.9, 512 * MIB, 0.25
 
 
 class Memory:
-    def __init__(self, context: cl.Context, handle: cl.Device, is_own: bool) -> None:
+    def __init__(self, context: cl.Context, handle: cl.Device, is_dedicated: bool) -> None:
         self._context = context
         self._total: int = handle.global_mem_size
-        self._is_own = is_own
+        self._is_dedicated = is_dedicated
         self._owners: WeakKeyDictionary[Allocations, None] = WeakKeyDictionary()
-        self.largest: int = handle.max_mem_alloc_size  # of one allocation
+        self.largest: int = handle.max_mem_alloc_size  # the largest single allocation
         self.limit(None)
 
-    def limit(self, most_bytes: int | None, workers: int = 1) -> None:
-        """To what -maxAlloc gives, or else to a safe share. So many workers on the device divide that evenly."""
-        safe = max(self._total / 2, GPU_SHARE * self._total - GPU_RESERVE) if self._is_own else CPU_SHARE * self._total
-        self.cap = min(self._total, most_bytes or int(safe)) // workers
+    def limit(self, max_bytes: int | None, workers: int = 1) -> None:
+        """Set the limit to -maxAlloc's value, or else to a safe share, divided evenly among the device's workers."""
+        safe = (
+            max(self._total / 2, GPU_SHARE * self._total - GPU_RESERVE)
+            if self._is_dedicated
+            else CPU_SHARE * self._total
+        )
+        self.cap = min(self._total, max_bytes or int(safe)) // workers
 
     @property
     def used(self) -> int:
@@ -37,7 +41,7 @@ class Memory:
 
 
 class Allocations:
-    """Buffers that are given back together."""
+    """A group of buffers that are released together."""
 
     def __init__(self, memory: Memory, context: cl.Context) -> None:
         self._memory, self._context = memory, context
@@ -45,6 +49,7 @@ class Allocations:
         self.size = 0
 
     def add(self, size: int) -> cl.Buffer:
+        """Allocate a buffer of so many bytes, or raise OutOfMemoryError."""
         memory = self._memory
         if (needed := memory.used + size) > memory.cap:
             raise OutOfMemoryError(

@@ -1,4 +1,4 @@
-"""What PoCL needs before it builds kernels, and builds them rightly."""
+"""Workarounds that PoCL, the OpenCL driver for CPUs, needs in order to build owl's kernels correctly."""
 
 import ctypes
 import os
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyopencl as cl
 
-# The one build that the [cpu] extra installs, and the place of `llvm_cpu` in that build's `struct _cl_device_id`.
+# The one build that the [cpu] extra installs, and the offset of `llvm_cpu` in that build's `struct _cl_device_id`.
 BUILD = "OpenCL 3.0 PoCL 3.0-rc2  Linux, Release, RELOC, LLVM 14.0.6, SLEEF, DISTRO, POCL_DEBUG"
 _CPU_NAME_OFFSET = 640
 
@@ -18,23 +18,26 @@ _CPUS = {b"skx": _HASWELL | {f"avx512{part}" for part in ("f", "cd", "bw", "dq",
 
 
 def prepare(handle: cl.Device) -> None:
-    # PoCL 7.1 would read local memory again after a barrier, to save keeping a value, though it has changed by then.
+    """Apply the workarounds. Call it before building anything for a CPU device."""
+    # To save a register, PoCL 7.1 would read a value from local memory again after a barrier, when it has changed.
     os.environ.setdefault("POCL_PREGION_VALUE_REMAT", "0")
-    _offer_linker()
+    _provide_linker()
     if handle.platform.version == BUILD:
-        _name_the_cpu(handle)
+        _set_cpu_name(handle)
 
 
-def _offer_linker() -> None:
-    """PoCL runs a linker on each kernel, and aborts if it finds none. So the extra brings one."""
+def _provide_linker() -> None:
+    """Put the [cpu] extra's linker on the path. PoCL links each kernel, and aborts if it finds no linker."""
     if (zig := find_spec("ziglang")) and zig.origin and "OWL_ZIG" not in os.environ:
         os.environ["OWL_ZIG"] = str(Path(zig.origin).with_name("zig"))
         os.environ["PATH"] = os.pathsep.join([str(Path(__file__).with_name("linker")), *os.get_exec_path()])
 
 
-def _name_the_cpu(handle: cl.Device) -> None:
-    """Its LLVM calls a processor that is too new for it "generic", as it does AMD's Zen 5, and then refuses to build
-    for that name. This PoCL has no setting for the name and no successor on PyPI, so its copy is overwritten."""
+def _set_cpu_name(handle: cl.Device) -> None:
+    """Overwrite PoCL's name for the processor if that is "generic".
+
+    Its LLVM gives that name to processors that are too new for it, such as AMD's Zen 5, and then refuses to build for
+    it. This PoCL has no setting for the name, and PyPI has no later one."""
     address = ctypes.c_size_t.from_address(handle.int_ptr + _CPU_NAME_OFFSET).value
     if ctypes.string_at(address) == _UNKNOWN:
         name = cpu_with(set(Path("/proc/cpuinfo").read_text().split()))
@@ -42,4 +45,5 @@ def _name_the_cpu(handle: cl.Device) -> None:
 
 
 def cpu_with(features: set[str]) -> bytes:
+    """Return LLVM's name for the best processor that needs only these features of /proc/cpuinfo."""
     return next((name for name, needs in _CPUS.items() if needs <= features), b"x86-64")

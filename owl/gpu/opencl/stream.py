@@ -1,4 +1,4 @@
-"""A command queue that keeps the device fed without spinning a core, and notices when the device stops answering."""
+"""A command queue that keeps the device busy without busy-waiting, and notices when the device stops answering."""
 
 import time
 from collections import deque
@@ -20,14 +20,15 @@ BATCHES_AHEAD = 3
 MAX_BATCH = 64  # launches
 BATCH_WORDS = 2**30  # so that a batch takes seconds even on a slow device, far from the watchdog's limit
 WATCHDOG_SECONDS = 300.0
-MIN_NAP, MAX_NAP = 50e-6, 2e-3
+MIN_SLEEP, MAX_SLEEP = 50e-6, 2e-3
 
-# From any other call, OUT_OF_RESOURCES may as well mean too many registers, or a kernel that crashed.
-_FULL = "ALLOCATION_FAILURE", "INVALID_BUFFER_SIZE", "OUT_OF_HOST_MEMORY", "clCreateBuffer failed: OUT_OF_RESOURCES"
+# From any other call, OUT_OF_RESOURCES can also mean too many registers, or a kernel that crashed.
+_NO_ROOM = "ALLOCATION_FAILURE", "INVALID_BUFFER_SIZE", "OUT_OF_HOST_MEMORY", "clCreateBuffer failed: OUT_OF_RESOURCES"
 
 
 @contextmanager
 def driver_errors() -> Iterator[None]:
+    """Turn pyopencl's errors into DeviceError or OutOfMemoryError."""
     try:
         yield
     except cl.Error as error:
@@ -35,8 +36,8 @@ def driver_errors() -> Iterator[None]:
 
 
 def _failure(message: str) -> DeviceError:
-    """Drivers put off an allocation until its first use, so any call or kernel may be the one that fails."""
-    return OutOfMemoryError(message) if any(code in message for code in _FULL) else DeviceError(message)
+    """Return the error for a driver's message. Drivers allocate on first use, so any call may run out of memory."""
+    return OutOfMemoryError(message) if any(code in message for code in _NO_ROOM) else DeviceError(message)
 
 
 class Stream:
@@ -48,7 +49,7 @@ class Stream:
         self._batch = max(1, min(MAX_BATCH, BATCH_WORDS // words))
         self._launches = 0
         self.is_hung = False  # then the driver must not be touched again
-        self._ahead: deque[cl.Event] = deque()
+        self._pending: deque[cl.Event] = deque()
 
     def upload(self, buffer: cl.Buffer, data: bytes | NDArray[Any]) -> None:
         self.finish()  # a blocking copy would spin until its turn came
@@ -62,6 +63,7 @@ class Stream:
         cl.enqueue_fill_buffer(self.queue, buffer, np.array([pattern]), 0, buffer.size)
 
     def launch(self, work: Range) -> None:
+        """Enqueue a kernel. At the end of each batch, wait until at most BATCHES_AHEAD batches are pending."""
         self._launches += 1
         ends_batch = self._launches % self._batch == 0
         if not ends_batch and not self._profile:
@@ -71,21 +73,22 @@ class Stream:
         if self._profile:
             self._profile.note(work.kernel, event)
         if ends_batch:
-            self._ahead.append(event)
-            self._drain(BATCHES_AHEAD, MAX_NAP)
+            self._pending.append(event)
+            self._drain(BATCHES_AHEAD, MAX_SLEEP)
 
     def finish(self, promptly: bool = False) -> None:
-        """To return promptly, as a timing must, it looks more often."""
-        self._ahead.append(cl.enqueue_marker(self.queue))
-        self._drain(0, MIN_NAP if promptly else MAX_NAP)
+        """Wait until the queue is empty. With `promptly` it polls more often, for timing."""
+        self._pending.append(cl.enqueue_marker(self.queue))
+        self._drain(0, MIN_SLEEP if promptly else MAX_SLEEP)
 
-    def _drain(self, keep: int, max_nap: float) -> None:
+    def _drain(self, keep: int, max_sleep: float) -> None:
+        """Wait until only `keep` events are pending."""
         self.queue.flush()
-        while len(self._ahead) > keep:
-            self._wait(self._ahead.popleft(), max_nap)
+        while len(self._pending) > keep:
+            self._wait(self._pending.popleft(), max_sleep)
 
-    def _wait(self, event: cl.Event, max_nap: float) -> None:
-        # Naps are counted rather than the clock read, so that a machine that was suspended is not taken for hung.
+    def _wait(self, event: cl.Event, max_sleep: float) -> None:
+        # This sums the sleeps and reads no clock, so that a machine that was suspended is not taken for hung.
         slept = 0.0
         while (status := event.command_execution_status) > cl.command_execution_status.COMPLETE:
             if slept > WATCHDOG_SECONDS:
@@ -94,9 +97,9 @@ class Stream:
                     f"{self._device.name} has not answered for {WATCHDOG_SECONDS:.0f} s: start owl again, "
                     "and restart the machine if the device is still stuck"
                 )
-            nap = min(max(MIN_NAP, slept / 2), max_nap)
-            time.sleep(nap)
-            slept += nap
+            seconds = min(max(MIN_SLEEP, slept / 2), max_sleep)
+            time.sleep(seconds)
+            slept += seconds
         if status < 0:
             name = cl.status_code.to_string(status, "%d")  # type: ignore[operator]  # its stub is wrong
             raise _failure(f"{self._device.name} failed in a kernel, with OpenCL status {name}")
@@ -112,7 +115,7 @@ class Launch:
             work.kernel.set_arg(index, argument)
 
     def on(self, *leading: Any) -> "Launch":
-        """Sets the first arguments, which are those that change. An int is one of 32 bits."""
+        """Set the first arguments, which change from call to call, and return self. An int is passed as 32 bits."""
         for index, argument in enumerate(leading):
             if isinstance(argument, int):
                 self._work.set_number(index, argument)

@@ -1,1 +1,1 @@
-"""Trial factoring in OpenCL: the forms of its kernels, their tables, running them and tuning them."""
+"""Trial factoring in OpenCL: the variants of its kernels, their tables, and the searcher that launches them."""

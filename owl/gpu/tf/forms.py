@@ -1,4 +1,4 @@
-"""The forms that the kernels of trial factoring can take."""
+"""The variants in which the kernels of trial factoring can be built."""
 
 from dataclasses import dataclass, replace
 
@@ -9,16 +9,16 @@ from owl.gpu.opencl.devices import Device
 
 FILES = tuple(f"tf/{name}" for name in ("limbs", "plain", "folded", "sieve", "search"))
 MOST_DEPTH = 2**24
-_BUNCH, _SPARE_WORDS = 16, 32  # as in the kernels
+_COUNT_GROUP, _SPARE_WORDS = 16, 32  # as in the kernels
 
 
 @dataclass(frozen=True)
 class Width:
-    """An arithmetic, for candidates of up to so many bits."""
+    """The arithmetic for candidates of up to `bits` bits."""
 
     bits: int
     limbs: int
-    folded: bool = False
+    folded: bool = False  # whether it squares as in folded.cl, or as in plain.cl
     window: int = 1  # squarings whose doublings are done together
 
 
@@ -35,20 +35,22 @@ WIDTHS = (
 
 @dataclass(frozen=True)
 class Form:
+    """A variant of the kernels: the arithmetic, and the shape of the sieve."""
+
     width: Width
     threads: int = 256  # in a work-group
     rows: int = 31  # words of the sieve for each thread
-    depth: int = 2**21  # of the sieve, where the task is large enough for it
-    ptx: bool = False
+    depth: int = 2**21  # the sieve's largest prime, if the task is large enough for it
+    ptx: bool = False  # whether it uses NVIDIA's inline assembly
 
     @property
     def tile(self) -> int:
-        """The candidates of a work-group."""
+        """The number of candidates that a work-group sieves."""
         return 32 * self.threads * self.rows
 
     @property
     def local_bytes(self) -> int:
-        return self.tile // 8 + 2 * self.threads + 4 * (self.threads // _BUNCH + _SPARE_WORDS)
+        return self.tile // 8 + 2 * self.threads + 4 * (self.threads // _COUNT_GROUP + _SPARE_WORDS)
 
     @property
     def defines(self) -> dict[str, int]:
@@ -67,7 +69,7 @@ class Form:
 
 
 def usual_forms(device: Device, bits: int) -> list[Form]:
-    """The one to start from, then ever plainer ones. The last uses no floats, and the least of everything."""
+    """Return the default variant, followed by simpler fallbacks. The last uses no floats, and the fewest resources."""
     form = Form(next(width for width in WIDTHS if bits <= width.bits))
     while not form.fits(device) and form.threads > 32:
         form = replace(form, threads=form.threads // 2)

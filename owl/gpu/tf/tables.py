@@ -1,4 +1,4 @@
-"""What is the same for every candidate, worked out on the host."""
+"""Computes on the host the values that all candidates of an exponent share."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from owl.arithmetic.searcher.primes import sieving_primes
 
 
 class Ladder(NamedTuple):
-    """As in kernels/tf/search.cl."""
+    """The steps that lead to 2^(1 - p) mod q; see the struct of this name in kernels/tf/search.cl."""
 
     start: int
     squarings: int
@@ -19,8 +19,10 @@ class Ladder(NamedTuple):
 
 
 def ladder(exponent: int, limbs: int) -> Ladder:
-    """With R = 2^r, Montgomery's squaring takes R / 2^e to R / 2^2e, and a doubling then to R / 2^(2e - 1). So this
-    goes back from the last e, for which the square is 2^(1 - p), to one in (r, 2r]: those the kernels make directly."""
+    """Return the ladder for an exponent.
+
+    With R = 2^r, Montgomery's squaring takes R / 2^e to R / 2^2e, and a doubling then to R / 2^(2e - 1). This works
+    back from the last e, whose square is 2^(1 - p), to an e in (r, 2r], whose power the kernels make directly."""
     r = 32 * limbs
     e, squarings, doublings = (exponent + r - 1) // 2, 0, 0
     while e > 2 * r:
@@ -29,14 +31,15 @@ def ladder(exponent: int, limbs: int) -> Ladder:
 
 
 def step(exponent: int) -> int:
-    """From one candidate of a class to the next."""
+    """Return the difference between two neighbouring candidates of a class."""
     return 2 * exponent * CLASSES
 
 
 @lru_cache(maxsize=8)
 def prime_tables(exponent: int, depth: int) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
-    """For each sieving prime l, -l beside 2^32 / l; and 1 / step mod l, which is step^(l - 2). The last prime is
-    repeated to make a multiple of four."""
+    """Return two tables over the sieving primes l: the pairs (-l, 2^32 / l), and 1 / step mod l.
+
+    The inverse is step^(l - 2). The last prime is repeated, to make the length a multiple of four."""
     primes = sieving_primes(exponent, depth)
     primes = np.pad(primes, (0, -len(primes) % 4), "edge")
     inverses, power = np.ones_like(primes), np.uint64(step(exponent)) % primes

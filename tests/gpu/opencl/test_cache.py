@@ -10,16 +10,16 @@ TEXT = "kernel void f(global int *a) { *a = ANSWER; }"
 
 @pytest.fixture
 def compiled(monkeypatch, tmp_path):
-    """Each text that reaches the compiler, on a driver that is taken to keep no builds."""
+    """Records each source that reaches the compiler, and makes the driver seem to have no cache."""
     texts, program = [], cl.Program
 
-    def noting(context, *source):
+    def recording(context, *source):
         texts.extend(part for part in source if isinstance(part, str))
         return program(context, *source)
 
     monkeypatch.setattr(cache, "FOLDER", tmp_path / "cache")
     monkeypatch.setattr(cache, "has_src_build_cache", lambda handle: False)
-    monkeypatch.setattr(cache, "cl", type("cl", (), {"Program": staticmethod(noting), "Error": cl.Error}))
+    monkeypatch.setattr(cache, "cl", type("cl", (), {"Program": staticmethod(recording), "Error": cl.Error}))
     return texts
 
 

@@ -27,7 +27,7 @@ def without_fp64():
 
 
 def or_error(found):
-    """OpenCL reports an empty list as an error."""
+    """Return the list, or raise as OpenCL does for an empty one."""
     if not found:
         raise cl.LogicError("nothing found")
     return found
@@ -96,7 +96,7 @@ def test_of_a_card_under_two_drivers_the_one_with_fp64_is_kept(install):
     assert [device.description for device in list_devices()] == ["Laptop GPU (GPU, 8 GB, Driver 1)"]
 
 
-def test_a_card_is_taken_before_the_processors_own_gpu(install):
+def test_a_card_is_taken_before_an_integrated_gpu(install):
     install([Handle("In the processor", host_unified_memory=True)], [without_fp64()], [cpu()])
     assert (choose_device(None).name, choose_device(0).name) == ("Laptop GPU", "In the processor")
 

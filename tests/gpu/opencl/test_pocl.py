@@ -24,7 +24,7 @@ name.value = ctypes.addressof(generic)
         (ZEN_1.replace("fma", ""), b"x86-64"),
     ],
 )
-def test_no_processor_is_named_whose_instructions_are_not_all_there(features, name):
+def test_the_chosen_processor_needs_no_missing_instruction(features, name):
     assert pocl.cpu_with(set(features.split())) == name
 
 

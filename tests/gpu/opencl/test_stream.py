@@ -13,36 +13,36 @@ STATUS = cl.command_execution_status
 
 
 @pytest.fixture
-def naps(monkeypatch):
-    """The stream's naps, which take no time."""
-    naps = []
-    monkeypatch.setattr(stream.time, "sleep", naps.append)
+def sleeps(monkeypatch):
+    """Records the stream's sleeps, and skips them."""
+    sleeps = []
+    monkeypatch.setattr(stream.time, "sleep", sleeps.append)
     monkeypatch.setattr(stream, "WATCHDOG_SECONDS", 1.0)
-    return naps
+    return sleeps
 
 
-def test_the_watchdog_names_a_device_that_does_not_answer(naps):
-    held, gate = Stream(device(), words=2048), cl.UserEvent(device().context)
-    cl.enqueue_barrier(held.queue, wait_for=[gate])
+def test_the_watchdog_names_a_device_that_does_not_answer(sleeps):
+    tested, gate = Stream(device(), words=2048), cl.UserEvent(device().context)
+    cl.enqueue_barrier(tested.queue, wait_for=[gate])
     try:
         with pytest.raises(DeviceHangError, match="has not answered") as hang:
-            held.finish()
+            tested.finish()
     finally:
         gate.set_status(STATUS.COMPLETE)
-        held.queue.finish()
+        tested.queue.finish()
     assert device().name in str(hang.value)
-    assert sum(naps) == pytest.approx(stream.WATCHDOG_SECONDS, abs=2 * stream.MAX_NAP)
-    assert stream.MIN_NAP <= min(naps) <= max(naps) <= stream.MAX_NAP
+    assert sum(sleeps) == pytest.approx(stream.WATCHDOG_SECONDS, abs=2 * stream.MAX_SLEEP)
+    assert stream.MIN_SLEEP <= min(sleeps) <= max(sleeps) <= stream.MAX_SLEEP
 
 
 @pytest.mark.parametrize(("words", "batch"), [(2048, stream.MAX_BATCH), (stream.BATCH_WORDS // 4, 4)])
-def test_only_a_few_batches_are_queued_ahead(naps, monkeypatch, words, batch):
+def test_only_a_few_batches_are_queued_ahead(sleeps, monkeypatch, words, batch):
     queued, never_done = [], SimpleNamespace(command_execution_status=STATUS.QUEUED)
     work = SimpleNamespace(enqueue=queued.append, enqueue_with_event=lambda queue: queued.append(queue) or never_done)
-    held = Stream(device(), words)
+    tested = Stream(device(), words)
     with pytest.raises(DeviceHangError):
         for _ in range(10_000):
-            held.launch(work)
+            tested.launch(work)
     assert len(queued) == (stream.BATCHES_AHEAD + 1) * batch
 
 

@@ -34,7 +34,7 @@ def opened(p, bits, **changes):
 
 
 def assert_exact(searcher, strips):
-    """Just the survivors of a plain sieve are tested, all primes among them, and each has the right power."""
+    """Assert that exactly a plain sieve's survivors are tested, including all primes, each with the right power."""
     p, findings = searcher.exponent, searcher.search(strips, EVERY)
     tested = sorted(k for k, _ in findings.hits)
     assert tested == sorted(k for strip in strips for k in survivors(p, strip, findings.depth))
@@ -45,8 +45,8 @@ def assert_exact(searcher, strips):
     assert (findings.sieved, findings.tested) == (sum(map(len, strips)), len(tested))
 
 
-def awkward(rng, below):
-    """Near the top, or with limbs at their extremes."""
+def edge_case(rng, below):
+    """Return a number just under `below`, or with extreme limbs, or a random one."""
     limbs = (rng.choice([0, 1, 2**31 - 1, 2**31, 2**32 - 1, rng.getrandbits(32)]) for _ in range(2))
     top = below - 1 - rng.getrandbits(rng.randrange(below.bit_length() - 1))
     return rng.choice([top, min(top, top >> 64 << 64 | next(limbs) << 32 | next(limbs)), rng.randrange(below)])
@@ -59,11 +59,11 @@ def test_squares_are_right_up_to_their_bounds(bits):
     form, rng = form_for(bits), random.Random(bits)
     width, cases = form.width, []
     for _ in range(40_000):
-        q = awkward(rng, 2 ** rng.choice([bits, bits, rng.randrange(8, bits)])) & ~7 | rng.choice([1, 7])
+        q = edge_case(rng, 2 ** rng.choice([bits, bits, rng.randrange(8, bits)])) & ~7 | rng.choice([1, 7])
         settled, most = (q * 301 // 100, 8 * q if bits > 77 else q * 33 // 10) if width.folded else (2 * q, 2 * q)
         is_shifted = rng.getrandbits(1)
         if q > 1:
-            cases.append((q, awkward(rng, settled << 2**width.window - 1 if is_shifted else most), is_shifted))
+            cases.append((q, edge_case(rng, settled << 2**width.window - 1 if is_shifted else most), is_shifted))
     data = bytearray(b"".join(n.to_bytes(12, "little") for case in cases for n in case))
     text = build.source("tf/limbs", "tf/plain", "tf/folded") + SQUARES
     program = cl.Program(device().context, text).build([f"-D{name}={value}" for name, value in form.defines.items()])
@@ -89,7 +89,7 @@ def test_both_ends_of_a_level_are_searched_exactly(bits):
 
 
 def test_the_sieve_removes_no_prime_candidate():
-    """At its usual depth. Half of the levels are so low that a candidate could itself be a prime of the sieve."""
+    """Half of the levels are so low that, at the usual depth, a candidate could itself be a prime of the sieve."""
     rng, primes = random.Random(1), 0
     for _ in range(40):
         p = int(gmpy2.next_prime(rng.randrange(100, 2 ** rng.choice([8, 14, 32]) - 100)))
@@ -125,7 +125,7 @@ def test_strips_are_cut_at_the_edges_of_words_tiles_and_launches():
 
 
 def test_the_far_end_of_the_longest_strip_has_the_right_roots():
-    """No CPU could search that far, so the roots are checked where they lie."""
+    """No CPU could search that far, so the roots are read from the device and checked."""
     p, strip = 4294967291, range(2**59, 2**60, CLASSES)
     with opened(p, 92, depth=2**16) as searcher:
         searcher.search([strip[:1]])
@@ -133,12 +133,12 @@ def test_the_far_end_of_the_longest_strip_has_the_right_roots():
         searcher._stream.download(roots, searcher._roots)
         searcher._stream.download(primes, searcher._primes)
     for root, prime in zip(roots.tolist(), (-primes[:, 0]).tolist(), strict=True):
-        assert root >= searcher_module.MOST_STRIP
+        assert root >= searcher_module.MAX_STRIP
         assert (2 * strip[root] * p + 1) % prime == 0
 
 
-@pytest.mark.parametrize("table", ["_primes", "_by_step"])
-def test_a_bit_flipped_in_a_table_is_noticed_and_mended(table):
+@pytest.mark.parametrize("table", ["_primes", "_step_inverses"])
+def test_a_bit_flipped_in_a_table_is_noticed_and_repaired(table):
     p, rng = 148777061, random.Random(table)
     strips = [classes(p, level(p, 77))[0][:500]]
     with opened(p, 77, depth=2**12) as searcher:

@@ -79,7 +79,7 @@ def test_a_savefile_in_the_work_folder_itself_is_resumed(owl, name):
 
 
 @pytest.mark.parametrize("k", [100, 1500])
-def test_a_sound_savefile_that_lies_alone_is_resumed(owl, k):
+def test_an_intact_savefile_that_lies_alone_is_resumed(owl, k):
     write(NEW, k)
     assert resumed_at(owl) == k
 
@@ -91,7 +91,7 @@ def test_a_lone_savefile_is_compared_with_the_start(owl, k, claimed):
 
 
 @pytest.mark.parametrize("old_k", [1400, 1500, 500])
-def test_a_sound_pair_is_resumed_from_the_newer(owl, old_k):
+def test_an_intact_pair_is_resumed_from_the_newer(owl, old_k):
     write(NEW, 1500)
     write(OLD, old_k)
     assert resumed_at(owl) == 1500
@@ -154,7 +154,7 @@ def test_progress_is_taken_from_the_older_of_an_unconfirmed_pair():
     assert Savefiles(Path(str(P)), P).read_header().k == 1400
 
 
-def test_an_error_of_the_device_does_not_condemn_a_sound_pair(owl):
+def test_an_error_of_the_device_does_not_reject_an_intact_pair(owl):
     write(NEW, 1500)
     write(OLD, 1400)
 
