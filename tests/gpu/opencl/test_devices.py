@@ -5,7 +5,8 @@ import pyopencl as cl
 import pytest
 
 from owl.errors import DeviceError
-from owl.gpu.opencl.devices import choose_device, list_devices
+from owl.gpu.opencl import devices
+from owl.gpu.opencl.devices import choose_device
 
 
 @dataclass(eq=False)
@@ -45,15 +46,15 @@ def install(monkeypatch):
                 handle.platform = platforms[-1]
             platforms[-1].version = (handles or [cpu()])[0].version
         monkeypatch.setattr(cl, "get_platforms", lambda: or_error(platforms))
-        list_devices.cache_clear()
+        # The real list stays cached, as other tests' programs belong to its devices' contexts.
+        monkeypatch.setattr(devices, "list_devices", devices.list_devices.__wrapped__)
 
-    yield install
-    list_devices.cache_clear()
+    return install
 
 
 def test_gpus_come_first_and_those_with_fp64_before_the_others(install):
     install([cpu()], [without_fp64()], [Handle(" Card ")])
-    assert [(device.number, device.description) for device in list_devices()] == [
+    assert [(device.number, device.description) for device in devices.list_devices()] == [
         (0, "Card (GPU, 8 GB, Driver 2)"),
         (1, "Laptop GPU (GPU, 8 GB, Driver 1, no FP64)"),
         (2, "Some CPU (CPU, 8 GB, Driver 0)"),
@@ -64,7 +65,7 @@ def test_gpus_come_first_and_those_with_fp64_before_the_others(install):
 def test_a_card_under_two_drivers_counts_once_and_two_alike_count_twice(install):
     twins, other = [Handle("Card"), Handle("Card")], Handle("Other card")
     install(twins, [Handle("Card"), other, Handle("Card")])
-    assert [device.handle for device in list_devices()] == [*twins, other]
+    assert [device.handle for device in devices.list_devices()] == [*twins, other]
 
 
 def test_an_empty_platform_is_passed_over(install):
@@ -93,7 +94,7 @@ def test_a_wrong_number_is_refused(install, number):
 
 def test_of_a_card_under_two_drivers_the_one_with_fp64_is_kept(install):
     install([without_fp64()], [Handle("Laptop GPU")])
-    assert [device.description for device in list_devices()] == ["Laptop GPU (GPU, 8 GB, Driver 1)"]
+    assert [device.description for device in devices.list_devices()] == ["Laptop GPU (GPU, 8 GB, Driver 1)"]
 
 
 def test_a_card_is_taken_before_an_integrated_gpu(install):
@@ -103,4 +104,4 @@ def test_a_card_is_taken_before_an_integrated_gpu(install):
 
 def test_a_driver_that_is_too_old_does_not_hide_a_newer_one(install):
     install([Handle("Laptop GPU", version="OpenCL 1.1 Mesa 22.3.6")], [without_fp64()])
-    assert [device.description for device in list_devices()] == ["Laptop GPU (GPU, 8 GB, Driver 1, no FP64)"]
+    assert [device.description for device in devices.list_devices()] == ["Laptop GPU (GPU, 8 GB, Driver 1, no FP64)"]
