@@ -9,6 +9,7 @@ owl 0.1.0."""
 import os
 import re
 import socket
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -54,8 +55,8 @@ def is_alive(signed: str) -> bool | None:
             return _start_ticks(pid) == started
         if abs(process.create_time() - started) <= _ROUNDING_SECONDS:
             return True
-        # Either the ID now belongs to another process, or the clock has been set.
-        return None if re.search("owl|python", process.name().lower() + process.exe().lower()) else False
+        # Either the ID now belongs to another process, or the clock has been set. On Windows that moves no start time.
+        return None if sys.platform != "win32" and re.search("owl|python", process.name().lower()) else False
     except (psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
         return False
     except (psutil.AccessDenied, PermissionError):

@@ -59,6 +59,7 @@ def test_a_process_with_the_same_id_is_not_taken_for_the_owner(other_owl, patter
     assert signatures.is_alive(re.sub(pattern, other, other_owl[1])) is expected
 
 
+@on_linux
 def test_a_signature_of_version_0_1_is_understood(other_owl, monkeypatch):
     process, _ = other_owl
     signed = signature_of_version_0_1(process.pid)
