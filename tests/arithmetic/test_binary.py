@@ -7,7 +7,7 @@ from owl.arithmetic import binary
 
 
 @pytest.mark.parametrize("size", [*range(26), 1000, 100_001])
-def test_as_python_converts(size):
+def test_conversions_agree_with_pythons(size):
     chance = random.Random(size)
     for value in (0, 2 ** (8 * size) - 1, *(chance.getrandbits(chance.randint(0, 8 * size)) for _ in range(20))):
         data = value.to_bytes(size, "little")

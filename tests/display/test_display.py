@@ -13,15 +13,34 @@ from tests import oracle
 from tests.faults import FaultyDevice
 
 
-def test_a_progress_line_has_the_shape_that_autoprimenet_reads():
-    event = events.Checked(
-        "PRP", 1000000, 124647911, res64=0xABCDEF, iteration_time=812.4e-6, check_seconds=0.5, errors=1
-    )
-    expected = "OK   1000000   0.80%;  812 us/it; ETA 1d 03:54; 0000000000abcdef (check 0.50s) 1 errors"
-    assert display.describe(event) == expected
+@pytest.mark.parametrize(
+    ("event", "line"),
+    [
+        (
+            events.Checked("PRP", 1000000, 124647911, 0xABCDEF, 812.4e-6, check_seconds=0.5, errors=1),
+            "OK   1000000   0.80%;  812 us/it; ETA 1d 03:54; 0000000000abcdef (check 0.50s) 1 errors",
+        ),
+        (
+            events.Checked("Cert", 1000, 2000, 0xABCDEF, 812.4e-6, check_seconds=0.5, errors=0),
+            "Cert OK      1000  50.00%;  812 us/it; ETA 0d 00:00; 0000000000abcdef (check 0.50s)",
+        ),
+        (
+            events.Began("LL", 800000, 124647909, 400, 0xABCDEF, Path("old.ll")),
+            "LL    800000 loaded: blockSize 400, 0000000000abcdef, from old.ll",
+        ),
+        (events.CheckFailed(2000, 1000, 1), "EE      2000 failed its check; going back to 1000; 1 errors"),
+        (events.Stage1Began(10**6, 3 * 10**7, 1442134, 0, 0), "P1 B1=1000000, B2=30000000; 1442134 bits; starting at 0"),
+        (
+            events.Stage2Checked(12 * 10**6, 3 * 10**7, 1e-5, check_seconds=0.5, errors=0),
+            "P2 12000000/30000000:  40.00%; 100000 of B2 a second; ETA 0d 00:03 (check 0.50s)",
+        ),
+    ],
+)
+def test_progress_lines_have_the_shapes_that_autoprimenet_reads(event, line):
+    assert display.describe(event) == line
 
 
-def test_the_log_file_gets_what_a_pipe_gets(owl):
+def test_the_log_file_has_the_same_lines_as_stdout(owl):
     run = owl("-prp", 1277, "-block", 100, "-cpu", "[red]%d")
     assert run.out == Path("gpuowl.log").read_text()
     assert all(re.match(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d \[red\]%d ", line) for line in run.out.splitlines())
@@ -34,7 +53,7 @@ def test_a_fatal_error_is_logged_and_shown_once(owl):
     assert (run.out + run.err).count("not prime") == Path("gpuowl.log").read_text().count("not prime") == 1
 
 
-def test_the_speed_is_that_of_the_squarings_alone(owl, monkeypatch):
+def test_the_logged_speed_excludes_the_time_of_checks(owl, monkeypatch):
     device = FaultyDevice()
     monkeypatch.setattr(time, "monotonic", lambda: device.counts["square"] * 130e-6 + device.counts["read"] * 0.1)
     run = owl("-prp", 1277, "-block", 100, "-log", 500, device=device)

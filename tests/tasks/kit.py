@@ -1,4 +1,4 @@
-"""What the tests of tasks share. They call the tasks themselves, in the current folder."""
+"""Helpers for the tests that call a task directly, in the current folder."""
 
 import errno
 import os
@@ -48,14 +48,14 @@ def progress_of(stage, done):
 
 
 def faulty_at_each_step(run, damage, stride=1, first=1):
-    """A device for each step that run(device) takes, which damages that step."""
+    """Yield a device for each step of `run(device)`, which damages that one step."""
     sound = FaultyDevice()
     run(sound)
     return (FaultyDevice(once(step, DAMAGES[damage])) for step in range(first, sound.steps + 1, stride))
 
 
 def fail_writes(monkeypatch, when, number=errno.ENOSPC):
-    """Each whole file that owl writes fails, if when(path)."""
+    """Make `durable.replace` fail for each path that `when` accepts."""
     replace = durable.replace
 
     def failing(path, *parts, **options):
@@ -79,5 +79,5 @@ def failing_once(action, code):
 
 
 def skip_syncs(monkeypatch):
-    """For tests that write thousands of files."""
+    """Turn fsync off, for tests that write thousands of files."""
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)

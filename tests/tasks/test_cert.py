@@ -39,14 +39,14 @@ def true_hash(squarings, start=START, p=P):
     return hashlib.sha3_256(int(final).to_bytes((p + 7) // 8, "little")).digest()[::-1].hex()
 
 
-def test_the_published_vector():
+def test_the_reference_vector_gives_its_hash():
     result = run(500, oracle.x(10007, 1000), 10007, block=None, check_every=None)
     assert (result.sha3, result.squarings) == ("515652d1b544a724229baf9b3dd0ec2401e2f5950cb41ef38894557ee7eaefb4", 500)
 
 
 @pytest.mark.parametrize("squarings", [1, 9, 10, 11, 3000])
 @pytest.mark.parametrize("start", [1, 2, 3, 4, 2**64, START >> 64, oracle.modulus(P) - 1], ids=range(7))
-def test_any_start_and_length(start, squarings):
+def test_any_start_value_and_length_give_the_right_hash(start, squarings):
     result = run(squarings, start, check_every=None)
     assert (result.sha3, result.errors) == (true_hash(squarings, start), 0)
 
@@ -71,7 +71,7 @@ def test_a_bad_start_file_is_refused(content, reason):
 
 @pytest.mark.parametrize("damage", DAMAGES)
 @pytest.mark.parametrize("resumed", [False, True])
-def test_a_fault_at_any_step(damage, resumed):
+def test_a_fault_at_any_step_changes_no_hash(damage, resumed):
     def attempt(device):
         shutil.rmtree(FOLDER, ignore_errors=True)
         if resumed:

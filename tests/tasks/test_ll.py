@@ -25,7 +25,7 @@ PRIMES = {2, 3, 5, 7, 13, 17, 19, 31, 61, 89, 107, 127}
 
 
 @pytest.fixture(autouse=True)
-def _quick_and_with_no_help_from_gmpy2(folder, monkeypatch):
+def _quick_and_with_no_confirmation_by_gmpy2(folder, monkeypatch):
     skip_syncs(monkeypatch)
     monkeypatch.setattr(ll, "CONFIRM_LIMIT", 0)
     monkeypatch.setattr(ll, "_POLL_SECONDS", 0.001)
@@ -52,7 +52,7 @@ def assert_right(result, errors=0):
 
 
 def wrong_value(k, symbol, p=P):
-    """Near s[k], with that Jacobi symbol from then on: +1 is seen, and -1 is not."""
+    """Return s[k] with one bit flipped, chosen to have this Jacobi symbol. The check catches +1 and misses -1."""
     values = (lucas_lehmer(p)[k] ^ 1 << bit for bit in range(p))
     return next(s for s in values if gmpy2.jacobi(s * s - 4, oracle.modulus(p)) == symbol)
 
@@ -63,7 +63,7 @@ def erring_once_at(k, wrong, p=P):
 
 
 def make_checks_slow(monkeypatch, polls):
-    """Each is done only once it has been asked so many times."""
+    """Make each Jacobi check finish only after it has been polled so many times."""
 
     class Slow(jacobi.JacobiCheck):
         asked = 0
@@ -76,18 +76,18 @@ def make_checks_slow(monkeypatch, polls):
     monkeypatch.setattr(jacobi_history, "JacobiCheck", Slow)
 
 
-def test_every_exponent_up_to_300():
+def test_every_exponent_up_to_300_gives_the_right_result():
     results = [run(p, block=None) for p in range(300) if gmpy2.is_prime(p)]
     assert {result.exponent for result in results if result.is_prime} == PRIMES
     for result in results[1:]:
         assert_right(result)
 
 
-def test_the_published_residue():
+def test_m10007_gives_the_published_residue():
     assert run(10007, block=100, check_every=None).res64 == 0x2CC5456D685892E3
 
 
-def test_a_known_prime_with_the_check_in_a_child_process(monkeypatch):
+def test_a_prime_is_found_with_the_jacobi_check_in_a_child_process(monkeypatch):
     monkeypatch.setattr(jacobi, "INLINE_LIMIT", 0)
     told = Told(44497)
     result = run(44497, told=told, block=None, check_every=None)
@@ -96,7 +96,7 @@ def test_a_known_prime_with_the_check_in_a_child_process(monkeypatch):
 
 
 @pytest.mark.parametrize("iters", [0, 1, 99, 100, 555, 1274])
-def test_iters_is_exact(iters):
+def test_iters_stops_at_the_exact_iteration(iters):
     assert run(iters=iters) == IterationLimit(iters, lucas_lehmer(P)[iters] % 2**64)
     assert max(saved(), default=None) == (iters or None)
     assert_right(run())
@@ -106,7 +106,7 @@ def test_iters_is_exact(iters):
     ("version", "name"),
     [("hash", "1277/1277.ll.owl"), ("1", "ll-1277/1277-000000800.ll"), ("13", "ll-1277/1277-000000800.ll")],
 )
-def test_the_run_of_another_program_is_checked_and_carried_on(version, name):
+def test_another_programs_savefile_is_checked_and_resumed(version, name):
     Path(name).parent.mkdir()
     shutil.copy(DATA / f"ll-{version}.bin", name)
     assert files().read_header().k == 800
@@ -202,7 +202,7 @@ def test_errors_and_time_add_up_over_runs():
 
 @pytest.mark.parametrize("p", [61, 101], ids=["prime", "composite"])
 @pytest.mark.parametrize("damage", DAMAGES)
-def test_a_fault_at_any_step(p, damage):
+def test_a_fault_at_any_step_gives_no_false_prime_and_is_mostly_caught(p, damage):
     """Only a squaring that is wrong in some bit may go unseen, and about half of those do."""
 
     def attempt(device):
@@ -235,7 +235,7 @@ def test_a_savefile_that_is_stuck_or_damaged_is_passed_over(residue):
     assert all(phrase in told.text for phrase in ("2 or -2", "it is empty", "200 loaded"))
 
 
-def test_high_roundoff_redoes_the_stretch_a_size_up():
+def test_high_roundoff_repeats_the_interval_with_a_larger_fft():
     device = erring_once_at(50, wrong_value(50, -1))
     device.roundoff = lambda device: 0.45 if device.size == 1 else 0.3
     assert_right(result := run(device=device), errors=1)
@@ -243,7 +243,7 @@ def test_high_roundoff_redoes_the_stretch_a_size_up():
 
 
 @pytest.mark.parametrize(("is_lasting", "errors", "size"), [(False, 1, 1), (True, 2, 2)], ids=["a flip", "a bad size"])
-def test_scrambled_words_cost_a_size_only_if_they_come_again(is_lasting, errors, size):
+def test_a_roundoff_of_one_half_moves_up_a_size_only_if_it_repeats(is_lasting, errors, size):
     roundoffs = iter([0.5])
 
     def roundoff(device):
@@ -282,7 +282,7 @@ def test_a_full_disk_stops_neither_the_test_nor_a_rollback(monkeypatch):
         run(told=Told(P, lambda event: isinstance(event, Checked)))
 
 
-def test_a_check_that_keeps_dying_is_named(monkeypatch):
+def test_a_jacobi_process_that_keeps_dying_is_reported(monkeypatch):
     monkeypatch.setattr(jacobi, "INLINE_LIMIT", 0)
     monkeypatch.setattr(jacobi, "__file__", "missing.py")
     with pytest.raises(OwlError, match="Jacobi check keeps dying"):

@@ -2,7 +2,7 @@
 
 The GCD n is short, so the host can run P-1 again mod n, with a GCD after every few steps. That finds the factors one at
 a time. Its stage 2 is the polynomial method with a degree to suit the range, so the time grows only as the square root
-of the range: under a second for 10^10, and a few minutes for 10^14."""
+of the range: about a second for 10^10, and half a minute for 10^13."""
 
 import math
 from collections.abc import Iterator, Sequence

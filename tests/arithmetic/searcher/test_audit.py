@@ -22,7 +22,7 @@ def unsieved_hit():
     return k, pow(2, 1 - P, 2 * k * P + 1) % 2**32
 
 
-def test_a_sound_search_gives_its_factor():
+def test_a_correct_search_passes_and_gives_its_factor():
     assert audit(P, [STRIP], SOUND) == [FACTOR]
 
 
@@ -53,7 +53,7 @@ def test_survivors_are_as_many_as_expected_at_the_deepest_sieve():
         assert count == pytest.approx(surviving_share(p, depth) * sum(map(len, strips)), rel=0.01)
 
 
-def test_neither_the_exponent_nor_a_factor_sieves():
+def test_the_sieving_primes_exclude_the_exponent_and_the_factors():
     left_out = set(filter(gmpy2.is_prime, range(13, 2**15))) - set(sieving_primes(113, 2**15).tolist())
     assert left_out == {113, 3391, 23279}
 

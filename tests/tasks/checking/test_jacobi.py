@@ -14,7 +14,7 @@ from tests.conftest import wait_until
 LONG_CHECK = "JacobiCheck(gmpy2.mpz_urandomb(gmpy2.random_state(1), 30_000_000), 30_000_001)"
 
 
-def test_the_child_gives_the_symbol_of_the_next_step():
+def test_the_child_process_agrees_with_the_jacobi_symbol_of_the_next_step():
     p, chance = 100003, random.Random(1)
     values = [gmpy2.mpz(chance.getrandbits(p - 64 * i)) for i in range(6)]
     expected = [gmpy2.jacobi(s * s - 2 - 2, oracle.modulus(p)) == -1 for s in values]
@@ -36,7 +36,7 @@ def is_gone(process):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells a child of its parent's death")
 @pytest.mark.parametrize("killed", [True, False], ids=["parent killed", "closed"])
-def test_the_child_does_not_outlive_its_use(killed):
+def test_the_child_process_ends_with_its_check_or_its_parent(killed):
     code = "import gmpy2\nfrom owl.tasks.checking.jacobi import JacobiCheck\n"
     code += f"c = {LONG_CHECK}\ninput()\nc.close()\ninput()"
     with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, bufsize=0) as parent:

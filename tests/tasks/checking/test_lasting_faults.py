@@ -1,5 +1,6 @@
-"""A fault that lasts, as one in a table does, can spoil both sides of a check alike. Each begins at every few steps of
-a task, and ends with its engine."""
+"""Tests faults that last until the engine is replaced, like a flipped bit in a table.
+
+Such a fault can change both sides of a check in the same way. Each one is started at many different steps of a task."""
 
 import hashlib
 from pathlib import Path
@@ -47,7 +48,7 @@ FAULTS = {
 
 @pytest.fixture(autouse=True)
 def saved(folder, monkeypatch):
-    """The states that were to be saved. Nothing is written, and gmpy2 repeats no test."""
+    """Collect the states that tasks save, without writing them, and turn off the confirmation by gmpy2."""
     states = []
     monkeypatch.setattr(prp, "CONFIRM_LIMIT", 0)
     monkeypatch.setattr(schedule, "measure_iteration_time", lambda *arguments: 1e-6)
@@ -56,7 +57,7 @@ def saved(folder, monkeypatch):
     return states
 
 
-def unheard(event):
+def ignore(event):
     pass
 
 
@@ -67,14 +68,14 @@ def assert_true_chain(states, base):
 
 
 def a_test(device, saved):
-    result = prp.run_prp(PrpAssignment(P), prp.PrpOptions(None, 10, 30), device, Savefiles(Path(), P), unheard, Stop())
+    result = prp.run_prp(PrpAssignment(P), prp.PrpOptions(None, 10, 30), device, Savefiles(Path(), P), ignore, Stop())
     assert result.res2048 == oracle.fermat(P)
     assert_true_chain(saved, 3)
 
 
 def a_cert(device, saved):
     (start := Path("start")).write_bytes(START.to_bytes(13, "little"))
-    result = run_cert(CertAssignment(P, None, 30), start, schedule.Options(None, 10), device, Path(), unheard, Stop())
+    result = run_cert(CertAssignment(P, None, 30), start, schedule.Options(None, 10), device, Path(), ignore, Stop())
     assert result.sha3 == hashlib.sha3_256(pow(START, 2**30, M).to_bytes(13, "little")).digest()[::-1].hex()
     assert_true_chain(saved, START)
 
@@ -88,8 +89,8 @@ def a_verification(device, saved):
 
 def a_stage_1(device, saved, start=None):
     checkpointer, recovery = (
-        Checkpointer(savefiles(Path(), 1277), unheard, Stop()),
-        open_engine(1277, device, Powering, unheard),
+        Checkpointer(savefiles(Path(), 1277), ignore, Stop()),
+        open_engine(1277, device, Powering, ignore),
     )
     assert Stage1(recovery, checkpointer, 1e-6, None).run(start, 25).x == stage_1(1277, 25)
 
@@ -108,7 +109,7 @@ def test_nothing_wrong_is_saved_or_reported(saved, task, fault):
 
         return FaultyDevice(spoil)
 
-    task(sound := FaultyDevice(), saved)
-    for first in range(1, sound.steps + 1, 1 + sound.steps // STARTS):
+    task(healthy := FaultyDevice(), saved)
+    for first in range(1, healthy.steps + 1, 1 + healthy.steps // STARTS):
         saved.clear()
         task(from_step(first), saved)

@@ -19,7 +19,7 @@ P = 1277
 RES64 = oracle.hex64(oracle.fermat(P))
 
 
-class KeepingAll(Savefiles):
+class InMemorySavefiles(Savefiles):
     """Saves to memory."""
 
     def __init__(self, folder, exponent):
@@ -31,12 +31,12 @@ class KeepingAll(Savefiles):
 
 
 @pytest.fixture(autouse=True)
-def no_help_from_gmpy2(monkeypatch):
+def no_confirmation_by_gmpy2(monkeypatch):
     monkeypatch.setattr(prp, "CONFIRM_LIMIT", 0)
 
 
 def run_in_memory(folder, p, device, iters=None):
-    savefiles = KeepingAll(folder / str(p), p)
+    savefiles = InMemorySavefiles(folder / str(p), p)
     options = prp.PrpOptions(iters, 10, 30)
     outcome = prp.run_prp(PrpAssignment(p), options, device, savefiles, lambda event: None, Stop())
     for state in savefiles.states:
@@ -46,14 +46,14 @@ def run_in_memory(folder, p, device, iters=None):
 
 
 def every_step(folder, p, iters=None):
-    sound = FaultyDevice()
-    run_in_memory(folder, p, sound, iters)
-    return range(1, sound.steps + 1)
+    healthy = FaultyDevice()
+    run_in_memory(folder, p, healthy, iters)
+    return range(1, healthy.steps + 1)
 
 
 @pytest.mark.parametrize("damage", DAMAGES)
 @pytest.mark.parametrize("p", [61, 101], ids=["prime", "composite"])
-def test_a_fault_at_any_step_of_a_whole_test(folder, p, damage):
+def test_a_fault_at_any_step_of_a_test_changes_no_result(folder, p, damage):
     """The steps include the last squarings, each read-back, and the checks themselves."""
     errors = 0
     for step in every_step(folder, p):
@@ -65,14 +65,14 @@ def test_a_fault_at_any_step_of_a_whole_test(folder, p, damage):
 
 @pytest.mark.parametrize("damage", DAMAGES)
 @pytest.mark.parametrize("iters", [21, 25, 30])
-def test_a_fault_at_any_step_of_a_resumed_run_with_iters(folder, iters, damage):
+def test_a_fault_at_any_step_of_a_resumed_run_with_iters_changes_no_residue(folder, iters, damage):
     oracle.write_savefile(folder, 101, 40, 10)
     for step in every_step(folder, 101, iters):
         paused = run_in_memory(folder, 101, FaultyDevice(once(step, DAMAGES[damage])), iters)
         assert (paused.k, paused.res64) == (40 + iters, oracle.x(101, 40 + iters) % 2**64), step
 
 
-def test_a_second_fault_at_any_step_of_the_rollback(folder):
+def test_a_second_fault_during_the_rollback_changes_no_result(folder):
     first = once(15, flip, "square")
     for step in range(20, 120):
         second = once(step, flip)
@@ -117,7 +117,7 @@ def test_high_roundoff_moves_up_before_there_is_an_error(owl):
     assert (result["res64"], result["fft-length"], result["errors"]) == (RES64, 2 * FIRST_SIZE, {"gerbicz": 0})
 
 
-def test_a_transform_too_small_to_load_a_savefile_does_not_condemn_it(owl, folder):
+def test_a_good_savefile_is_not_rejected_because_the_fft_is_too_small(owl, folder):
     oracle.write_savefile(folder, P, 600, 100)
     device = FaultyDevice(
         lambda device, operation, value: flip(value) if device.size < 3 and operation == "square" else None,
@@ -127,7 +127,7 @@ def test_a_transform_too_small_to_load_a_savefile_does_not_condemn_it(owl, folde
     assert results()[0]["res64"] == RES64
 
 
-def test_a_lasting_fault_does_not_condemn_a_savefile(owl, folder):
+def test_a_good_savefile_is_not_rejected_because_of_a_lasting_fault(owl, folder):
     oracle.write_savefile(folder, P, 600, 100)
     device = FaultyDevice(lambda device, done, value: -value if done == "read" and len(device.engines) == 1 else None)
     assert "600 loaded" in owl("-prp", P, device=device).out

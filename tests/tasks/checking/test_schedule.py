@@ -18,7 +18,7 @@ from owl.tasks.checking import schedule
         (7, 1e-6, None, 10),
     ],
 )
-def test_block(exponent, pace, check_every, block):
+def test_the_block_length_suits_the_exponent_the_speed_and_the_log_interval(exponent, pace, check_every, block):
     assert schedule.choose_block(exponent, pace, check_every) == block
 
 

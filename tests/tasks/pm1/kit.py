@@ -1,4 +1,4 @@
-"""Known factors, pools that err or have a card's sizes, and a way to run P-1 on them."""
+"""Helpers for P-1's tests: known factors, fake banks, and a runner."""
 
 import math
 import re
@@ -81,7 +81,7 @@ class Bench:
         return self.start(*bounds, **details).result()
 
     def stop_at(self, kind, count=1):
-        """A `watch` that asks for a stop at the so-manieth event of this kind."""
+        """Return a `watch` that requests a stop once so many events of this type have come."""
 
         def watch(event):
             self.stop.requested |= len(self.seen(kind)) >= count
@@ -104,8 +104,9 @@ class Bench:
         return savefiles(self.folder, p).newest()
 
 
-class PaperBankFactory:
-    """A card's memory, with transforms 1/8 apart that hold 18.1 bits a word, less the price of long sums."""
+class SizesOnlyBankFactory:
+    """Gives the sizes of a real card, but opens no bank. Its FFTs are 1/8 apart, and hold 18.1 bits a word, or fewer
+    with a filter."""
 
     def __init__(self, most_bytes):
         self.most_bytes = most_bytes
@@ -120,8 +121,9 @@ class PaperBankFactory:
 
 
 class FaultyBankFactory(ExactBankFactory):
-    """Each slot that an operation writes, and each read, is a step, whose value passes through
-    `fault(pools, operation, value)`. A pool of more than `really_fit` slots cannot be allocated."""
+    """Opens banks whose every read and written value passes through `fault(factory, operation, value)`.
+
+    A bank of more than `really_fit` slots cannot be allocated."""
 
     def __init__(self, fault=lambda *_: None, roundoff=lambda banks: 0.1, really_fit=math.inf, most_bytes=2**22):
         super().__init__(most_bytes)
@@ -138,12 +140,12 @@ class FaultyBankFactory(ExactBankFactory):
         assert slots <= self.offer(exponent).most_slots
         if slots > self.really_fit:
             raise OutOfMemoryError("another program has the memory")
-        self.opened.append(_FaultyPool(self, exponent, slots, filter, above + 1024))
+        self.opened.append(_FaultyBank(self, exponent, slots, filter, above + 1024))
         return self.opened[-1]
 
 
-class _FaultyPool:
-    """It also holds the task to the interface: no slot is read before it is written."""
+class _FaultyBank:
+    """Injects the faults, and asserts that no slot is read before it is written."""
 
     def __init__(self, banks, exponent, slots, filter, words):
         self._banks, self._inner, self._filter = banks, ExactBank(exponent, slots), filter

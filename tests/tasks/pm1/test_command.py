@@ -57,7 +57,7 @@ def test_a_gpu_finds_factors_of_large_numbers(owl, p, method):
 
 @pytest.fixture
 def peak_bytes(monkeypatch):
-    """The most that was ever allocated on the device at once."""
+    """Return a function that gives the most memory that was allocated on the device at once."""
     live, peaks = {}, [0]
 
     class Counted(cl.Buffer):
@@ -172,13 +172,13 @@ def test_bounds_can_be_raised_run_by_run(owl):
     assert bounds_and_factors() == [(50, 500, []), (61, 5000, []), (61, 10453, [264136919719])]
 
 
-def test_a_failed_allocation_is_told_with_the_new_plan(owl):
+def test_a_failed_allocation_is_logged_with_the_new_plan(owl):
     run = owl("-pm1", 1409, "-B1", 61, "-B2", 10453, banks=FaultyBankFactory(really_fit=20))
     assert re.search(r"again with less memory: another program.*\n.* by pairing", run.out)
     assert bounds_and_factors() == [(61, 10453, [264136919719])]
 
 
-def test_pairing_takes_over_where_the_polynomial_s_kernel_fails(owl):
+def test_pairing_takes_over_if_the_convolution_kernel_fails(owl):
     class NoFilter(ExactBankFactory):
         def bank(self, exponent, slots, filter=None, above=0):
             if filter:

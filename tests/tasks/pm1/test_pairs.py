@@ -41,6 +41,6 @@ def test_as_many_primes_pair_as_the_planner_expects(stride, stored, span):
     assert terms / len(list(primes.between(low, low + span))) == pytest.approx(expected, rel=0.025)
 
 
-def test_pairing_starts_at_once_however_far_it_is_to_go():
+def test_pairing_yields_its_first_terms_without_sieving_the_whole_range():
     rows = list(islice(pair_up(Pairing(None, 210, 24, 1), Span(mpz(3), 1000, 1000, MAX_B2)), 2))
     assert [k for k, _ in rows] == [5, 6]

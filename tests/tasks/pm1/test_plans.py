@@ -10,14 +10,14 @@ from owl.tasks.pm1 import MAX_B1, MAX_B2, Pm1Options, bounds
 from owl.tasks.pm1.bounds import Bounds
 from owl.tasks.pm1.planner import Planner
 from owl.tasks.pm1.probability import chance
-from tests.tasks.pm1.kit import GB, METHODS, PaperBankFactory
+from tests.tasks.pm1.kit import GB, METHODS, SizesOnlyBankFactory
 
 P = 136279841
 
 
 def choose(line=None, memory=24 * GB, begun_b1=0, **options):
     def planner():
-        return Planner(P, PaperBankFactory(memory), options.get("method"))
+        return Planner(P, SizesOnlyBankFactory(memory), options.get("method"))
 
     return bounds.choose(Pm1Assignment(P, **(line or {})), Pm1Options(**options), planner, begun_b1)
 
@@ -26,7 +26,7 @@ def test_every_plan_fits_its_memory():
     rng = random.Random(1)
     for _ in range(40):
         p, method = rng.choice([200003, 24000577, P, 520000009]), rng.choice([None, *METHODS])
-        banks = PaperBankFactory(int(p * 10 ** rng.uniform(1.2, 4)))
+        banks = SizesOnlyBankFactory(int(p * 10 ** rng.uniform(1.2, 4)))
         low = int(10 ** rng.uniform(0, 7))
         plan = Planner(p, banks, method).best(low, min(low + int(10 ** rng.uniform(0, 14)), MAX_B2))
         assert plan.bytes <= banks.most_bytes
@@ -34,28 +34,28 @@ def test_every_plan_fits_its_memory():
 
 
 @pytest.mark.parametrize(("p", "mib"), [(520000009, 10240), (100000007, 1900), (24000577, 3000), (299993, 8)])
-def test_stage_2_fits_where_gpuowl_skipped_it(p, mib):
-    assert Planner(p, PaperBankFactory(mib * MIB), None).best(10**6, 3 * 10**7).bytes <= mib * MIB
+def test_stage_2_fits_memory_in_which_gpuowl_skips_it(p, mib):
+    assert Planner(p, SizesOnlyBankFactory(mib * MIB), None).best(10**6, 3 * 10**7).bytes <= mib * MIB
 
 
 @pytest.mark.parametrize("method", [None, *METHODS])
-def test_a_refusal_names_the_least_memory_that_will_do(method):
+def test_the_out_of_memory_message_gives_the_memory_needed(method):
     with pytest.raises(OutOfMemoryError) as refusal:
-        Planner(P, PaperBankFactory(100 * MIB), method)
+        Planner(P, SizesOnlyBankFactory(100 * MIB), method)
     needed = int(re.search(r"at least (\d+) MiB", str(refusal.value))[1])
-    Planner(P, PaperBankFactory(needed * MIB), method)
+    Planner(P, SizesOnlyBankFactory(needed * MIB), method)
     with pytest.raises(OutOfMemoryError):
-        Planner(P, PaperBankFactory((needed - 1) * MIB), method)
+        Planner(P, SizesOnlyBankFactory((needed - 1) * MIB), method)
 
 
 @pytest.mark.parametrize(("memory", "method"), [(1 * GB, "pairing"), (2 * GB, "pairing"), (16 * GB, "polynomial")])
 def test_the_faster_method_is_taken(memory, method):
-    assert Planner(P, PaperBankFactory(memory), None).best(10**6, 3 * 10**7).method == method
+    assert Planner(P, SizesOnlyBankFactory(memory), None).best(10**6, 3 * 10**7).method == method
 
 
-def test_memory_that_does_not_pay_is_left_alone():
-    assert Planner(P, PaperBankFactory(140 * GB), None).best(100, 3000).slots < 50
-    assert Planner(10000019, PaperBankFactory(140 * GB), "pairing").best(10**5, 3 * 10**6).bytes < 14 * GB
+def test_memory_that_gains_no_speed_is_not_used():
+    assert Planner(P, SizesOnlyBankFactory(140 * GB), None).best(100, 3000).slots < 50
+    assert Planner(10000019, SizesOnlyBankFactory(140 * GB), "pairing").best(10**5, 3 * 10**6).bytes < 14 * GB
 
 
 @pytest.mark.parametrize(
@@ -81,12 +81,12 @@ def test_a_p_minus_1_that_does_not_pay_is_left_out_only_if_optional(line):
 
 
 @pytest.mark.parametrize("p", [86243, 100003, 120011])
-def test_a_p_minus_1_that_is_asked_for_has_a_fair_chance_where_one_test_would_not_pay(p):
-    chosen = bounds.choose(Pm1Assignment(p), Pm1Options(), lambda: Planner(p, PaperBankFactory(GB), None))
+def test_a_required_p_minus_1_gets_useful_bounds_even_if_none_pay(p):
+    chosen = bounds.choose(Pm1Assignment(p), Pm1Options(), lambda: Planner(p, SizesOnlyBankFactory(GB), None))
     assert chosen.b1 >= 500
 
 
-def test_given_bounds_are_used_and_the_line_comes_first():
+def test_given_bounds_are_used_and_the_work_line_overrides_the_flags():
     assert choose(b1=1, b2=2, memory=0) == Bounds(1, 2)
     assert choose({"b1": 7, "b2": 0}, b1=100, b2=1000, ratio=5) == Bounds(7, 0)
     assert choose({"b1": 7}, b1=100, b2=1000, ratio=5) == Bounds(7, 1000)

@@ -7,7 +7,7 @@ from owl.tasks.pm1.probability import chance, rho
 @pytest.mark.parametrize(
     ("u", "expected"), [(-1, 0), (0.5, 1), (2, 0.30685), (3, 0.048608), (4, 0.0049109), (6, 1.965e-5)]
 )
-def test_rho_is_dickmans(u, expected):
+def test_rho_matches_known_values_of_dickmans_function(u, expected):
     assert rho(u) == pytest.approx(expected, rel=2e-4)
 
 

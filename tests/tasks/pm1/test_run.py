@@ -30,7 +30,7 @@ def test_stage_2_finds_the_factor_at_its_least_bounds(bench, row, method):
     assert all(map(gmpy2.is_prime, result.factors))
 
 
-def test_two_factors_in_the_last_gcd_come_apart(bench):
+def test_two_factors_in_the_last_gcd_are_separated(bench):
     """They need the primes 104009 and 350179. To be quick, two runs take just those into the saved product."""
     for b2 in (104009, 350179):
         result = bench.run(1000099, 107, b2, line={"b2_start": b2 - 100})
@@ -39,7 +39,7 @@ def test_two_factors_in_the_last_gcd_come_apart(bench):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("p", [2, 3, 5, 7, 11, 13, 23, 29, 31, 37, 43, 61, 67, 127])
-def test_tiny_exponents_give_all_that_is_due_and_nothing_false(bench, p, method):
+def test_tiny_exponents_give_their_known_factor_and_no_false_one(bench, p, method):
     known = {11: 23, 23: 47, 29: 233, 37: 223, 43: 431, 67: 193707721}
     result = bench.run(p, 27, 3000, method=method)
     assert result.errors == 0
@@ -47,7 +47,7 @@ def test_tiny_exponents_give_all_that_is_due_and_nothing_false(bench, p, method)
     assert known[p] in result.factors if p in known else result.factors == ()
 
 
-def test_known_factors_neither_end_the_run_nor_come_again(bench):
+def test_known_factors_do_not_end_the_run_and_are_not_reported_again(bench):
     assert bench.run(14461, 5, 137).factors == (578441,)
     result = bench.run(14461, 5, 137, line={"factors": (578441,)})
     assert (result.factors, result.known_factors, result.b2) == ((15849257,), (578441,), 137)
@@ -71,7 +71,7 @@ def test_a_higher_b1_does_stage_2_again(bench):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(("first", "then"), [(ROW.b1 - 1, ROW.b1), (ROW.b1, ROW.b1 - 1)], ids=["raised", "lowered"])
-def test_b1_is_changed_after_a_stop_in_stage_2(bench, check_always, method, first, then):
+def test_changing_b1_after_a_stop_in_stage_2_loses_no_factor(bench, check_always, method, first, then):
     """The stop comes past the factor's prime, which a higher B1 must therefore meet again."""
 
     def watch(event):
@@ -132,7 +132,7 @@ def slow_gcd(monkeypatch):
     may_end.set()
 
 
-def test_stage_2_is_dropped_when_the_gcd_beside_it_finds_a_factor(bench, slow_gcd):
+def test_stage_2_is_cancelled_when_the_gcd_of_stage_1_finds_a_factor(bench, slow_gcd):
     def watch(event):
         if isinstance(event, events.Stage2Checked):
             slow_gcd.set()
@@ -197,7 +197,7 @@ def test_a_savefile_of_0_1_0_that_has_forgotten_a_range_gives_both_factors_and_n
     assert (result.b2, result.factors) == (None, (13504199546207911, 14187764247178337))
 
 
-def test_its_savefiles_go_without_those_of_a_test(bench):
+def test_removing_the_savefiles_leaves_those_of_a_prp_test(bench):
     bench.run(ROW.p, 10, 100)
     (other := bench.folder / "1409-000000100.prp").touch()
     savefiles(bench.folder, ROW.p).remove()

@@ -28,7 +28,7 @@ def test_x_is_the_power_of_3(bench, b1):
 @pytest.mark.parametrize(
     "row", [row for row in ROWS if row.b1 == row.b2 and row.p < 510_000], ids=lambda row: row.factor
 )
-def test_the_bound_is_inclusive_and_no_more(bench, row):
+def test_a_factor_is_found_at_its_least_b1_and_not_below(bench, row):
     assert row.factor not in bench.run(row.p, row.b1 - 1, 0).factors
     assert row.factor in bench.run(row.p, row.b1, 0).factors
 
@@ -43,7 +43,7 @@ def test_a_finished_stage_1_is_extended(bench):
 
 
 @pytest.mark.parametrize("registers", [4, 5, 6, 10])
-def test_an_extension_makes_do_with_few_registers(bench, registers):
+def test_an_extension_works_with_few_registers(bench, registers):
     class Small(ExactEngine):
         def register(self, value=0):
             if len(self._values) == registers:
@@ -79,7 +79,7 @@ def test_a_stop_loses_no_block(bench):
     assert 0 < began.bits - began.done == last.total - last.done < began.bits
 
 
-def test_a_long_stage_1_just_begun_gives_way_to_a_short_one(bench):
+def test_a_much_lower_b1_starts_again_instead_of_finishing_a_long_stage_1(bench):
     with pytest.raises(Stopped):
         bench.run(P, 50000, 0, watch=bench.stop_at(events.Progress))
     assert bench.run(P, 100, 0).b1 == 100
@@ -94,8 +94,8 @@ def test_no_single_fault_changes_x(bench, tmp_path, damage, extends):
             bench.run(P, 25, 0)
         return bench.run(P, 40, 0, source=device)
 
-    run(sound := FaultyDevice(), "sound")
-    steps, caught = range(1, sound.steps + 1, 3 if extends else 1), 0
+    run(healthy := FaultyDevice(), "healthy")
+    steps, caught = range(1, healthy.steps + 1, 3 if extends else 1), 0
     assert bench.seen(events.Stage1Began)[0].base_b1 == 25 * extends
     for step in steps:
         caught += run(FaultyDevice(once(step, damage)), step).errors
@@ -105,8 +105,8 @@ def test_no_single_fault_changes_x(bench, tmp_path, damage, extends):
 
 @pytest.mark.parametrize("base", [None, mpz(7**400)], ids=["3", "an extension"])
 @pytest.mark.parametrize("blocks", [1, 2])
-def test_no_fault_that_comes_again_with_the_same_words_passes_the_check(base, blocks):
-    """As one of round-off would, or of a damaged table."""
+def test_a_fault_that_repeats_on_the_same_data_fails_the_check(base, blocks):
+    """Round-off errors and damaged tables behave like this."""
 
     def power(fault):
         powering = Powering(FaultyDevice(fault)(P))
@@ -136,6 +136,6 @@ def test_round_off_moves_up_a_size(bench):
     assert bench.saved(P).x == stage_1(P, 100)
 
 
-def test_a_stage_1_just_begun_is_not_begun_again():
+def test_a_stage_1_that_has_just_begun_is_resumed():
     begun = State(b1=150, bits_left=220, x=mpz(729))
     assert best_start(begun, 150) is begun

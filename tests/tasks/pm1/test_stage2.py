@@ -28,7 +28,7 @@ ROW = row(1409)
 SLOT_BYTES = 177
 
 
-def test_the_polynomial_gives_the_worked_values():
+def test_the_polynomial_method_gives_the_reference_values():
     bank = ExactBank(1409, 24)
     span = Span(stage_1(1409, 61), 61, 285, 300)
     sweep = PolynomialSweep(bank, Polynomial(None, stride=30, ring=16), span, lambda: None)
@@ -39,8 +39,8 @@ def test_the_polynomial_gives_the_worked_values():
 
 
 class Tracer:
-    """In place of M, a modulus with a prime factor for each q, mod which x has order q. So the product tells which q
-    have been covered."""
+    """Replaces M by a modulus with a prime factor for each q, mod which x has order q. The product then shows which q
+    were covered."""
 
     def __init__(self, monkeypatch, qs):
         self.primes = {q: next(f for k in count(2**30 + q) if gmpy2.is_prime(f := 2 * k * q + 1)) for q in qs}
@@ -60,7 +60,7 @@ class Tracer:
         ]
 
     def run(self, state, b2, method, slots, folder, checks):
-        """Stage 2, until the end or for so many checks."""
+        """Run stage 2 to its end, or for so many checks, and return the saved state."""
         stop, banks = Stop(), FaultyBankFactory(most_bytes=slots * ((self.exponent + 7) // 8))
         seen = count(1)
 
@@ -138,7 +138,7 @@ def test_a_resume_from_each_checkpoint_finds_the_factor(bench, tmp_path, check_a
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_fault_is_caught_or_else_spoils_only_some_terms(bench, tmp_path, method):
-    """Wherever it falls, the product is that of a sound run, unless the fault was in a term or a product of terms."""
+    """Wherever it falls, the product is that of a healthy run, unless the fault was in a term or a product of terms."""
     small = row(3203)
     bench.run(small.p, small.b1, 0)
     stage_1_folder = bench.folder
@@ -147,9 +147,9 @@ def test_a_fault_is_caught_or_else_spoils_only_some_terms(bench, tmp_path, metho
         bench.folder = shutil.copytree(stage_1_folder, tmp_path / name)
         return bench.run(small.p, small.b1, small.b2, banks=banks, method=method)
 
-    run(sound := FaultyBankFactory(), "sound")
+    run(healthy := FaultyBankFactory(), "healthy")
     product = bench.saved(small.p).product
-    for operation, steps in sound.counts.items():
+    for operation, steps in healthy.counts.items():
         for step in random.Random(1).sample(range(1, steps + 1), min(steps, 25)):
             result = run(FaultyBankFactory(once(step, flip, operation)), f"{operation}{step}")
             assert set(result.factors) <= {small.factor}
@@ -160,17 +160,17 @@ def test_a_fault_is_caught_or_else_spoils_only_some_terms(bench, tmp_path, metho
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_an_unseen_fault_in_a_term_spares_the_terms_long_before_it(bench, tmp_path, method):
-    bench.run(ROW.p, ROW.b1, 200000, banks=(sound := FaultyBankFactory(most_bytes=50 * SLOT_BYTES)), method=method)
+def test_an_undetected_fault_in_a_term_does_not_lose_much_earlier_terms(bench, tmp_path, method):
+    bench.run(ROW.p, ROW.b1, 200000, banks=(healthy := FaultyBankFactory(most_bytes=50 * SLOT_BYTES)), method=method)
     bench.folder = tmp_path / "faulty"
-    banks = FaultyBankFactory(once(sound.counts["terms"] - 1, flip, "terms"), most_bytes=50 * SLOT_BYTES)
+    banks = FaultyBankFactory(once(healthy.counts["terms"] - 1, flip, "terms"), most_bytes=50 * SLOT_BYTES)
     result = bench.run(ROW.p, ROW.b1, 200000, banks=banks, method=method)
     assert (result.factors, result.errors) == ((ROW.factor,), 0)
 
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(("sign", "sizes"), [("zero", [1024, 1024]), (0.5, [1024, 1024]), (0.45, [1024, 2048])])
-def test_a_fault_in_the_terms_that_shows_is_redone(bench, method, sign, sizes):
+def test_a_detectable_fault_in_the_terms_is_redone(bench, method, sign, sizes):
     if sign == "zero":
         banks = FaultyBankFactory(once(2, lambda value: 0, "terms"))
     else:
@@ -206,7 +206,7 @@ def test_if_nothing_can_be_allocated_there_is_no_result_and_stage_1_is_kept(benc
     assert bench.run(ROW.p, ROW.b1, ROW.b2, source=None).factors == (ROW.factor,)
 
 
-def test_where_no_larger_size_fits_the_same_one_comes_again(bench):
+def test_the_fft_size_stays_the_same_if_no_larger_one_fits(bench):
     class Tight(FaultyBankFactory):
         def offer(self, exponent, degree=0, above=0):
             return ExactBankFactory(0).offer(exponent) if above else super().offer(exponent)

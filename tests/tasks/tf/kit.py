@@ -1,4 +1,4 @@
-"""Trial factoring with no device: by brute force, and by a searcher that sieves with numpy and powers with gmpy2."""
+"""Helpers for trial factoring without a device: brute force, and a searcher built on numpy and gmpy2."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,7 +20,7 @@ def divisors(p, ks):
 
 
 def brute_force(p, bit_lo, bit_hi):
-    """The prime factors between those powers of two."""
+    """Return the prime factors between those powers of two."""
     ks = range(max(1, 2**bit_lo // (2 * p) - 1), 2**bit_hi // (2 * p) + 2)
     return [q for q in divisors(p, ks) if 2**bit_lo < q < 2**bit_hi and gmpy2.is_prime(q) and q.bit_length() < p]
 
@@ -42,7 +42,7 @@ def plain_findings(p, strips, samples=SAMPLES):
 
 @dataclass
 class PlainSearchers:
-    """A source that is its own searcher. `tamper(findings)` sees each search, and gives what the device is to say."""
+    """A searcher that is also its own factory. `tamper(findings)` may replace the outcome of each search."""
 
     tamper: object = None
     searched: list = field(default_factory=list)  # the strips

@@ -76,7 +76,7 @@ def test_a_tiny_number_is_factored_to_any_level():
     assert {r.bit_hi: r.factors for r in results if r.factors} == {28: (193707721,), 40: (761838257287,)}
 
 
-def test_every_tiny_number_is_factored_whole():
+def test_every_tiny_number_is_factored_completely():
     for p in filter(gmpy2.is_prime, range(100)):
         assert math.prod(prime_factors(2**p - 1, p)) == 2**p - 1
 
@@ -85,7 +85,7 @@ def test_levels_below_the_least_candidate_are_complete():
     assert run(TfAssignment(P, None, 1, 9)) == [TfResult(P, 1, 9, True, ())]
 
 
-def test_the_level_of_a_new_factor_is_the_last():
+def test_the_search_ends_with_the_level_of_a_new_factor():
     assert run(TfAssignment(P, None, 16, 30))[-1] == TfResult(P, 17, 18, True, (240169,))
     assert run(TfAssignment(P, None, 16, 30, (240169,)))[-1] == TfResult(P, 25, 26, True, (FACTOR,))
 
@@ -110,7 +110,7 @@ def test_a_composite_candidate_is_split_and_known_parts_are_left_out():
     ("p", "factors"),
     [(113, [3391, 23279, 65993, 1868569]), (67, [193707721, 761838257287]), (1000099, [1872347344039])],
 )
-def test_splitting(p, factors):
+def test_a_divisor_is_split_into_its_primes(p, factors):
     assert prime_factors(math.prod(factors), p) == set(factors)
 
 
@@ -142,7 +142,7 @@ def test_stops_anywhere_lose_nothing_and_redo_nothing(small_pieces, size):
     assert searched == [k for strip in classes(LONG.exponent, level(LONG.exponent, 32)) for k in strip]
 
 
-def test_a_factor_outlives_a_kill(small_pieces):
+def test_a_factor_survives_a_kill(small_pieces):
     small_pieces(100)
     told, source = [], PlainSearchers()
     source.tamper = lambda found: kill(found) if "finds the factor" in log_of(told) else found
@@ -153,7 +153,7 @@ def test_a_factor_outlives_a_kill(small_pieces):
     assert all(strip.start % 4620 > 3280 for strip in again.searched)
 
 
-def test_a_result_comes_again_until_it_is_cleaned_up():
+def test_a_finished_level_gives_its_result_again_until_it_is_cleaned_up():
     assignment = TfAssignment(P, None, 22, 24)
     levels = run_tf(assignment, TfOptions(), PlainSearchers(), WORK, lambda event: None, Stop())
     first = next(levels)
@@ -192,7 +192,7 @@ def test_a_device_that_always_errs_is_given_up():
     assert not source.is_open
 
 
-def test_the_first_line_of_progress_waits_for_a_pace(small_pieces, monkeypatch):
+def test_the_first_progress_line_waits_until_the_speed_is_known(small_pieces, monkeypatch):
     small_pieces(100)
     told, source = [], PlainSearchers()
     monkeypatch.setattr(
@@ -203,7 +203,7 @@ def test_the_first_line_of_progress_waits_for_a_pace(small_pieces, monkeypatch):
     assert sum(isinstance(event, Progress) for event in told[: told.index(line)]) == 6
 
 
-def test_the_rate_is_primenets():
+def test_the_credit_and_its_daily_rate_follow_primenets_formula():
     assert ghz_days(50_000_000, 69, 70) == pytest.approx(2.39127673)
     line = progress_notice(Position(77, pace=0.895), 480.5, ghz_days(148777061, 76, 77)).text
     assert line == "TF 76-77 class 480/960  50.05%; 0.895 s/class, 10344.1 GHz-d/day; ETA 0d 00:07"
