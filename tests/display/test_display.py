@@ -29,7 +29,10 @@ from tests.faults import FaultyDevice
             "LL    800000 loaded: blockSize 400, 0000000000abcdef, from old.ll",
         ),
         (events.CheckFailed(2000, 1000, 1), "EE      2000 failed its check; going back to 1000; 1 errors"),
-        (events.Stage1Began(10**6, 3 * 10**7, 1442134, 0, 0), "P1 B1=1000000, B2=30000000; 1442134 bits; starting at 0"),
+        (
+            events.Stage1Began(10**6, 3 * 10**7, 1442134, 0, 0),
+            "P1 B1=1000000, B2=30000000; 1442134 bits; starting at 0",
+        ),
         (
             events.Stage2Checked(12 * 10**6, 3 * 10**7, 1e-5, check_seconds=0.5, errors=0),
             "P2 12000000/30000000:  40.00%; 100000 of B2 a second; ETA 0d 00:03 (check 0.50s)",

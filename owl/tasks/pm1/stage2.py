@@ -98,7 +98,7 @@ class Stage2:
             except OutOfMemoryError as error:
                 if plan.bytes <= planner.smallest.bytes:
                     raise OutOfMemoryError(
-                        f"the smallest P-1 stage 2 of {self.exponent} cannot be allocated: {error}. Stage 1 is saved"
+                        f"not even the least P-1 stage 2 of {self.exponent} can be allocated: {error}. Stage 1 is saved"
                     ) from error
                 self.checkpointer.report(Notice(f"plans stage 2 again with less memory: {error}"))
                 self.max_bytes = _RETRY_SHARE * plan.bytes
