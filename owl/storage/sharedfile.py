@@ -47,7 +47,9 @@ log = logging.getLogger(__name__)
 
 
 class SharedFile:
-    """The caller holds the file's lock. `read` returns the content of a file, which is empty if it is missing."""
+    """Reads and rewrites one such file, whose lock the caller holds.
+
+    The argument `read` returns the content of a file, which is empty if the file is missing."""
 
     def __init__(self, path: Path, read: Callable[[Path], bytes], stop: Stop) -> None:
         self._path, self._read_content, self._stop = path, read, stop
@@ -66,7 +68,7 @@ class SharedFile:
         seen_next = {}
         for old in self._old_files():
             seen = old.with_suffix(".seen")
-            if not self._is_due(old) and seen.exists() and old.stat().st_size == seen.stat().st_size:
+            if not self._is_past_grace(old) and seen.exists() and old.stat().st_size == seen.stat().st_size:
                 continue
             base, theirs = durable.read(seen), self.complete_lines(old)
             if theirs != base and (is_extension(base, theirs) or not writers.is_open(old)):  # or a save is under way
@@ -116,7 +118,7 @@ class SharedFile:
         """Delete the old files that can gain no more lines, and the folder once it is empty."""
         for rank, old in enumerate(reversed(self._old_files())):
             is_surplus = rank >= UNCERTAIN_FILES
-            if not (is_surplus or self._is_due(old)):
+            if not (is_surplus or self._is_past_grace(old)):
                 continue
             has_expired = is_surplus or self._age(old) > UNCERTAIN_SECONDS
             is_finished = writers.is_closed(old) or (has_expired and not writers.is_open(old))
@@ -145,7 +147,7 @@ class SharedFile:
 
     def _finish_rewrite(self, is_recovery: bool = True) -> None:
         """Complete a rewrite that has been committed, and delete the files of one that has not."""
-        for commit in list(self._folder.glob("*.commit")):
+        for commit in list(self._folder.glob("[0-9]*.commit")):
             number, digest, _ = commit.name.split(".")
             staged, old = self._folder / f"{number}.new", self._folder / f"{number}.old"
             if is_recovery and staged.exists() and self._target.exists() and staged.samefile(self._target):
@@ -154,7 +156,7 @@ class SharedFile:
                 self._swap(staged, old, durable.read(commit))
             if staged.exists() and not old.exists():  # it was exchanged, and so is the old file
                 staged.rename(old)
-            for seen_next in list(self._folder.glob("*.next")):
+            for seen_next in list(self._folder.glob("[0-9]*.next")):
                 seen_next.replace(seen_next.with_suffix(".seen"))
             commit.replace(old.with_suffix(".seen"))
         paths = set(self._folder.glob("*"))
@@ -204,7 +206,7 @@ class SharedFile:
                 shutil.copymode(self._folder.parent, self._folder)
         return self._folder / f"{max(map(_number, self._folder.glob('[0-9]*')), default=0) + 1}{suffix}"
 
-    def _is_due(self, old: Path) -> bool:
+    def _is_past_grace(self, old: Path) -> bool:
         return self._age(old) >= GRACE_SECONDS
 
     def _age(self, old: Path) -> float:
