@@ -20,11 +20,12 @@ from owl.gpu.opencl.devices import choose_device
 from owl.stop import Stop, Stopped
 from owl.tasks.checking.gerbicz import Chain
 from owl.tasks.events import Checked, Event
-from owl.tasks.ll import run_ll
-from owl.tasks.proof import Collector, ProofOptions
+from owl.tasks.ll.run import run_ll
+from owl.tasks.proof.collector import Collector
 from owl.tasks.proof.folding import Folding
+from owl.tasks.proof.places import ProofOptions
 from owl.tasks.proof.points import default_power, points
-from owl.tasks.prp import PrpOptions, run_prp
+from owl.tasks.prp.run import PrpOptions, run_prp
 
 POINTS = 8
 BUILT_POWER = 5
@@ -54,7 +55,7 @@ def proof_costs(exponent: int, source: EngineFactory, squarings: int, folder: Pa
         plain, storing = (sum(map(stretch, some)) / POINTS for some in ([None] * POINTS, ks[:POINTS]))
         collector.flush()
 
-        residues, stored, start = Residues(exponent, folder, None), cycle(ks[:POINTS]), time.perf_counter()
+        residues, stored, start = Residues(exponent, folder), cycle(ks[:POINTS]), time.perf_counter()
         list(Folding(chain, shift=0).middles(chain.read(), BUILT_POWER, lambda k: residues.load(next(stored))))
         building = (time.perf_counter() - start) * len(ks) / (2**BUILT_POWER - 1)
 

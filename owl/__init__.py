@@ -1,3 +1,3 @@
 """owl tests Mersenne numbers 2^p - 1 on GPUs."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

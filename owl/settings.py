@@ -44,7 +44,7 @@ class Settings:
     results: Annotated[Path | None, Flag(QUEUE, "-results FILE", "Where results go.")] = None
     user: Annotated[str | None, Flag(QUEUE, "-user NAME", "Your PrimeNet name, for results.")] = None
     cpu: Annotated[str | None, Flag(QUEUE, "-cpu NAME", "This computer's name, for results and log.")] = None
-    kept_savefiles: Annotated[int, Flag(QUEUE, "-save N", "Keep N savefiles of a task, and at least 3.", 3)] = 3
+    kept_savefiles: Annotated[int, Flag(QUEUE, "-save N", "Keep N savefiles of a test, and at least 3.", 3)] = 3
     cleanup: Annotated[
         bool, Flag(QUEUE, "-cleanup", "Delete savefiles after a result, except a prime's.", undone_by="-noclean")
     ] = False

@@ -36,7 +36,6 @@ EXCEPTIONS = {
     ("owl.gpu.opencl.profile", "owl.gpu.fft.variant"),
     ("owl.gpu.tuning.burn_in", "owl.gpu.backend.engine_factory"),
     ("owl.settings", "owl.gpu.tuning.use"),
-    ("owl.tasks.taskfiles", "owl.settings"),
 }
 
 
@@ -52,7 +51,7 @@ def imported_by(module):
 
 
 def part_of(module, package="owl"):
-    """Return `tasks` for owl.tasks.prp, and `rich` for rich.table."""
+    """Return `tasks` for owl.tasks.prp.run, and `rich` for rich.table."""
     return module.removeprefix(f"{package}.").partition(".")[0]
 
 

@@ -28,9 +28,9 @@ from owl.gpu.tuning.burn_in import rounds
 from owl.gpu.tuning.choice import entry_of
 from owl.gpu.tuning.timing import RUN_SECONDS, Timing, measure
 from owl.gpu.tuning.use import spell_plan
-from owl.runner.one_task import asked_for
 from owl.settings import Settings
 from owl.stop import Stop, Stopped
+from owl.tasks.kinds import Kinds
 
 EXPONENTS = {
     "tune": (148777061,),  # where first tests are
@@ -51,7 +51,7 @@ log = logging.getLogger(__name__)
 def run(settings: Settings, stop: Stop, out: TextIO) -> None:
     """Tables and JSON go to `out`; all else is logged."""
     assert settings.command
-    if settings.tf is not None and isinstance(levels := asked_for(settings), TfAssignment):
+    if settings.tf is not None and isinstance(levels := Kinds(settings).from_flags(), TfAssignment):
         GpuSearchers(open_source(settings, stop).device, stop).tune(levels.exponent, levels.bit_hi)
         return
     exponents: tuple[int, ...] = EXPONENTS[settings.command]

@@ -1,4 +1,4 @@
-"""What -status prints. It only reads, takes no lock and opens no device."""
+"""The -status command. It only reads files, takes no lock and opens no device."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,13 +12,13 @@ from owl.display.lines import speed
 from owl.display.snapshot import Entry
 from owl.errors import OwlError, explain
 from owl.gimps import layout, resultsfile, worklines, worktodo
-from owl.gimps.assignments import Assignment, CertAssignment, TestAssignment, TfAssignment, VerifyAssignment, kind_of
-from owl.gimps.results import Fields
+from owl.gimps.assignments import Assignment, kind_of
+from owl.gimps.results import Fields, outcome
 from owl.settings import Settings
 from owl.storage import usertext
 from owl.tasks.events import Progress
 from owl.tasks.formatting import duration, percent
-from owl.tasks.taskfiles import first_step, saved_progress
+from owl.tasks.kinds import Kinds
 
 SHOWN_TASKS, SHOWN_RESULTS, SHOWN_PROBLEMS = 20, 10, 10
 
@@ -27,19 +27,19 @@ def show_status(settings: Settings) -> None:
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     if not console.is_terminal:
         console.width = 200  # so that a row stays one line
-    now, sets = snapshot.load(), layout.sets_here()
+    now, sets, kinds = snapshot.load(), layout.sets_here(), Kinds(settings)
     console.print(f"{'An owl is' if now.is_running else 'No owl is'} working in {Path.cwd()}")
 
     problems, entries = list(now.failures), {entry.task: entry for entry in now.entries}
     paths = [files.work for files in sets] + ([settings.pool / layout.Files().work] if settings.pool else [])
     for path in (variant for work in paths for variant in (work, *layout.additions_to(work))):
         if path.exists() or path == paths[0]:
-            tasks = list(_tasks(path, settings, problems))
+            tasks = list(_tasks(path, kinds, problems))
             console.print(f"\n{path}: {len(tasks) or 'no'} task{'' if len(tasks) == 1 else 's'}")
             is_local, rows = path.parent == Path(), list[list[str]]()
             for task in tasks[:SHOWN_TASKS]:
                 try:
-                    rows += _rows(task, entries if is_local else {})
+                    rows += _rows(kinds, task, entries if is_local else {})
                 except OSError as error:
                     problems.append(explain(error))
             _print_tasks(console, rows)
@@ -60,14 +60,13 @@ def show_status(settings: Settings) -> None:
         _print_table(console, ["Time (UTC)", "Exponent", "Work", "Outcome", "Errors"], [*map(_result_row, results)])
 
 
-def _tasks(path: Path, settings: Settings, problems: list[str]) -> Iterator[Assignment]:
+def _tasks(path: Path, kinds: Kinds, problems: list[str]) -> Iterator[Assignment]:
+    """Yield the assignments of a work file, and add each line that cannot be run to `problems`."""
     for number, line in enumerate(worktodo.read(path).splitlines(), 1):
         try:
-            task = worklines.parse(usertext.plain(line))
-            if isinstance(task, CertAssignment):
-                layout.require_start_file(task.exponent, settings.pool)
-            if isinstance(task, VerifyAssignment):
-                task = first_step(task)
+            if task := worklines.parse(usertext.plain(line)):
+                kinds.of(task).require_ready(task)
+                task = task if task.exponent else kinds.of(task).first_piece(task)
         except OwlError as reason:
             problems.append(f"{path} line {number} cannot be run, {worktodo.shown(line)}: {reason}")
         else:
@@ -75,19 +74,16 @@ def _tasks(path: Path, settings: Settings, problems: list[str]) -> Iterator[Assi
                 yield task
 
 
-def _rows(task: Assignment, entries: dict[tuple[int, str], Entry]) -> Iterator[list[str]]:
-    """Takes the entries that it shows out of `entries`."""
-    steps: list[Assignment] = [task]
-    if isinstance(task, TestAssignment) and task.pm1:
-        is_passed_over = (task.exponent, kind_of(task)) in entries or first_step(task) is task
-        if (task.exponent, kind_of(task.pm1)) in entries or not is_passed_over:
-            steps.insert(0, task.pm1)
-    for step in steps:
-        kind = kind_of(step)
-        entry = entries.pop((step.exponent, kind), Entry(step.exponent, kind, None))
-        if (entry.worker is None or not entry.progress) and (saved := saved_progress(step)):
-            entry = Entry(step.exponent, kind, entry.worker, saved)
-        yield _row(entry, f"TF {step.bit_lo}-{step.bit_hi}" if isinstance(step, TfAssignment) else kind)
+def _rows(kinds: Kinds, task: Assignment, entries: dict[tuple[int, str], Entry]) -> Iterator[list[str]]:
+    """Yield a row for each piece of the task that is still to come, and take its entry out of `entries`."""
+    pieces, first = kinds.of(task).pieces(task), kinds.of(task).first_piece(task)
+    begun = [piece for piece in pieces if (piece.exponent, kind_of(piece)) in entries]
+    for piece in pieces[pieces.index(begun[0] if begun else first) :]:
+        name = kind_of(piece)
+        entry = entries.pop((piece.exponent, name), Entry(piece.exponent, name, None))
+        if (entry.worker is None or not entry.progress) and (saved := kinds.of(piece).progress(piece)):
+            entry = Entry(piece.exponent, name, entry.worker, saved)
+        yield _row(entry, name + kinds.of(piece).label(piece))
 
 
 def _row(entry: Entry, work: str) -> list[str]:
@@ -103,18 +99,10 @@ def _figures(progress: Progress) -> list[str]:
 
 
 def _result_row(result: Fields) -> list[str]:
-    """The line may be any program's."""
-    facts = {name: str(value) for name, value in result.items()}
-    factors, errors = result.get("factors"), result.get("errors")
-    outcome = [
-        {"P": "PRIME", "C": "composite", "F": "factor", "NF": "no factor"}.get(facts.get("status", ""), "done"),
-        *(map(str, factors) if isinstance(factors, list) else []),
-        *(f"{name}={facts[name]}" for name in ("res64", "b1", "b2", "bitlo", "bithi") if name in facts),
-    ]
-    if result.get("status") == "P" and "known-factors" in result:
-        outcome[0] = "cofactor is a probable prime"
+    """Return the cells for a result, which may be any program's."""
+    errors = result.get("errors")
     count = sum(value for value in errors.values() if isinstance(value, int)) if isinstance(errors, dict) else 0
-    cells = [*(facts.get(name, "") for name in ("timestamp", "exponent", "worktype")), " ".join(outcome)]
+    cells = [*(str(result.get(name, "")) for name in ("timestamp", "exponent", "worktype")), outcome(result)]
     return [cell[:120] for cell in cells] + [str(min(count, 10**9)) if count > 0 else ""]
 
 

@@ -4,6 +4,5 @@ terminal."""
 from owl.display.board import Board
 from owl.display.console import chosen_log, handled_by, into, logging_to
 from owl.display.lines import describe
-from owl.display.verdicts import pause, verdict
 
-__all__ = ["Board", "chosen_log", "describe", "handled_by", "into", "logging_to", "pause", "verdict"]
+__all__ = ["Board", "chosen_log", "describe", "handled_by", "into", "logging_to"]

@@ -1,7 +1,7 @@
 """The kinds of work that owl can be asked for. Each constructor raises OwlError for work that owl cannot run."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import gmpy2
@@ -43,6 +43,7 @@ class PrpAssignment:
     factors: tuple[int, ...] = ()  # known ones; the test is then of the cofactor that they leave
     pm1: Pm1Assignment | None = None  # to be run first
     residue_type: int | None = None  # 2 to 4, or 1 or 2 with factors. None is the usual type: 1, or 5 with factors
+    is_double_check: bool = False  # whether its line says so
 
     def __post_init__(self) -> None:
         _check_number(self.exponent, self.factors)
@@ -63,6 +64,7 @@ class LlAssignment:
     exponent: int
     aid: str | None = None
     pm1: Pm1Assignment | None = None  # to be run first
+    is_double_check: bool = False  # whether its line says so
 
     def __post_init__(self) -> None:
         _check_number(self.exponent)
@@ -123,10 +125,10 @@ Assignment = TestAssignment | CertAssignment | Pm1Assignment | TfAssignment | Ve
 
 def kind_of(assignment: Assignment) -> str:
     """Return the name of its kind of work, as the log and -status show it."""
-    return _KINDS[type(assignment)]
+    return KIND_NAMES[type(assignment)]
 
 
-_KINDS = {
+KIND_NAMES = {
     PrpAssignment: "PRP",
     LlAssignment: "LL",
     CertAssignment: "Cert",
@@ -140,13 +142,9 @@ def is_same_work(one: Assignment, other: Assignment) -> bool:
     """Return True if a result of the one also answers the other.
 
     The ID and the fields that only advise P-1 are left out, as AutoPrimeNet may change them at any time."""
-    essentials = "exponent", "factors", "residue_type", "b1", "b2", "b2_start", "squarings", "bit_lo", "proof"
-    return type(one) is type(other) and all(vars(one).get(name) == vars(other).get(name) for name in essentials)
-
-
-def above(assignment: TfAssignment, bits: int) -> TfAssignment | None:
-    """Return the part of the assignment above that bit level, or None if there is none."""
-    return replace(assignment, bit_lo=bits) if bits < assignment.bit_hi else None
+    advisory = "aid", "pm1", "tf_bits", "tests_saved"
+    essentials = [name for name in vars(one) if name not in advisory]
+    return type(one) is type(other) and all(getattr(one, name) == getattr(other, name) for name in essentials)
 
 
 def _check_number(exponent: int, factors: tuple[int, ...] = (), limit: int = MAX_EXPONENT) -> None:

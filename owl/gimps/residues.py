@@ -1,9 +1,9 @@
-"""The residues from which a proof is built, as PRPLL keeps them: x[k] in `<p>/proof/<k>`, after its CRC."""
+"""The residues from which a proof is built, in PRPLL's layout: x[k] in `<p>/proof/<k>`, after its CRC."""
 
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,23 +16,31 @@ from owl.storage.series import SavefileError
 _NAME = re.compile(rf"([0-9]+)({re.escape(durable.TEMP_SUFFIX)})?")
 
 
-class Residues:
-    """With a `tmp_dir` new ones go there, and those that a test stored earlier beside its savefiles still count."""
+def folder_under(tmp_dir: Path, exponent: int) -> Path:
+    return tmp_dir / str(exponent) / "proof"
 
-    def __init__(self, exponent: int, savefile_folder: Path, tmp_dir: Path | None) -> None:
+
+class Residues:
+    """The residues of one test. New ones go under the first of `tmp_dirs`, or else beside the savefiles.
+
+    Those in any of these places are found."""
+
+    def __init__(self, exponent: int, savefile_folder: Path, tmp_dirs: Sequence[Path] = ()) -> None:
         self.exponent = exponent
         self.file_size = 4 + words_size(exponent)
-        self._folders = [savefile_folder / "proof"]
-        if tmp_dir is not None:
-            self._folders.insert(0, tmp_dir / str(exponent) / "proof")
+        self._folders = [*(folder_under(tmp_dir, exponent) for tmp_dir in tmp_dirs), savefile_folder / "proof"]
         self.folder = self._folders[0]
+
+    def missing_folders(self) -> list[Path]:
+        """Return the folders under `tmp_dirs` that are not there, as when a disk is not mounted."""
+        return [folder for folder in self._folders[:-1] if not os.path.isdir(folder)]  # noqa: PTH112 (it never raises)
 
     def free_bytes(self) -> int:
         folder = self.folder.absolute()
         return shutil.disk_usage(next(filter(Path.exists, [folder, *folder.parents]))).free
 
     def held(self) -> set[int]:
-        """Each k that has a file of the right size."""
+        """Return each k that has a file of the right size."""
         return {k for path, k in self._files().items() if not path.suffix and path.stat().st_size == self.file_size}
 
     def path(self, k: int) -> Path:
@@ -40,12 +48,13 @@ class Residues:
         return next(filter(os.path.exists, paths), paths[0])
 
     def save(self, k: int, residue: mpz) -> None:
-        """Raises OSError."""
-        self.folder.mkdir(parents=True, exist_ok=True)
+        """Store x[k], or raise OSError. A folder under a -tmpDir is not created: its disk may be missing."""
+        if self.folder == self._folders[-1]:
+            self.folder.mkdir(parents=True, exist_ok=True)
         durable.replace(self.folder / str(k), *crc_and_words(residue, self.exponent))
 
     def load(self, k: int) -> mpz:
-        """Raises SavefileError."""
+        """Return x[k], or raise SavefileError."""
         try:
             with self.path(k).open("rb") as file:
                 data = file.read(self.file_size)

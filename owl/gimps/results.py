@@ -100,6 +100,31 @@ def to_line(fields: Fields) -> str:
     return json.dumps(fields, separators=(",", ":"))
 
 
+def with_id(fields: Fields, aid: str | None) -> Fields:
+    """Return the result under that assignment ID, or under none."""
+    return {name: value for name, value in (fields | {"aid": aid}).items() if value is not None}
+
+
+def is_by_owl(fields: Fields) -> bool:
+    return isinstance(program := fields.get("program"), dict) and program.get("name") == PROGRAM
+
+
+def known_factors(fields: Fields) -> tuple[int, ...]:
+    return tuple(sorted(int(mpz(factor)) for factor in fields.get("known-factors", ())))
+
+
+def outcome(fields: Fields) -> str:
+    """Return a result in a few words. The fields may be any program's."""
+    status, factors = str(fields.get("status")), fields.get("factors")
+    meaning = {"P": "PRIME", "C": "composite", "F": "factor", "NF": "no factor"}.get(status, "done")
+    words = [
+        "cofactor is a probable prime" if status == "P" and "known-factors" in fields else meaning,
+        *(map(str, factors) if isinstance(factors, list) else []),
+        *(f"{name}={fields[name]}" for name in ("res64", "b1", "b2", "bitlo", "bithi") if name in fields),
+    ]
+    return " ".join(words)
+
+
 def _own_fields(result: Result) -> Fields:
     """Return the fields particular to the kind of work, with None for those that do not apply."""
     match result:

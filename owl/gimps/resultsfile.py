@@ -1,118 +1,71 @@
-"""A results file: one JSON object a line, and each result once, though a kill may have a task end twice."""
+"""A results file: one JSON object a line. Clients read it, and some move it away, at any time."""
 
-import hashlib
 import json
 import os
 from contextlib import suppress
 from pathlib import Path
 
 from owl.errors import OwlError
-from owl.gimps.assignments import CertAssignment
-from owl.gimps.results import PROGRAM, Fields, to_line
+from owl.gimps.results import Fields, to_line
 from owl.stop import Stop
 from owl.storage import durable
 from owl.storage.locks import locked
 
-_TASK = "exponent", "worktype", "status", "known-factors", "squarings", "bitlo", "bithi", "rangecomplete"
-_OUTCOME = *_TASK, "res64", "residue-type", "sha3-hash", "b1", "b2", "b2-start", "b2-end", "factors"
-_ANY_ID = "any"
 _TAIL_BYTES = 2**16
-_MAX_LINE_BYTES = 2**20
 
 
-class ResultsFile:
-    """Reads each line once, and remembers a few short digests of it, each with the highest power of a proof."""
+def require_writable(path: Path) -> None:
+    """Raise OwlError if results cannot go to this file, so that this shows before days of work."""
+    folder_is_open = path.parent.is_dir() and os.access(path.parent, os.W_OK)
+    if not folder_is_open or (path.exists() and not (path.is_file() and os.access(path, os.W_OK))):
+        raise OwlError(f"results cannot be written to {path.absolute()}")
 
-    def __init__(self, path: Path, stop: Stop) -> None:
-        self.path = path
-        self._stop = stop
-        self._digests: dict[bytes, int] = {}
-        self._last_line, self._last_start = b"", 0
 
-    def require_writable(self) -> None:
-        """Find out now, and not after days of work."""
-        path = self.path
-        folder_is_open = path.parent.is_dir() and os.access(path.parent, os.W_OK)
-        if not folder_is_open or (path.exists() and not (path.is_file() and os.access(path, os.W_OK))):
-            raise OwlError(f"results cannot be written to {path.absolute()}")
+def append(path: Path, result: Fields, ticket: str, stop: Stop) -> None:
+    """Append a result. The caller notes that it did, and then calls `drop_link`.
 
-    def append_once(self, fields: Fields) -> bool:
-        """Returns whether the result was new, or had a better proof. A worse one comes of damage after a kill."""
-        with locked(self.path, self._stop):
-            self._catch_up()
-            if self._has(fields, _OUTCOME):
-                return False
-            durable.append(self.path, durable.missing_newline(self._last_line) + to_line(fields).encode() + b"\n")
-            return True
-
-    def answers(self, cert: CertAssignment) -> bool:
-        self._catch_up()
-        fields = {"exponent": cert.exponent, "worktype": "Cert", "squarings": cert.squarings, "aid": cert.aid}
-        return self._has(fields, _TASK)
-
-    def has_level(self, exponent: int, bit_lo: int, bit_hi: int, status: str) -> bool:
-        self._catch_up()
-        fields = {"exponent": exponent, "worktype": "TF", "status": status, "bitlo": bit_lo, "bithi": bit_hi}
-        return self._has(fields | {"rangecomplete": True}, _TASK)
-
-    def _has(self, fields: Fields, names: tuple[str, ...]) -> bool:
-        """A second assignment ID makes a second result. A first one does not: AutoPrimeNet adds those at any time."""
-        ids = [fields["aid"], None] if fields.get("aid") else [_ANY_ID]
-        return any(self._digests.get(_digest(fields, names, aid), -1) >= _power(fields) for aid in ids)
-
-    def _catch_up(self) -> None:
-        """Reads on from the last line read, or from the top if that is no longer where it was."""
+    A kill may fall between this and that note, and a client may then move or delete the file. So the file first gets
+    a second name, made from `ticket`, under which `has_arrived` still finds it."""
+    with locked(path, stop):
+        with path.open("a+b") as file:
+            file.seek(max(file.tell() - 1, 0))
+            last_byte = file.read(1)
+        drop_link(path, ticket)
         try:
-            file = self.path.open("rb")
-        except FileNotFoundError:
-            self._forget()
-            return
-        with file:
-            file.seek(self._last_start)
-            if file.read(len(self._last_line)) != self._last_line:
-                self._forget()
-            start = file.seek(self._last_start)
-            while line := file.readline(_MAX_LINE_BYTES):
-                self._last_line, self._last_start = line, start
-                start += len(line)
-                if PROGRAM.encode() in line and (fields := _read(line)):
-                    self._remember(fields)
+            os.link(path.resolve(), _link(path, ticket))
+        except OSError as error:  # FAT has no links
+            if error.errno in durable.NO_ROOM:
+                raise
+        durable.sync_folder(_link(path, ticket).parent)
+        durable.append(path, durable.missing_newline(last_byte) + to_line(result).encode() + b"\n")
 
-    def _remember(self, fields: Fields) -> None:
-        with suppress(LookupError, TypeError, RecursionError):
-            if fields["program"]["name"] == PROGRAM:
-                views = (_OUTCOME, _TASK) if fields["worktype"] in ("Cert", "TF") else (_OUTCOME,)
-                for digest in (_digest(fields, names, aid) for names in views for aid in (fields.get("aid"), _ANY_ID)):
-                    self._digests[digest] = max(self._digests.get(digest, 0), _power(fields))
 
-    def _forget(self) -> None:
-        self._digests.clear()
-        self._last_line, self._last_start = b"", 0
+def has_arrived(path: Path, result: Fields, ticket: str) -> bool:
+    """Return True if `append` has written the result, wherever the file has gone since."""
+    line = to_line(result).encode()
+    return any(line in durable.read(place) for place in (_link(path, ticket), path, *path.parent.glob("results*.txt")))
+
+
+def drop_link(path: Path, ticket: str) -> None:
+    durable.remove(_link(path, ticket))
 
 
 def newest(path: Path) -> list[Fields]:
-    """The results near the end of the file, read without its lock."""
+    """Return the results near the end of the file, read without its lock."""
     if not path.is_file():
         return []
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
-        return [fields for line in file if (fields := _read(line))]
+        return [fields for line in file if (fields := parse(line))]
 
 
-def _read(line: bytes) -> Fields | None:
-    try:
-        fields = json.loads(line)
-    except (ValueError, RecursionError):
-        return None
-    return fields if isinstance(fields, dict) else None
+def parse(line: bytes) -> Fields | None:
+    """Return the JSON object on a line, or None if there is none."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(fields := json.loads(line), dict):
+            return fields
+    return None
 
 
-def _power(fields: Fields) -> int:
-    match fields:
-        case {"proof": {"power": int(power)}}:
-            return power
-    return 0
-
-
-def _digest(fields: Fields, names: tuple[str, ...], aid: object) -> bytes:
-    return hashlib.blake2b(repr([*map(fields.get, names), aid]).encode(), digest_size=12).digest()
+def _link(path: Path, ticket: str) -> Path:
+    return path.resolve().with_name(f".owl-{ticket}.link")

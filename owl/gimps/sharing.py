@@ -22,12 +22,12 @@ TICKET = Path("pool-ticket.txt")
 log = logging.getLogger(__name__)
 
 
-def take(pool: Worktodo, own: Worktodo, is_wanted: Callable[[Worktodo, Line], bool]) -> bool:
-    """Move the first wanted line, and all others of its exponent, as a factor ends them all. Return False if none."""
+def take(pool: Worktodo, own: Worktodo, pick: Callable[[Worktodo], Line | None]) -> bool:
+    """Move the line that `pick` gives, and all others of its exponent. Return False if there is none."""
     settle(pool, own)
     with own.held(), pool.held():
         pool.take_in_additions()
-        first = next((line for line in pool.lines() if is_wanted(pool, line)), None)
+        first = pick(pool)
         own.is_fed_by_pool = first is not None
         if first is None:
             return False

@@ -222,7 +222,8 @@ def _prp(line: _Line) -> PrpAssignment:
     types = _TYPES_WITH_FACTORS if line.factors else _TYPES
     if residue_type not in types:
         raise OwlError(f"{residue_type[:100]!r} is not a residue type, which is from 1 to 5")
-    return PrpAssignment(exponent, line.aid, line.factors, pm1 if pm1.tests_saved else None, types[residue_type])
+    first = pm1 if pm1.tests_saved else None
+    return PrpAssignment(exponent, line.aid, line.factors, first, types[residue_type], line.keyword == "PRPDC")
 
 
 def _ll(line: _Line) -> LlAssignment:
@@ -230,7 +231,8 @@ def _ll(line: _Line) -> LlAssignment:
     if line.factors:
         raise OwlError("a Lucas-Lehmer test cannot use known factors; PRP= tests what they leave")
     pm1 = line.pm1(exponent, tf, FIRST_TEST_WEIGHT if line.keyword == "TEST" else 1.0)
-    return LlAssignment(exponent, line.aid, None if _integer(pm1_done, "0 or 1, for P-1 done") else pm1)
+    first = None if _integer(pm1_done, "0 or 1, for P-1 done") else pm1
+    return LlAssignment(exponent, line.aid, first, line.keyword == "DOUBLECHECK")
 
 
 def _pfactor(line: _Line) -> Pm1Assignment:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from owl.errors import OwlError
 from owl.gimps import layout, worklines
-from owl.gimps.assignments import Assignment, CertAssignment, is_same_work
+from owl.gimps.assignments import Assignment, CertAssignment
 from owl.stop import Stop, Stopped
 from owl.storage import lines, sharedfile, usertext, writers
 from owl.storage.locks import locked, sweep
@@ -55,7 +55,7 @@ class Worktodo:
         self._certs: set[bytes] = set()
         self._reported: set[bytes] = set()
 
-    def may_have_certs(self) -> bool:
+    def may_have_urgent_lines(self) -> bool:
         """Return False if there is certainly no Cert. This takes no lock."""
         may_gain_lines = self._file.has_old_files() or any(map(Path.exists, self._additions))
         return may_gain_lines or b"cert" in read(self.path).lower()
@@ -72,21 +72,15 @@ class Worktodo:
 
     def lines(self) -> Iterator[Line]:
         """Yield the lines that owl can run, in the order of running: Certs first, and again in their place."""
-        yield from self.certs()
+        yield from self.urgent_lines()
         yield from self._runnable(_LINE.finditer(self.content))
 
-    def certs(self) -> Iterator[Line]:
+    def urgent_lines(self) -> Iterator[Line]:
+        """Yield the Cert lines, for which the server waits."""
         return self._lines_among(self._certs)
 
     def lines_of(self, exponent: int) -> Iterator[Line]:
         return self._lines_among(self._texts.get(exponent, set()))
-
-    def line_of(self, begun: Assignment) -> Line | None:
-        """Return the line of an assignment that was begun, even if AutoPrimeNet has since changed its ID."""
-        if unchanged := next((line for line in self.lines_of(begun.exponent) if line.assignment == begun), None):
-            return unchanged
-        alike = (line for line in self.lines_of(begun.exponent) if is_same_work(line.assignment, begun))
-        return min(alike, key=lambda line: line.assignment.aid != begun.aid, default=None)
 
     def rewrite(self, changes: dict[Line, bytes]) -> None:
         """Replace each of the lines with its new text, which is empty to delete it."""

@@ -1,7 +1,7 @@
-"""Take a task, run it, record its result, clean up. All of it happens in the current folder."""
+"""Takes tasks from the queue, has workers run them, and records their results, all in the current folder."""
 
 import logging
-import os
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
@@ -10,46 +10,60 @@ from filelock import FileLock, Timeout
 from owl import display
 from owl.errors import OwlError
 from owl.gimps import layout
+from owl.runner import startup
+from owl.runner.autoprimenet import AutoPrimeNetWarning
 from owl.runner.dispatcher import Dispatcher
-from owl.runner.one_task import OneTask, asked_for
+from owl.runner.hooks import Hook, Hooks
+from owl.runner.one_task import OneTask
+from owl.runner.ownership import Ownership
 from owl.runner.recorder import Recorder
 from owl.runner.work_files import WorkFiles
 from owl.runner.workers.manager import Workers
 from owl.settings import Settings
 from owl.stop import Stop, Stopped
 from owl.storage.durable import when_there_is_room
+from owl.tasks.kinds import Kinds
 
+HOOKS: list[Callable[[Settings], Hook]] = [AutoPrimeNetWarning]
 FOLDER_LOCK = Path("owl.lock")  # held through the operating system, so it goes with the process
 
 log = logging.getLogger(__name__)
 
 
 def run(settings: Settings, stop: Stop) -> None:
-    given = asked_for(settings)
-    recorder = Recorder(settings, stop)
-    _mind_autoprimenet(settings)
-    is_guest = settings.verify is not None  # it saves nothing, and so may run beside the folder's own owl
-    with nullcontext() if is_guest else _own_folder(stop), display.Board(settings.progress_bar, is_guest) as board:
-        crew = Workers(settings, board, stop)
-        queue = OneTask(given, settings, recorder.file) if given else WorkFiles(settings, recorder.file, stop)
-        if not given and settings.iters is None:
-            _mind_spare_files(len(crew))
-        dispatcher = Dispatcher(settings, queue, recorder, crew, board, stop)
+    """Run the task that a flag asks for, or else the queue."""
+    kinds = Kinds(settings)
+    asked = kinds.from_flags()
+    is_guest = asked is not None and not kinds.of(asked).writes_files
+    with (
+        nullcontext() if is_guest else _lock_folder(stop),
+        display.Board(settings.progress_bar, is_guest) as board,
+        Hooks(make(settings) for make in HOOKS) as hooks,
+    ):
+        ownership, work_files = Ownership(settings, kinds), WorkFiles(settings, stop)
+        one_task = OneTask(ownership.as_begun(asked) if asked and not is_guest else asked)
+        recorder = Recorder(settings, kinds, ownership, work_files, one_task, hooks, stop)
+        workers = Workers(settings, board, hooks, stop)
+        if not is_guest:
+            startup.prepare_folder(recorder)
+        if not asked and settings.iters is None:
+            _name_files_without_worker(len(workers))
+        dispatcher = Dispatcher(one_task if asked else work_files, recorder, workers, board)
         try:
-            crew.work(dispatcher.run)
+            workers.work(dispatcher.run)
         except Stopped:
-            if settings.verify:  # there, success says that the proof is valid
-                raise OwlError(f"stopped, so {settings.verify} is not verified") from None
+            if is_guest:  # it leaves no result, so success would say that it has passed
+                raise OwlError("stopped before the end, so it is not verified") from None
             raise
 
-    if isinstance(queue, WorkFiles) and not (dispatcher.began_any and settings.iters is not None):
-        if queue.skipped_any and not dispatcher.began_any:
-            raise OwlError(f"no line can be run. {queue.advice}")
+    if not asked and not (dispatcher.began_any and settings.iters is not None):
+        if work_files.skipped_any and not dispatcher.took_any:
+            raise OwlError(f"no line can be run. {work_files.advice}")
         wanted = "work" if settings.iters is None else "PRP or LL test, which is what -iters runs"
-        log.info(f"No {'more ' if dispatcher.began_any else ''}{wanted}. {queue.advice}")
+        log.info(f"No {'more ' if dispatcher.took_any else ''}{wanted}. {work_files.advice}")
 
 
-def _own_folder(stop: Stop) -> AbstractContextManager[object]:
+def _lock_folder(stop: Stop) -> AbstractContextManager[object]:
     try:
         return when_there_is_room(FileLock(FOLDER_LOCK, timeout=0).acquire, f"create {FOLDER_LOCK}", stop)
     except Timeout:
@@ -59,17 +73,7 @@ def _own_folder(stop: Stop) -> AbstractContextManager[object]:
         ) from None
 
 
-def _mind_autoprimenet(settings: Settings) -> None:
-    """With a folder for each worker, AutoPrimeNet runs in the one above."""
-    places = (folder / layout.PRIMENET_SETTINGS for folder in (Path(), settings.pool, Path("..")) if folder)
-    if found := next((place for place in places if os.access(place, os.F_OK)), None):
-        log.warning(
-            f"Found {found}. A stock AutoPrimeNet silently leaves owl's results unsent: add owl to the names in its"
-            " RESULT_PATTERN, or paste the results into the manual form at mersenne.org (see docs/primenet.md)"
-        )
-
-
-def _mind_spare_files(workers: int) -> None:
+def _name_files_without_worker(workers: int) -> None:
     for files in layout.sets_here():
         if files.number and files.number >= workers:
             log.info(f"{files.work} has no worker of its own, and waits for the other files; see -device and -workers")

@@ -1,51 +1,44 @@
-"""What the dispatcher asks of a queue, and what a result leaves of a task."""
+"""The interface of a queue: the work files of a folder, or the one task that a flag asks for."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Protocol
 
-from owl.gimps.assignments import Assignment, LlAssignment, PrpAssignment, TfAssignment, above
+from owl.gimps.assignments import Assignment
 from owl.gimps.layout import Files
-from owl.gimps.results import Pm1Result, Result, TfResult
-from owl.gimps.resultsfile import ResultsFile
-from owl.settings import Settings
 
-IsFree = Callable[[Assignment], bool]
-ResultsOf = Callable[[Files], ResultsFile]
+CanRun = Callable[[Assignment], bool]  # may raise OwlError, and the line is then skipped with that reason
 
 
 @dataclass(frozen=True)
 class Task:
     assignment: Assignment
     files: Files
+    work_file: str | None = None  # None if a flag asks for it
+
+
+@dataclass(eq=False)
+class Entry:
+    """A queued task that is being edited. Set `rest` to what is to stay in the queue, or to None to remove it."""
+
+    task: Task
+    text: str  # for the log
+    rest: Assignment | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.rest = self.task.assignment
 
 
 class Queue(Protocol):
-    def next(self, worker: int, is_free: IsFree, may_grow: bool) -> Task | None:
-        """The first task that this worker may take, which stays in the queue. `may_grow` allows one from the pool."""
+    def next(self, worker: int, can_run: CanRun, may_use_pool: bool) -> Task | None:
+        """Return the first task that this worker can run. It stays in the queue."""
 
-    def next_cert(self, is_free: IsFree) -> Task | None:
-        """Cheap if there is none."""
+    def next_urgent(self, can_run: CanRun) -> Task | None:
+        """Return the first task that a test should make way for. This is cheap if there is none."""
 
-    def settling(self, task: Task, result: Result | None) -> AbstractContextManager[Assignment]:
-        """Gives the assignment as it now stands, for the block to record the result. After that, unless the block
-        raised, only what the result leaves of it stays in the queue."""
+    def peek(self, exponent: int) -> list[Assignment]:
+        """Return the exponent's assignments as they were last read, without taking a lock."""
 
-
-def remainder(assignment: Assignment, result: Result | None, settings: Settings) -> Assignment | None:
-    if decisive_factors(result, settings):
-        return None
-    match assignment, result:
-        case TfAssignment(k_span=None) as levels, TfResult(bit_hi=bits):
-            return above(levels, bits)
-        case PrpAssignment() | LlAssignment() as test, Pm1Result():
-            return replace(test, pm1=None)
-    return None
-
-
-def decisive_factors(result: Result | None, settings: Settings) -> set[int]:
-    """Those after which no more is done."""
-    if isinstance(result, Pm1Result) or (isinstance(result, TfResult) and settings.after_factor != "never"):
-        return set(result.factors)
-    return set()
+    def editing(self, exponent: int, work_file: str | None = None) -> AbstractContextManager[list[Entry]]:
+        """Lock the queue, or only that file of it, and give the exponent's entries. Write them back after the block."""

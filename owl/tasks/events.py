@@ -8,6 +8,7 @@ An event has a type of its own only if a program reads it: owl itself, or AutoPr
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 
 class Event:
@@ -36,6 +37,20 @@ class Progress(Event):
     total: int  # 0 if it is not known
     iteration_time: float  # seconds for each unit of `done`
     errors: int = 0
+
+
+@dataclass(frozen=True)
+class Reported(Event):
+    """The runner has written a result. Only its hooks get this event."""
+
+    result: dict[str, Any]  # as the results file has it
+
+
+@dataclass(frozen=True)
+class Failed(Event):
+    """The runner has set a task or a worker aside. Only its hooks get this event."""
+
+    message: str
 
 
 @dataclass(frozen=True)

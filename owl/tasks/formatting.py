@@ -1,5 +1,7 @@
 """Formats the figures that appear in log lines, progress bars and -status."""
 
+from gmpy2 import mpz
+
 
 def percent(done: int, total: int) -> str:
     """Return a percentage in seven columns. It is rounded down, so that it shows 100.00% only at the end."""
@@ -34,3 +36,9 @@ def disk_size(size: int) -> str:
     """Return a number of bytes in decimal units, as in `1.8 GB`."""
     power = min(max((len(str(size)) - 1) // 3, 1), 4)
     return f"{size / 1000**power:,.1f} {'kMGT'[power - 1]}B"
+
+
+def new_factors(factors: tuple[int, ...]) -> str:
+    """Return `the factor 23`, `the factors 23, 89` or `no new factor`."""
+    listed = ", ".join(mpz(factor).digits() for factor in factors)
+    return f"the factor{'s' if factors[1:] else ''} {listed}" if factors else "no new factor"

@@ -33,13 +33,13 @@ from owl.gpu.opencl.stream import Stream
 from owl.gpu.tf.searcher import GpuSearcher
 from owl.stop import Stop
 from owl.tasks import events
-from owl.tasks.cert import run_cert
+from owl.tasks.cert.run import run_cert
 from owl.tasks.checking import schedule
 from owl.tasks.checking.schedule import Options
-from owl.tasks.ll import run_ll
+from owl.tasks.ll.run import run_ll
 from owl.tasks.pm1 import Pm1Options, run_pm1
 from owl.tasks.pm1.state import savefiles
-from owl.tasks.prp import PrpOptions, run_prp
+from owl.tasks.prp.run import PrpOptions, run_prp
 from tests.gpu.kit import device
 from tests.gpu.tf.kit import form_for
 from tests.runner.kit import write_start
@@ -123,7 +123,7 @@ def ll(card, folder, trial):
     """One block, as long as a real test's. The checks after it, and the first squarings that are done twice, would
     take next to none of a real test's flips."""
     trial.begin, trial.end = of_type(events.Began), of_type(events.Progress)
-    with patch("owl.tasks.ll._REPEATED_SQUARINGS", 0):
+    with patch("owl.tasks.ll.run._REPEATED_SQUARINGS", 0):
         return run_ll(LlAssignment(P), Options(iters=1000, block=1000), card, LlSavefiles(folder, P), trial, Stop())
 
 

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from owl.gpu.backend.engines import Engines
 from owl.storage import durable, sharedfile
-from owl.tasks import ll, prp
 from owl.tasks.checking import schedule
+from owl.tasks.ll import run as ll
+from owl.tasks.prp import run as prp
 from owl.tasks.tf import run as tf_run
 from owl.tasks.tf import sweep as tf_sweep
 from tests.faults import FaultyDevice

@@ -19,7 +19,7 @@ from owl.gimps import proofs
 from owl.gimps.residues import Residues
 from owl.gpu.opencl import build, devices
 from owl.storage import locks
-from owl.tasks.cert import read_start
+from owl.tasks.cert.run import read_start
 from owl.tasks.checking.recovery import MAX_FAILURES
 from tests.campaign.kinds import KINDS, POWER, Case
 from tests.conftest import assert_refused, finish, results, wait_until
@@ -133,7 +133,7 @@ def test_a_bit_flipped_in_any_of_the_last_read_backs_is_caught_and_redone(case, 
     """Jacobi's check would miss half of them. The other kinds are tried at every step, in their own tests."""
     owl("-block", 200, device=(sound := FaultyDevice()))
     for read in range(sound.counts["read"] - 5, sound.counts["read"] + 1):
-        for folder in Path().glob("ll-*"):
+        for folder in [*Path().glob("ll-*"), Path("owl-records")]:
             shutil.rmtree(folder)
         Path("results.txt").unlink()
         WORK.write_text(case.line)
@@ -279,7 +279,7 @@ def test_without_working_kernels_the_line_stays_and_owl_says_what_to_do(owl, mon
 def test_leading_zeros_survive_in_proofs_their_residues_and_a_start_value(folder, zero_bytes):
     p = 1279
     residue = mpz(random.Random(zero_bytes).getrandbits(8 * (160 - zero_bytes)))
-    proof, residues = proofs.Proof(p, (), residue, (residue + 1,)), Residues(p, folder, None)
+    proof, residues = proofs.Proof(p, (), residue, (residue + 1,)), Residues(p, folder)
     Path("a.proof").write_bytes(b"".join(proof.parts()))
     Path("a.cert").write_bytes(int(residue).to_bytes(160, "little"))
     residues.save(640, residue)

@@ -16,10 +16,10 @@ HELD = """
 import time
 from owl.display import board
 from owl.tasks.events import Progress
-from owl.runner.workers import run
+from owl.tasks.pm1 import kind as pm1_kind
 from tests import oracle
 board.SNAPSHOT_SECONDS = 0.02
-run.run_pm1 = lambda *arguments: arguments[-2](Progress("P2", 250, 1000, 9.6, errors=2)) or time.sleep(999)
+pm1_kind.run_pm1 = lambda *arguments: arguments[-2](Progress("P2", 250, 1000, 9.6, errors=2)) or time.sleep(999)
 """
 
 

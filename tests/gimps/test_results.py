@@ -1,21 +1,14 @@
-import hashlib
 import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from unittest.mock import Mock
 
 import pytest
 
 from owl import __version__
-from owl.gimps.results import LlResult, ProofInfo, PrpResult, fields_of
-from owl.gimps.resultsfile import ResultsFile
-from owl.stop import Stop
-from owl.tasks import taskfiles
+from owl.gimps.results import LlResult, fields_of
 from tests import oracle
 from tests.conftest import assert_refused, results
 from tests.faults import FIRST_SIZE, FaultyDevice
-from tests.tasks.kit import Killed
-from tests.tasks.proof.kit import points, true_proof
 
 AID, OTHER_AID = "A" * 32, "B" * 32
 
@@ -51,19 +44,6 @@ def test_leading_zeros_are_written_and_unknown_fields_are_not(owl):
     assert not {"aid", "user", "computer", "fft-length"} & result.keys()
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "count"), [("N/A", "N/A", 1), (AID, AID, 1), ("N/A", AID, 1), (AID, OTHER_AID, 2)]
-)
-def test_only_another_assignment_repeats_a_result(owl, first, second, count):
-    for aid in first, second:
-        Path("worktodo.txt").write_text(f"PRP={aid},101\n")
-        run = owl()
-        assert "CC 101" in run.out
-        assert Path("worktodo.txt").read_text() == ""
-    assert len(results()) == count
-    assert ("not written twice" in run.out) == (count == 1)
-
-
 def test_earlier_lines_stay_and_do_not_pass_for_this_result(owl):
     same = {"status": "C", "exponent": 101, "worktype": "PRP-3", "res64": oracle.hex64(oracle.fermat(101))}
     by_another = json.dumps(same | {"program": {"name": "other"}})
@@ -85,34 +65,6 @@ def test_results_may_go_elsewhere(owl):
 def test_an_unusable_results_path_is_refused_before_any_work(owl, path):
     assert_refused(owl("-prp", 101, "-results", path), "results cannot be written")
     assert not Path("101").exists()
-
-
-@pytest.mark.parametrize("other", [b"", b"x" * 5000 + b"\n"], ids=["emptied", "replaced"])
-def test_a_file_that_is_changed_meanwhile_is_read_afresh(folder, other):
-    path = Path("results.txt")
-    file, fields = ResultsFile(path, Stop()), fields_of(LlResult(101, False, 1), aid=None, user=None, computer=None)
-    assert [file.append_once(fields), file.append_once(fields)] == [True, False]
-    path.write_bytes(other)
-    assert [file.append_once(fields), file.append_once(fields)] == [True, False]
-
-
-def test_only_a_better_proof_repeats_a_result(folder):
-    file = ResultsFile(Path("results.txt"), Stop())
-    proofs = None, ProofInfo(3, "a"), ProofInfo(3, "a"), None, ProofInfo(2, "b"), ProofInfo(4, "c")
-    found = [fields_of(PrpResult(101, False, 1, proof=proof), aid=AID, user=None, computer=None) for proof in proofs]
-    assert [*map(file.append_once, found)] == [True, True, False, False, False, True]
-
-
-def test_a_proof_that_is_destroyed_after_its_result_brings_no_second_result(owl, monkeypatch):
-    with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(taskfiles, "hand_over", Mock(side_effect=Killed))
-        owl("-prp", 101, "-proof", 3)
-    Path("proof-tmp/101-3.proof").write_bytes(b"")
-    Path(f"101/proof/{points(101, 3)[0]}").unlink()
-    run = owl("-prp", 101, "-proof", 3)
-    assert [result["proof"]["power"] for result in results()] == [3]
-    assert Path("proof/101-2.proof").read_bytes() == true_proof(101, 2)
-    assert hashlib.md5(true_proof(101, 2)).hexdigest() in run.out
 
 
 @pytest.mark.parametrize(("errors", "code"), [(0, "00000000"), (2, "00000020"), (99, "000000F0")])

@@ -13,7 +13,6 @@ from owl.gimps.assignments import (
     PrpAssignment,
     TfAssignment,
     VerifyAssignment,
-    above,
 )
 from owl.gimps.worklines import parse, revised
 
@@ -22,7 +21,7 @@ P, Q = 124647911, 160575647
 KNOWN = (5399, 307687)
 FORMS = {
     f"PRP={AID},1,2,{P},-1,77,1.3": PrpAssignment(P, AID, pm1=Pm1Assignment(P, AID, tf_bits=77, tests_saved=1.3)),
-    f"PRPDC={AID},1,2,{P},-1,77,0,3,1": PrpAssignment(P, AID),
+    f"PRPDC={AID},1,2,{P},-1,77,0,3,1": PrpAssignment(P, AID, is_double_check=True),
     f"PRP={AID},1,2,{P},-1,77,0,3,5": PrpAssignment(P, AID),
     f"PRP={AID},1,2,{P},-1,77": PrpAssignment(P, AID),
     f"PRP={AID},FFT2=7M,1,2,{P},-1,77,0": PrpAssignment(P, AID),
@@ -47,9 +46,9 @@ FORMS = {
     ),
     f"Test={P}": LlAssignment(P),
     f"Test={P},77": LlAssignment(P),
-    f"DoubleCheck={AID},{P},75,1": LlAssignment(P, AID),
+    f"DoubleCheck={AID},{P},75,1": LlAssignment(P, AID, is_double_check=True),
     f"Test=0,{P},75,0": LlAssignment(P, None, Pm1Assignment(P, tf_bits=75, tests_saved=1.3)),
-    f"B1=500000;DoubleCheck={AID},{P},75,0": LlAssignment(P, AID, Pm1Assignment(P, AID, b1=500000, tf_bits=75)),
+    f"B1=500000;DoubleCheck={AID},{P},75,0": LlAssignment(P, AID, Pm1Assignment(P, AID, b1=500000, tf_bits=75), True),
     f"Pfactor={AID},1,2,{P},-1,77,1.3": Pm1Assignment(P, AID, tf_bits=77, tests_saved=1.3),
     f"B1=1000000,B2=30000000;PFactor=0,1,2,{P},-1,77,2": Pm1Assignment(P, None, (), 10**6, 3 * 10**7, None, 77, 2),
     f"B2=2.5e7;Pfactor={P}": Pm1Assignment(P, b2=25 * 10**6, tests_saved=1.3),
@@ -130,7 +129,7 @@ def test_a_path_is_read_as_typed(form, path):
 )
 def test_a_step_that_is_done_changes_one_field(line, expected):
     old = parse(line)
-    new = above(old, 76) if isinstance(old, TfAssignment) else replace(old, pm1=None)
+    new = replace(old, bit_lo=76) if isinstance(old, TfAssignment) else replace(old, pm1=None)
     assert revised(line.encode(), new) == expected.encode()
 
 

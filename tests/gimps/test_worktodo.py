@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from owl.gimps.assignments import PrpAssignment
 from owl.gimps.worktodo import Worktodo
 from owl.stop import Stop
 from tests.conftest import assert_refused, results
@@ -70,7 +69,7 @@ def test_only_the_finished_line_goes(folder):
         WORK.write_bytes(b"".join([*lines[:place], b"PRP=127\n", *lines[place:]]))
         file = Worktodo(WORK, Stop())
         with file.held():
-            file.rewrite({file.line_of(PrpAssignment(127)): b""})
+            file.rewrite({next(file.lines_of(127)): b""})
         assert WORK.read_bytes() == b"".join(lines)
 
 

@@ -33,7 +33,7 @@ from owl.gpu.tuning.use import parse_use
 from owl.runner.workers import worker
 from owl.stop import Stop
 from owl.tasks.checking.schedule import Options
-from owl.tasks.ll import run_ll
+from owl.tasks.ll.run import run_ll
 from owl.tasks.pm1.powering import Powering
 from tests.cards import Card, P
 from tests.conftest import results
@@ -277,8 +277,8 @@ def streams():
 def test_device_memory_stays_flat_over_many_tasks_of_trial_factoring(owl, monkeypatch, held):
     exponents = list(itertools.islice(itertools.cycle([1013, 1019, 1021]), 24))
     WORK.write_text("".join(f"Factor={aid_of(n)},{p},22,23\n" for n, p in enumerate(exponents, 1)))
-    run, at_starts, before = worker.run, [], streams()
-    monkeypatch.setattr(worker, "run", lambda *task: at_starts.append(len(held)) or run(*task))
+    run, at_starts, before = worker.Worker._run, [], streams()
+    monkeypatch.setattr(worker.Worker, "_run", lambda *task: at_starts.append(len(held)) or run(*task))
     skip_syncs(monkeypatch)
     assert owl("-afterFactor", "never").status == 0
     found = [[int(factor) for factor in result.get("factors", [])] for result in results()]

@@ -12,8 +12,8 @@ from owl.gpu.backend.engine_factory import GpuFactory
 from owl.stop import Stopped
 from owl.tasks.checking.schedule import Options
 from owl.tasks.events import Checked
-from owl.tasks.ll import run_ll
-from owl.tasks.proof import verify_proof
+from owl.tasks.ll.run import run_ll
+from owl.tasks.proof.verifier import verify_proof
 from tests.gpu.kit import device, shares_builds
 from tests.gpu.test_vectors import VECTORS
 from tests.tasks.kit import Told

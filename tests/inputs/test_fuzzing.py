@@ -20,7 +20,7 @@ from owl.gpu.tuning import store
 from owl.gpu.tuning.choice import Choice, read_choice
 from owl.stop import Stop
 from owl.storage import usertext
-from owl.tasks import cert
+from owl.tasks.cert import run as cert
 from owl.tasks.pm1 import state as pm1
 from owl.tasks.tf.goals import goals
 from tests import oracle
@@ -79,7 +79,15 @@ def test_each_line_of_a_work_file_that_can_be_run_is_found_again_and_removed(mon
             lines = file.content.splitlines(keepends=True)
             others = [line for line in lines if not outcome(worklines.parse, usertext.plain(line.strip()))]
             while line := next(file.lines(), None):
-                file.rewrite({file.line_of(line.assignment): b""})
+                file.rewrite(
+                    {
+                        next(
+                            found
+                            for found in file.lines_of(line.assignment.exponent)
+                            if found.assignment == line.assignment
+                        ): b""
+                    }
+                )
             assert file.content == b"".join(others)
 
 
@@ -125,7 +133,7 @@ def test_a_proof_that_loads_is_all_of_its_file():
 
 
 def test_proof_residues_and_start_files():
-    x, residues = oracle.x(P, 64), Residues(P, Path(), None)
+    x, residues = oracle.x(P, 64), Residues(P, Path())
     residues.save(64, x)
     for content in spoilt([residues.path(64).read_bytes(), words(x)], 1000):
         assert loaded(lambda path: residues.load(64), content, residues.path(64)) in (None, x)
@@ -220,7 +228,7 @@ def test_tuning_files(folder, monkeypatch):
     ("head", "read"),
     [
         (b"", flags.read_config),
-        (b"", lambda path: Worktodo(path, Stop()).may_have_certs()),
+        (b"", lambda path: Worktodo(path, Stop()).may_have_urgent_lines()),
         (b"OWL PRP 12 1199999993 0 1000 0 0 0\n", Savefiles(Path(), P).load),
         (b"OWL LL 13 N=1*2^1199999993-1 k=1 time=0\n", LlSavefiles(Path(), P).load),
         (b"OWL CHECKPOINT 1 00000000\n{}\n", cert.checkpoints(Path(), P).load),

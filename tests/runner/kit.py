@@ -4,10 +4,13 @@ import hashlib
 import itertools
 import random
 from pathlib import Path
+from unittest.mock import Mock
 
 import gmpy2
+import pytest
 
 from tests import oracle
+from tests.tasks.kit import Killed
 
 WORK = Path("worktodo.txt")
 AID = "A" * 32
@@ -67,3 +70,11 @@ def assert_each_once(results, expected):
 
 def summary(results):
     return [(result["exponent"], result["worktype"], result.get("status")) for result in results]
+
+
+def kill_at(owl, monkeypatch, owner, name, *flags):
+    """Run owl until it calls that function."""
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(owner, name, Mock(side_effect=Killed))
+        owl(*flags)
+    owl("-version")  # this takes what the killed run has printed

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from owl.display import board
-from owl.runner.workers import run
 from owl.tasks.checking.schedule import CheckIntervals
 from owl.tasks.events import Progress
+from owl.tasks.prp import kind as prp_kind
 from tests import oracle
 from tests.conftest import results, wait_until
 from tests.runner.kit import WORK, summary, write_start
@@ -41,8 +41,10 @@ def test_results_and_log_lines_go_with_their_work_file(owl):
 
 
 def test_a_work_file_that_appears_later_is_found(owl, monkeypatch):
-    run_prp = run.run_prp
-    monkeypatch.setattr(run, "run_prp", lambda *task: Path("worktodo-0.txt").write_text("Test=103") and run_prp(*task))
+    run_prp = prp_kind.run_prp
+    monkeypatch.setattr(
+        prp_kind, "run_prp", lambda *task: Path("worktodo-0.txt").write_text("Test=103") and run_prp(*task)
+    )
     WORK.write_text("101\n")
     owl()
     assert summary(results("results-0.txt")) == [(103, "LL", "C")]
@@ -80,8 +82,8 @@ def test_the_log_never_stands_still(owl, monkeypatch):
         wait_until(lambda: "101 is at proof 25.00%; ETA 0d 03:00" in Path("gpuowl-0.log").read_text())
         return run_prp(*arguments)
 
-    run_prp = run.run_prp
-    monkeypatch.setattr(run, "run_prp", silent)
+    run_prp = prp_kind.run_prp
+    monkeypatch.setattr(prp_kind, "run_prp", silent)
     monkeypatch.setattr(board, "SNAPSHOT_SECONDS", 0.01)
     monkeypatch.setattr(board, "QUIET_SECONDS", 0.01)
     Path("worktodo-0.txt").write_text("101\n")

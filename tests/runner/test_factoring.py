@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 
 from owl.arithmetic.exact import ExactBankFactory
-from owl.runner.workers import run
 from owl.tasks.pm1 import factors
+from owl.tasks.pm1 import kind as pm1_kind
+from owl.tasks.prp import kind as prp_kind
+from owl.tasks.tf import kind as tf_kind
 from tests import oracle
 from tests.conftest import results, wait_until
 from tests.runner.kit import AID, NO_FACTOR, WORK, summary
@@ -29,7 +31,7 @@ def gcd_ends(monkeypatch):
 
 
 def around_prp(monkeypatch, before=lambda stop: None, after=lambda: None):
-    run_prp = run.run_prp
+    run_prp = prp_kind.run_prp
 
     def wrapped(*arguments):
         before(arguments[-1])
@@ -37,7 +39,7 @@ def around_prp(monkeypatch, before=lambda stop: None, after=lambda: None):
         after()
         return result
 
-    monkeypatch.setattr(run, "run_prp", wrapped)
+    monkeypatch.setattr(prp_kind, "run_prp", wrapped)
 
 
 @pytest.mark.parametrize(("line", "test"), [(f"PRP={AID},1,2,1277,-1,60,2", "PRP-3"), (f"Test={AID},1277,60,0", "LL")])
@@ -111,7 +113,7 @@ def test_a_stop_during_the_gcd_loses_nothing(owl, monkeypatch, gcd_ends):
 
 
 def test_a_stop_as_pm1_is_found_not_to_pay_begins_no_test(owl, monkeypatch):
-    monkeypatch.setattr(run, "run_pm1", lambda *arguments: signal.raise_signal(signal.SIGTERM) or time.sleep(0.3))
+    monkeypatch.setattr(pm1_kind, "run_pm1", lambda *arguments: signal.raise_signal(signal.SIGTERM) or time.sleep(0.3))
     WORK.write_text("PRP=1,2,1277,-1,99,1\n")
     assert (owl().status, results()) == (0, [])
 
@@ -149,7 +151,7 @@ def test_gcds_do_not_pile_up_behind_a_fast_device(owl, monkeypatch):
 
 
 def test_a_stop_does_not_wait_for_the_gcds_that_hold_up_the_device(owl, monkeypatch, gcd_ends):
-    run_pm1 = run.run_pm1
+    run_pm1 = pm1_kind.run_pm1
 
     def then_stop(assignment, *arguments):
         future = run_pm1(assignment, *arguments)
@@ -157,7 +159,7 @@ def test_a_stop_does_not_wait_for_the_gcds_that_hold_up_the_device(owl, monkeypa
             signal.raise_signal(signal.SIGTERM)
         return future
 
-    monkeypatch.setattr(run, "run_pm1", then_stop)
+    monkeypatch.setattr(pm1_kind, "run_pm1", then_stop)
     WORK.write_text(lines := f"{STAGE_1}Pfactor=101\n{STAGE_1}Pfactor=103\n")
     assert (owl().status, results(), WORK.read_text()) == (0, [], lines)
 
@@ -198,14 +200,14 @@ def levels():
 
 
 def test_each_level_has_a_result_and_raises_the_line(owl, monkeypatch):
-    run_tf, seen = run.run_tf, []
+    run_tf, seen = tf_kind.run_tf, []
 
-    def sample_roundoff(*arguments):
+    def watched(*arguments):
         for result in run_tf(*arguments):
             seen.append(WORK.read_text())
             yield result
 
-    monkeypatch.setattr(run, "run_tf", sample_roundoff)
+    monkeypatch.setattr(tf_kind, "run_tf", watched)
     WORK.write_text("Factor=N/A,67,20,23 # mine\n")
     owl()
     assert seen == [f"Factor=N/A,67,{low},23 # mine\n" for low in (20, 21, 22)]
@@ -213,8 +215,8 @@ def test_each_level_has_a_result_and_raises_the_line(owl, monkeypatch):
 
 
 def test_a_line_that_is_shortened_meanwhile_ends_sooner(owl, monkeypatch):
-    run_tf = run.run_tf
-    monkeypatch.setattr(run, "run_tf", lambda *arguments: WORK.write_text("Factor=67,20,21") and run_tf(*arguments))
+    run_tf = tf_kind.run_tf
+    monkeypatch.setattr(tf_kind, "run_tf", lambda *arguments: WORK.write_text("Factor=67,20,21") and run_tf(*arguments))
     WORK.write_text("Factor=67,20,25")
     owl()
     assert (levels(), WORK.read_text()) == ([(20, 21, "NF")], "")
@@ -247,5 +249,5 @@ def test_a_span_of_k_without_a_factor_is_no_result(owl):
 def test_the_same_command_goes_on_after_the_levels_on_record(owl):
     owl("-tf", 67, "-bits", "1,12")
     ran = owl("-tf", 67, "-bits", "1,14")
-    assert "has results up to 2^12" in ran.out
+    assert "67 TF 11-12 has its result already" in ran.out
     assert (ran.out.count("no new factor"), levels()[-2:]) == (2, [(12, 13, "NF"), (13, 14, "NF")])

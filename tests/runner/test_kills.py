@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from owl.storage import durable
-from owl.tasks import taskfiles
 from tests.conftest import results
 from tests.runner.kit import AID, NO_FACTOR, summary, write_start
 from tests.tasks.kit import failing_once
@@ -110,7 +109,7 @@ def test_a_line_from_the_pool_is_run_by_exactly_one_folder(folder):
 def test_what_a_kill_left_is_tidied_though_the_disk_is_full_at_first(owl, monkeypatch):
     assert owl("-prp", 101, "-iters", 50).status == 0
     assert Path("101").exists()
-    taskfiles.done_note(101).write_text("PRP=1,2,101,-1\n")
+    Path("owl-101.done").write_text("PRP=1,2,101,-1\n")
     monkeypatch.setattr(durable, "RETRY_SECONDS", 0)
     monkeypatch.setattr(os, "link", failing_once(os.link, errno.ENOSPC))
     assert owl("-cleanup").status == 0

@@ -2,7 +2,6 @@
 
 import errno
 import hashlib
-import shutil
 import signal
 from pathlib import Path
 
@@ -10,8 +9,8 @@ import pytest
 from filelock import FileLock
 
 from owl.runner import dispatcher
-from owl.runner.workers import run
 from owl.tasks.events import Progress
+from owl.tasks.prp import kind as prp_kind
 from tests import oracle
 from tests.conftest import assert_refused, results, wait_until
 from tests.faults import FaultyDevice
@@ -56,7 +55,7 @@ def test_a_mixed_queue_leaves_only_a_primes_files_with_cleanup(owl, folder):
     WORK.write_text(lines)
     assert owl("-cleanup").status == 0
     assert_each_once(results(), expected)
-    assert [path.name for path in folder.iterdir() if path.is_dir()] == ["ll-127"]
+    assert sorted(path.name for path in folder.iterdir() if path.is_dir()) == ["ll-127", "owl-records"]
 
 
 @pytest.mark.parametrize(
@@ -130,7 +129,7 @@ def test_a_task_that_fails_stays_and_the_next_one_runs(owl):
 
 
 def test_a_test_makes_way_for_a_cert_that_comes_later(owl, monkeypatch):
-    run_prp = run.run_prp
+    run_prp = prp_kind.run_prp
 
     def endless_at_first(*arguments):
         report, stop = arguments[-2:]
@@ -141,9 +140,9 @@ def test_a_test_makes_way_for_a_cert_that_comes_later(owl, monkeypatch):
             wait_until(lambda: stop.requested)
         return run_prp(*arguments)
 
-    monkeypatch.setattr(run, "run_prp", endless_at_first)
+    monkeypatch.setattr(prp_kind, "run_prp", endless_at_first)
     monkeypatch.setattr(dispatcher, "WAIT_SECONDS", 0)
-    monkeypatch.setattr(dispatcher, "CERT_SECONDS", 0)
+    monkeypatch.setattr(dispatcher, "URGENT_SECONDS", 0)
     WORK.write_text("101\n")
     ran = owl()
     assert (ran.status, summary(results())) == (0, [(127, "Cert", None), (101, "PRP-3", "C")])
@@ -166,13 +165,12 @@ def test_iters_says_why_it_runs_nothing(owl):
 
 
 def test_a_proof_that_cannot_be_moved_waits_with_its_line_while_the_queue_goes_on(owl):
-    Path("proof/101-2.proof").mkdir(parents=True)
-    Path(f"proof/101-2-{hashlib.md5(true_proof(101, 2)).hexdigest()[:8]}.proof").mkdir()
-    assert_refused(owl("-prp", 101, "-proof", 2), "cannot move proof-tmp/101-2.proof to proof/101-2")
+    Path("proof").touch()
+    assert_refused(owl("-prp", 101, "-proof", 2), "cannot use proof")
     WORK.write_text("101\nTest=103\n")
-    assert_refused(owl("-proof", 2), "left in the queue", "cannot move proof-tmp/101-2.proof to proof/101-2")
-    assert (len(results()), WORK.read_text()) == (2, "101\n")
-    shutil.rmtree("proof")
+    assert_refused(owl("-proof", 2), "left in the queue", "cannot use proof")
+    assert (summary(results()), WORK.read_text()) == ([(103, "LL", "C")], "101\n")
+    Path("proof").unlink()
     assert owl("-proof", 2).status == 0
     assert (len(results()), WORK.read_text()) == (2, "")
     assert Path("proof/101-2.proof").read_bytes() == true_proof(101, 2)

@@ -86,7 +86,7 @@ def test_memory_stays_flat_over_500_mixed_tasks(owl, monkeypatch):
     forms = ["PRP={},{}", "Test={},{}", "Pminus1={},1,2,1277,-1,10,100", "Factor={},67,20,21"]
     forms += ['PRP={},1,2,223,-1,"18287"', "Verify=given.proof"]
     WORK.write_text("".join(forms[n % 6].format(aid_of(n), next(exponents)) + "\n" for n in range(432)))
-    tasks, held, run = itertools.count(1), [], worker.run
+    tasks, held, run = itertools.count(1), [], worker.Worker._run
 
     def measuring(*args):
         task = next(tasks)
@@ -100,13 +100,13 @@ def test_memory_stays_flat_over_500_mixed_tasks(owl, monkeypatch):
             held.append(sys.getallocatedblocks())
         return run(*args)
 
-    monkeypatch.setattr(worker, "run", measuring)
+    monkeypatch.setattr(worker.Worker, "_run", measuring)
     monkeypatch.setattr(logging.getLogger("owl"), "propagate", False)  # or pytest keeps every record
     with Path("console.txt").open("w") as console, redirect_stdout(console):
         assert owl("-cleanup", "-proof", 1).status == 0
     kinds = Counter(result["worktype"] for result in results())
     assert kinds == {"PRP-3": 144, "LL": 72, "P-1": 72, "TF": 72, "Cert": 72}
-    assert held[1] - held[0] < 300 * 4  # a result leaves one or two digests, and gmpy2 three numbers of each GCD
+    assert held[1] - held[0] < 300 * 4  # gmpy2 keeps three numbers of each GCD
 
 
 def test_each_engine_is_closed(owl):
@@ -121,15 +121,15 @@ def test_a_long_queue_and_many_results_are_parsed_once(owl, monkeypatch):
 
     def count(module, name):
         function = getattr(module, name)
-        monkeypatch.setattr(module, name, lambda text: calls.update([name]) or function(text))
+        monkeypatch.setattr(module, name, lambda *text: calls.update([module]) or function(*text))
 
     count(worklines, "parse")
-    count(resultsfile, "_read")
+    count(resultsfile, "parse")
     WORK.write_text(
         "".join(f"Factor={n:032X},67,20,21\n" for n in range(20)) + "".join(f"# {n}\n" for n in range(2000))
     )
     Path("results.txt").write_text('{"exponent":67,"worktype":"TF","program":{"name":"owl"}}\n' * 2000)
     assert owl().status == 0
     assert len(results()) == 2020
-    assert calls["parse"] == 2020
-    assert calls["_read"] < 2100
+    assert calls[worklines] == 2020
+    assert calls[resultsfile] < 2100

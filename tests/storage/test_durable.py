@@ -88,6 +88,7 @@ def test_ending_with_work_unsaved_is_a_failure(owl, folder, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     old = oracle.write_savefile(folder, 101, 20, 10)
+    assert owl("-prp", 101, "-iters", 0).status == 0  # the test now has its record
     monkeypatch.setattr(os, "fsync", full)
     assert_refused(owl("-prp", 101, "-iters", 50), "unsaved")
     assert list(old.parent.iterdir()) == [old]

@@ -11,7 +11,6 @@ from pathlib import Path
 import gmpy2
 import pytest
 
-from owl.gimps.assignments import PrpAssignment
 from owl.gimps.worktodo import Worktodo
 from owl.stop import Stop
 from owl.storage import renames, sharedfile, writers
@@ -50,7 +49,7 @@ def queued(file=None, done=None):
     file = file or Worktodo(WORK, Stop())
     with file.held():
         file.take_in_additions()
-        if done and (line := file.line_of(PrpAssignment(done))):
+        if done and (line := next(file.lines_of(done), None)):
             file.rewrite({line: b""})
     with file.held():
         return [line.assignment.exponent for line in file.lines()]

@@ -1,1 +1,1 @@
-"""Workers compute, each on one device. They touch no file that is shared: the runner hands out work and records it."""
+"""The workers, which compute, each on one device. They write savefiles, but no file that other programs share."""

@@ -1,12 +1,12 @@
-"""What the runner and a worker tell each other. All of it can cross a pipe."""
+"""The messages between the runner and a worker. All of them can be pickled."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from owl.gimps.assignments import Assignment
-from owl.gimps.results import Result, TfResult
-from owl.tasks.checking.schedule import IterationLimit
-from owl.tasks.events import Progress
+from owl.tasks.events import Event
+from owl.tasks.kind import Done, Next
+from owl.tasks.record import Record
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Start:
     job: int
     assignment: Assignment
     log: Path
-    optional: bool = False  # a P-1 before a test, which is run only if it pays
+    record: Record | None = None
 
 
 @dataclass(frozen=True)
@@ -25,25 +25,20 @@ class Cancel:
 
 
 @dataclass(frozen=True)
-class GoOn:
-    """The answer to LevelDone."""
+class Continue:
+    """The job's last piece has been recorded."""
 
-    wanted: bool
+    job: int
 
 
-Request = Start | Cancel | GoOn | None  # None: there is no more to do
+Request = Start | Cancel | Continue | None  # None: there is no more to do
 
 
 @dataclass(frozen=True)
-class Advanced:
+class Stepped:
     job: int
-    progress: Progress
-
-
-@dataclass(frozen=True)
-class LevelDone:
-    job: int
-    result: TfResult
+    step: Done | Next
+    is_awaited: bool = False  # whether the job waits for Continue
 
 
 @dataclass(frozen=True)
@@ -53,13 +48,10 @@ class Freed:
     job: int
 
 
-Outcome = Result | IterationLimit | Exception | None
-
-
 @dataclass(frozen=True)
 class Ended:
     job: int
-    outcome: Outcome
+    error: Exception | None = None
 
 
 @dataclass(frozen=True)
@@ -71,11 +63,20 @@ class Lost:
 
 
 @dataclass(frozen=True)
+class Happened:
+    """A task has reported an event, for the progress display and the hooks."""
+
+    job: int
+    exponent: int
+    event: Event
+
+
+@dataclass(frozen=True)
 class Logged:
     level: int
     text: str
     log: Path | None
 
 
-Reply = LevelDone | Freed | Ended | Lost  # for the runner to act on
-Message = Reply | Advanced | Logged
+Reply = Stepped | Freed | Ended | Lost  # for the dispatcher to act on
+Message = Reply | Happened | Logged

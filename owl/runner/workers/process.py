@@ -21,7 +21,7 @@ _EXIT_SECONDS = 5.0
 
 
 class WorkerProcess:
-    """The runner's end."""
+    """The runner's handle on the process."""
 
     def __init__(self, number: int, settings: Settings, deliver: Callable[[Message], None]) -> None:
         context = multiprocessing.get_context("spawn")  # a driver does not survive a fork
@@ -37,15 +37,15 @@ class WorkerProcess:
         self._listener = threading.Thread(target=self._listen, args=(number, deliver), daemon=True)
         self._listener.start()
 
-    def order(self, order: Request) -> None:
-        with suppress(OSError):  # the listener tells of a lost worker
-            self._pipe.send(order)
+    def request(self, request: Request) -> None:
+        with suppress(OSError):  # the listener reports a lost worker
+            self._pipe.send(request)
 
     def kill(self) -> None:
         self._process.kill()
 
-    def has_ended(self) -> bool:
-        """Waits a little for that. A process that is stuck in a driver may outlast any signal."""
+    def wait(self) -> bool:
+        """Wait a little for the process to end, and return True if it has. One stuck in a driver may never."""
         self._listener.join(_EXIT_SECONDS)
         return not self._listener.is_alive()
 
@@ -61,11 +61,11 @@ class WorkerProcess:
         self._process.join()
         code = self._process.exitcode or 0
         cause = f"by signal {-code}" if code < 0 else f"with status {code}"
-        was_starting = -code in (signal.SIGTERM, getattr(signal, "SIGHUP", None))  # later it heeds these
+        was_starting = -code in (signal.SIGTERM, getattr(signal, "SIGHUP", None))  # later it handles these
         deliver(Lost(number, Stopped() if was_starting else DeviceError(f"its process ended {cause}")))
 
 
-class _Line(logging.Handler):
+class _Pipe(logging.Handler):
     """The worker's end of the pipe, which also carries its log."""
 
     def __init__(self, pipe: Connection) -> None:
@@ -74,42 +74,42 @@ class _Line(logging.Handler):
         self._sending = threading.Lock()
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.tell(Logged(record.levelno, record.getMessage(), display.chosen_log()))
+        self.send(Logged(record.levelno, record.getMessage(), display.chosen_log()))
 
-    def tell(self, message: Message) -> None:
-        if isinstance(message, Ended) and isinstance(message.outcome, Exception):
-            message = Ended(message.job, _plain(message.outcome))
+    def send(self, message: Message) -> None:
+        if isinstance(message, Ended) and message.error:
+            message = Ended(message.job, _picklable(message.error))
         with self._sending, suppress(OSError):
             self._pipe.send(message)
 
-    def listen(self, obey: Callable[[Request], None]) -> None:
-        """Ends the process when the runner is gone, as another owl may then take over its files."""
+    def listen(self, handle: Callable[[Request], None]) -> None:
+        """Pass on each request. End the process when the runner is gone, as another owl may then take its files."""
         with suppress(EOFError, OSError):
             while True:
-                obey(self._pipe.recv())
+                handle(self._pipe.recv())
         os._exit(1)
 
 
-def _main(number: int, settings: Settings, pipe: Connection) -> None:
+def _main(number: int, settings: Settings, connection: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Windows that is not inherited
-    line = _Line(pipe)
-    with stop_on_signals(ctrl_c=False) as stop, display.handled_by(line):
-        worker = Worker(settings, stop, line.tell)
+    pipe = _Pipe(connection)
+    with stop_on_signals(ctrl_c=False) as stop, display.handled_by(pipe):
+        worker = Worker(settings, stop, pipe.send)
 
-        def obey(order: Request) -> None:
-            stop.requested |= order is None
-            worker.order(order)
+        def handle(request: Request) -> None:
+            stop.requested |= request is None
+            worker.request(request)
 
-        threading.Thread(target=line.listen, args=(obey,), daemon=True).start()
+        threading.Thread(target=pipe.listen, args=(handle,), daemon=True).start()
         try:
             worker.open_device()
             worker.serve()
         except EXPECTED as error:
-            line.tell(Lost(number, _plain(error)))
+            pipe.send(Lost(number, _picklable(error)))
 
 
-def _plain(error: Exception) -> Exception:
-    """One that means the same to the runner, and can be pickled."""
+def _picklable(error: Exception) -> Exception:
+    """Return an error that means the same to the runner, and can be pickled."""
     for kind in Stopped, DeviceHangError, OutOfMemoryError, DeviceError, OwlError, PermissionError:
         if isinstance(error, kind):
             return kind(explain(error))

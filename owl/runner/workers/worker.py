@@ -1,115 +1,155 @@
-"""One worker: it runs a job at a time, and tells how each goes."""
+"""One worker: it runs a job at a time on its device, and sends each step to the runner."""
 
 import logging
 import math
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
+from threading import Semaphore
 
 from owl import display
-from owl.gimps.results import Pm1Result, TfResult
 from owl.gpu.backend.engines import Engines
-from owl.runner.workers.messages import Advanced, Cancel, Ended, Freed, GoOn, LevelDone, Message, Request, Start
-from owl.runner.workers.run import run
+from owl.runner.workers.messages import Cancel, Continue, Ended, Freed, Happened, Message, Request, Start, Stepped
 from owl.settings import Settings
-from owl.stop import Stop, Stopped
+from owl.stop import Stop
 from owl.tasks import events
+from owl.tasks.kind import Background, Context, Done, Next
+from owl.tasks.kinds import Kinds
 
 _PROGRESS_SECONDS = 0.2
-_POLL_SECONDS = 0.5  # Windows delivers no signal during a wait
+_POLL_SECONDS = 0.1  # Windows delivers no signal during a wait
 
 log = logging.getLogger(__name__)
 
 
+@dataclass
+class _Job:
+    start: Start
+    stop: Stop
+    recorded: Semaphore = field(default_factory=lambda: Semaphore(0))  # released by each Continue
+    background: Future[None] | None = None  # ends when the job's piece on the host has been sent
+
+
 class Worker:
-    def __init__(self, settings: Settings, stop: Stop, tell: Callable[[Message], None]) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, stop: Stop, send: Callable[[Message], None]) -> None:
+        self._settings, self._stop, self._send = settings, stop, send
+        self._kinds = Kinds(settings)
         self._engines = Engines(settings, stop)
-        self._stop = stop
-        self._tell = tell
-        self._orders: SimpleQueue[Start | GoOn | None] = SimpleQueue()
-        self._stops: dict[int, Stop] = {}
-        self._gcds: set[Future[Pm1Result]] = set()
+        self._waiting: SimpleQueue[_Job | None] = SimpleQueue()
+        self._jobs: dict[int, _Job] = {}
+        self._background: set[Future[None]] = set()
 
     def open_device(self) -> None:
-        """If one is named, so that a wrong number shows at once."""
+        """Open the device now if -device names one, so that a wrong number shows at once."""
         if self._settings.device is not None:
             self._engines.open()
 
-    def order(self, order: Request) -> None:
-        """From any thread."""
-        if isinstance(order, Cancel):
-            self._stops.get(order.job, Stop()).requested = True
-            return
-        if isinstance(order, Start):
-            self._stops[order.job] = Stop(self._stop)
-        self._orders.put(order)
+    def request(self, request: Request) -> None:
+        """Take a request from the runner. Any thread may call this."""
+        match request:
+            case Start(number):
+                self._jobs[number] = _Job(request, Stop(self._stop))
+                self._waiting.put(self._jobs[number])
+            case Cancel(number) if job := self._jobs.get(number):
+                job.stop.requested = True
+            case Continue(number) if job := self._jobs.get(number):
+                job.recorded.release()
+            case None:
+                self._waiting.put(None)
 
     def serve(self) -> None:
-        while isinstance(start := self._next_order(), Start):
+        """Run jobs until the runner says that there are no more."""
+        while job := self._next_job():
             try:
-                with display.into(start.log):
-                    self._do(start)
+                with display.into(job.start.log):
+                    self._run(job)
             except Exception as error:
-                self._tell(Ended(start.job, error))
-            del self._stops[start.job]
+                self._send(Ended(job.start.job, _error_of(job.background) or error))
+            else:
+                self._end(job)
+            del self._jobs[job.start.job]
 
-    def _do(self, start: Start) -> None:
-        self._stop.raise_if_requested()
-        report, stop = self._reporter(start), self._stops[start.job]
-        outcome = run(start.assignment, start.optional, self._settings, self._engines, report, stop)
-        if isinstance(outcome, Future):
-            self._await(start.job, outcome)
-        elif isinstance(outcome, Generator):
-            self._hand_in(start.job, outcome)
-        else:
-            self._tell(Ended(start.job, outcome))
-
-    def _await(self, job: int, future: Future[Pm1Result]) -> None:
-        def tell_outcome(done: Future[Pm1Result]) -> None:
-            error = done.exception()
-            self._tell(Ended(job, error if isinstance(error, Exception) else done.result()))
-
-        # One task's GCD goes on beside the next task. Any more would pile up behind a device that outruns the host.
-        self._gcds = {gcd for gcd in (*self._gcds, future) if not gcd.done()}
-        while len(self._gcds) > 1 and not self._stop.requested:
-            self._gcds = wait(self._gcds, _POLL_SECONDS, FIRST_COMPLETED).not_done
-        if not future.done():
-            self._tell(Freed(job))
-        future.add_done_callback(tell_outcome)
-
-    def _hand_in(self, job: int, levels: Generator[TfResult, None, None]) -> None:
-        with closing(levels):
-            for result in levels:
-                self._tell(LevelDone(job, result))
-                if (answer := self._next_order()) is None:
-                    self._orders.put(None)
-                    raise Stopped
-                if answer != GoOn(wanted=True):
-                    break
-        self._tell(Ended(job, None))
-
-    def _next_order(self) -> Start | GoOn | None:
+    def _next_job(self) -> _Job | None:
         while True:
-            try:
-                return self._orders.get(timeout=_POLL_SECONDS)
-            except Empty:
-                continue
+            with suppress(Empty):
+                return self._waiting.get(timeout=_POLL_SECONDS)
+
+    def _run(self, job: _Job) -> None:
+        self._stop.raise_if_requested()
+        start = job.start
+        self._engines.squarings_ahead = 0
+        context = Context(self._engines, self._reporter(start), job.stop, start.record)
+        with closing(self._kinds.of(start.assignment).run(start.assignment, context)) as steps:
+            for step in steps:
+                match step:
+                    case Next():
+                        job.stop.raise_if_requested()
+                        self._send(Stepped(start.job, step))
+                    case Background(done):
+                        self._send_when_done(job, done)
+                    case Done():
+                        self._send_and_wait(job, step)
+
+    def _send_and_wait(self, job: _Job, done: Done) -> None:
+        """Send a finished piece after any earlier one, and wait until the runner has recorded it."""
+        if job.background:
+            while not wait([job.background], _POLL_SECONDS).done:
+                job.stop.raise_if_requested()
+            job.background.result()
+        self._send(Stepped(job.start.job, done, is_awaited=True))
+        while not job.recorded.acquire(timeout=_POLL_SECONDS):
+            self._stop.raise_if_requested()
+        job.stop.raise_if_requested()
+
+    def _send_when_done(self, job: _Job, done: Future[Done]) -> None:
+        """Have a piece on the host sent when it ends. Only one such piece goes on beside the device's next work."""
+        job.background = sent = Future[None]()
+
+        def send(_: object) -> None:
+            if error := done.exception():
+                sent.set_exception(error)
+                job.stop.requested = True
+            else:
+                self._send(Stepped(job.start.job, done.result()))
+                sent.set_result(None)
+
+        done.add_done_callback(send)
+        self._background = {other for other in (*self._background, sent) if not other.done()}
+        while len(self._background) > 1 and not self._stop.requested:
+            self._background = wait(self._background, _POLL_SECONDS, FIRST_COMPLETED).not_done
+
+    def _end(self, job: _Job) -> None:
+        number = job.start.job
+        if job.background is None:
+            self._send(Ended(number))
+            return
+        if not job.background.done():
+            self._send(Freed(number))
+        job.background.add_done_callback(lambda sent: self._send(Ended(number, _error_of(sent))))
 
     def _reporter(self, start: Start) -> events.Report:
-        exponent, told, stage = start.assignment.exponent, -math.inf, ""
+        exponent = self._kinds.of(start.assignment).first_piece(start.assignment).exponent
+        last_sent, stage = -math.inf, ""
 
         def report(event: events.Event) -> None:
-            nonlocal told, stage
+            nonlocal last_sent, stage
             if event == events.STOPPING and not self._stop.requested:
                 return  # the runner has said why this one job ends
             if not isinstance(event, events.Progress):
-                with display.into(start.log):  # as a task's own threads report too
+                with display.into(start.log):  # a task's own threads report too
                     log.info(f"{exponent} {display.describe(event)}")
-            elif event.stage != stage or time.monotonic() - told >= _PROGRESS_SECONDS:
-                told, stage = time.monotonic(), event.stage
-                self._tell(Advanced(start.job, event))
+            elif event.stage == stage and time.monotonic() - last_sent < _PROGRESS_SECONDS:
+                return
+            else:
+                last_sent, stage = time.monotonic(), event.stage
+            self._send(Happened(start.job, exponent, event))
 
         return report
+
+
+def _error_of(future: Future[None] | None) -> Exception | None:
+    error = future.exception() if future and future.done() else None
+    return error if isinstance(error, Exception) else None

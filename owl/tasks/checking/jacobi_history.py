@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from gmpy2 import mpz
@@ -23,6 +24,11 @@ class ErrorCount:
     errors: int
 
 
+def error_counts(folder: Path, exponent: int) -> Checkpoints[ErrorCount]:
+    """Return the series of files `<p>-<n>.errors`."""
+    return Checkpoints(folder, exponent, "errors", ErrorCount)
+
+
 class JacobiHistory:
     """Saves the states of a test, and runs the Jacobi check on them in the background.
 
@@ -35,7 +41,7 @@ class JacobiHistory:
     def __init__(self, start: mpz, checkpointer: Checkpointer[LlState], recovery: Recovery[Any]) -> None:
         self._checkpointer, self._files, self._recovery = checkpointer, checkpointer.files, recovery
         self._start = LlState(checkpointer.files.exponent, 0, start)
-        self._error_counts = Checkpoints(checkpointer.files.folder, checkpointer.files.exponent, "errors", ErrorCount)
+        self._error_counts = error_counts(checkpointer.files.folder, checkpointer.files.exponent)
         recovery.earlier_errors = (self._error_counts.newest() or ErrorCount(0)).errors
         self._running: tuple[LlState, JacobiCheck] | None = None
         self._unchecked: list[int] = []  # the k of each state saved since the base

@@ -23,18 +23,18 @@ _BACKLOG_BYTES = 2**25  # of residues may wait for a slow disk before the device
 
 
 class Collector:
-    """A ResidueSink for a test that has come to k. A thread writes the files, so that the device does not wait for the
-    disk. Whatever goes wrong with them only lowers `power`."""
+    """Stores the residues of a test that resumes at iteration k.
+
+    A thread writes the files, so that the device does not wait for the disk. A failure lowers `power`, except that a
+    missing -tmpDir raises OwlError, as its residues may come back."""
 
     def __init__(self, exponent: int, k: int, folder: Path, options: ProofOptions, report: Report) -> None:
         self._exponent, self._report = exponent, report
-        self._residues = Residues(exponent, folder, options.tmp_dir)
+        self._residues = Residues(exponent, folder, options.tmp_dirs)
         self._thread = ThreadPoolExecutor(1)
         self._writing: deque[Future[None]] = deque()
         self._set_power(default_power(exponent) if options.proof_power is None else options.proof_power)
         if self.power:
-            if options.tmp_dir:
-                _require_writable(options.tmp_dir)
             self._plan(k, by_default=options.proof_power is None)
 
     def points(self, after: int, up_to: int) -> list[int]:
@@ -59,7 +59,8 @@ class Collector:
         if self.power > highest_power(p):
             self._lower(highest_power(p), "the exponent is too small for more")
         complete = max(n for n in range(self.power + 1) if held >= {point for point in points(p, n) if point <= k})
-        if complete < self.power:
+        if complete < self.power or residues.folder in residues.missing_folders():
+            require_folders(residues)
             self._lower(complete, f"{residues.folder} lacks residues from before iteration {k}")
         free = residues.free_bytes() + len(held) * residues.file_size
         if by_default and not held:  # later on, only a disk that does fill up lowers it
@@ -76,11 +77,11 @@ class Collector:
         return ((1 << power) - 1) * self._residues.file_size + self._reserve(power)
 
     def _reserve(self, power: int) -> int:
-        """Room for the proof and for savefiles."""
+        """Return the bytes to leave free for the proof and the savefiles."""
         return (power + 1 + KEPT + 1) * self._residues.file_size
 
     def _write(self, k: int, residue: mpz) -> None:
-        """On a full disk, each power given up frees half of the residues."""
+        """Store one residue. On a full disk, lower the power, which frees half of the residues each time."""
         residues = self._residues
         residues.delete(k)  # it may be one that failed its check
         while k in self._points:
@@ -90,6 +91,8 @@ class Collector:
                 residues.save(k, residue)
                 return
             except OSError as error:
+                if residues.folder in residues.missing_folders():
+                    require_folders(residues)
                 self._lower(self.power - 1, f"{residues.folder / str(k)} could not be written: {error.strerror}")
                 if error.errno in NO_ROOM:
                     residues.keep_only(self._points)
@@ -107,12 +110,10 @@ def lowered(power: int, reason: str) -> Notice:
     return Notice(f"proof is lowered to power {power}: {reason}" if power else f"gets no proof: {reason}")
 
 
-def _require_writable(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        if error.errno not in NO_ROOM:
-            raise OwlError(f"-tmpDir {folder} cannot be used: {error.strerror}") from error
-    else:
-        if not os.access(folder, os.W_OK):
-            raise OwlError(f"-tmpDir {folder} cannot be written to")
+def require_folders(residues: Residues) -> None:
+    """Raise OwlError if a -tmpDir of the test has lost its folder, as when its disk is not mounted."""
+    for folder in residues.missing_folders():
+        raise OwlError(
+            f"the residues for the proof of {residues.exponent} are in {folder.absolute()}, which is missing. Mount its"
+            " disk, or name their new place with -tmpDir. If they are lost, create that folder or give -proof 0"
+        )

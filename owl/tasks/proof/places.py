@@ -1,38 +1,41 @@
-"""Where a proof and its residues lie, and how it is handed over.
+"""Where a proof and its residues lie, and how the proof is handed over.
 
-A verified proof waits in `proof-tmp/` until its result is written. Then it moves to `proof/`, and last the residues go.
-A restart between any two of these steps comes to the same proof, or to none once that has been handed over."""
+1. The worker leaves a verified proof in `proof-tmp/`.
+2. `stage` moves it into `proof/`, under a name that AutoPrimeNet ignores. All that can go wrong does so here.
+3. The result is written.
+4. `publish` gives the proof its real name, and `discard` deletes the residues."""
 
-import filecmp
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from owl.errors import OwlError, explain
-from owl.gimps.residues import Residues
-from owl.gimps.results import PrpResult
+from owl.gimps.residues import Residues, folder_under
+from owl.gimps.results import ProofInfo
 from owl.gimps.savefiles import PrpState, prp_checkpoints
 from owl.storage import durable
 from owl.storage.checkpoints import Checkpoints
-from owl.tasks.proof.points import points
 
-
-class UnpublishedError(OwlError):
-    """The proof still waits, and its test may be ended again later."""
+WAITING, PUBLISHED = "proof-tmp", "proof"
 
 
 @dataclass(frozen=True)
 class ProofOptions:
     proof_power: int | None = None  # 0 for no proof; None goes by the exponent and the free disk
-    tmp_dir: Path | None = None  # for the residues, instead of the savefiles' folder
-    home: Path = Path()
+    tmp_dirs: tuple[Path, ...] = ()  # where the test keeps residues, besides its savefiles' folder; new ones go first
+    home: Path = Path()  # AutoPrimeNet looks for proofs beside the results
 
     @property
     def waiting(self) -> Path:
-        return self.home / "proof-tmp"
+        return self.home / WAITING
 
     @property
     def published(self) -> Path:
-        return self.home / "proof"
+        return self.home / PUBLISHED
 
 
 def proof_name(exponent: int, power: int) -> str:
@@ -47,28 +50,70 @@ def verification_checkpoints(folder: Path, exponent: int) -> Checkpoints[PrpStat
     return prp_checkpoints(folder, exponent, "verify")
 
 
-def publish(result: PrpResult, folder: Path, options: ProofOptions) -> None:
-    """For when the result is written. `folder` is that of the savefiles. Safe to repeat."""
-    if result.proof and (path := options.waiting / proof_name(result.exponent, result.proof.power)).exists():
-        target = options.published / path.name
-        try:
-            if target.exists() and not filecmp.cmp(path, target, shallow=False):  # say of the same M with other factors
-                target = target.with_stem(f"{target.stem}-{result.proof.md5[:8]}")
-            options.published.mkdir(exist_ok=True)
-            durable.move(path, target)
-        except OSError as error:
-            if error.errno in durable.NO_ROOM:
-                raise
-            raise UnpublishedError(explain(error)) from error
-    discard(result.exponent, folder, options)
+def make_residue_folder(exponent: int, tmp_dir: Path) -> None:
+    """Create the exponent's folder under -tmpDir, or raise OwlError."""
+    folder = folder_under(tmp_dir, exponent)
+    with _as_owl_error():
+        folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK):
+        raise OwlError(f"-tmpDir {tmp_dir} cannot be written to")
 
 
-def discard(exponent: int, folder: Path, options: ProofOptions) -> None:
-    """Delete all that was kept for the sake of a proof. Safe to repeat."""
-    residues = Residues(exponent, folder, options.tmp_dir)
-    for middle in points(exponent, 1):  # every power needs it, so a kill from here on leads to no second proof
-        residues.delete(middle)
+def stage(exponent: int, proof: ProofInfo, home: Path, may_be_sent: bool) -> bool:
+    """Move the proof into `proof/` under a temporary name. Return False if it is damaged or lost.
+
+    If `may_be_sent`, a proof that is nowhere has been uploaded and deleted."""
+    waiting, staged = home / WAITING / proof_name(exponent, proof.power), _staged(exponent, proof, home)
+    with _as_owl_error():
+        if _md5(staged) == proof.md5:
+            return True
+        if _md5(waiting) == proof.md5:
+            staged.parent.mkdir(exist_ok=True)
+            durable.move(waiting, staged)
+            return True
+        if staged.exists():
+            durable.remove(staged)
+            return False
+        return may_be_sent and not waiting.exists()
+
+
+def publish(exponent: int, proof: ProofInfo, home: Path) -> None:
+    """Give a staged proof its name. If another proof has that name, eight digits of the MD5 are added."""
+    staged, target = _staged(exponent, proof, home), home / PUBLISHED / proof_name(exponent, proof.power)
+    with _as_owl_error():
+        if staged.exists():
+            if target.exists() and _md5(target) != proof.md5:
+                target = target.with_stem(f"{target.stem}-{proof.md5[:8]}")
+            durable.move(staged, target)
+
+
+def discard(residues: Residues, folder: Path, home: Path) -> None:
+    """Delete the files that were kept for a proof. `folder` is that of the savefiles."""
+    exponent = residues.exponent
     residues.remove()
     verification_checkpoints(folder, exponent).remove()
-    for path in options.waiting.glob(f"{exponent}-*"):
-        path.unlink(missing_ok=True)
+    for path in (home / WAITING).glob(f"{exponent}-*"):
+        if re.fullmatch(rf"{exponent}-[0-9]+\.proof({re.escape(durable.TEMP_SUFFIX)})?", path.name):
+            path.unlink(missing_ok=True)
+
+
+def _staged(exponent: int, proof: ProofInfo, home: Path) -> Path:
+    return home / PUBLISHED / f"{exponent}-{proof.power}-{proof.md5[:8]}.waiting"
+
+
+def _md5(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+
+
+@contextmanager
+def _as_owl_error() -> Iterator[None]:
+    """Make an OSError the failure of this task alone. A full disk stays an OSError, as the caller waits for room."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in durable.NO_ROOM:
+            raise
+        raise OwlError(explain(error)) from error

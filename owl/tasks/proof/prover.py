@@ -1,4 +1,4 @@
-"""From the residues of a finished test to a verified proof that waits to be published."""
+"""Builds and verifies the proof of a finished test, and leaves it in `proof-tmp/`."""
 
 import time
 from contextlib import suppress
@@ -21,7 +21,7 @@ from owl.tasks.checking.gerbicz import Chain
 from owl.tasks.checking.recovery import MAX_FAILURES, NoLargerSizeError, Recovery
 from owl.tasks.events import Notice, Progress, Report
 from owl.tasks.proof import places
-from owl.tasks.proof.collector import lowered
+from owl.tasks.proof.collector import lowered, require_folders
 from owl.tasks.proof.folding import Folding
 from owl.tasks.proof.places import ProofOptions
 from owl.tasks.proof.points import points, worthwhile
@@ -40,10 +40,10 @@ class Prover:
 
     def __post_init__(self) -> None:
         self._exponent = self.assignment.exponent
-        self._residues = Residues(self._exponent, self.folder, self.options.tmp_dir)
+        self._residues = Residues(self._exponent, self.folder, self.options.tmp_dirs)
 
     def prove(self, power: int) -> ProofInfo | None:
-        """Of that power, or of the highest below it that the residues allow."""
+        """Make a proof of that power, or of the highest below it that the residues allow."""
         try:
             proof = self._find_earlier() or self._make(power)
         except NoLargerSizeError as error:
@@ -52,7 +52,7 @@ class Prover:
         return self._store(proof) if proof else None
 
     def _find_earlier(self) -> Proof | None:
-        """The result may be written already, with the hash of a proof that a killed run has left."""
+        """Return a valid proof of this test that an earlier run has left, if there is one."""
         folders = [self.options.waiting, *([self.options.published] if self.options.proof_power != 0 else [])]
         for path in (path for folder in folders for path in places.proofs_in(folder, self._exponent)):
             try:
@@ -64,7 +64,7 @@ class Prover:
         return None
 
     def _make(self, power: int) -> Proof | None:
-        """The residues are to blame for a proof that fails, and not the device, only if it comes out twice."""
+        """Build until a proof is valid. If the same invalid one comes out twice, a residue is wrong, not the device."""
         failed: list[Proof] = []
         while proof := self._build(power, tries=len(failed)):
             if all(proof.middles) and proof in failed:
@@ -110,6 +110,8 @@ class Prover:
             for middle in Folding(self.recovery.workspace, shift=tries).middles(self.final, power, load):
                 middles.append(middle)
         except SavefileError as error:
+            if not self._residues.path(loaded[-1]).exists():
+                require_folders(self._residues)
             del middles[self._lower(len(middles), f"{self._residues.path(loaded[-1])} is of no use: {error}") :]
         return Proof(self._exponent, self.assignment.factors, self.final, tuple(middles)) if middles else None
 

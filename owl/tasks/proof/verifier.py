@@ -14,7 +14,6 @@ from owl.gimps.proofs import Proof
 from owl.gimps.savefiles import PrpState
 from owl.stop import Stop
 from owl.storage.series import NoFiles
-from owl.tasks import residue_types
 from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.checking.gerbicz import Chain, res64
 from owl.tasks.checking.recovery import Recovery, open_engine
@@ -23,6 +22,7 @@ from owl.tasks.checking.squarings import Squarings
 from owl.tasks.events import Notice, Report
 from owl.tasks.proof.folding import Folding
 from owl.tasks.proof.points import spans
+from owl.tasks.prp import residue_types
 
 
 def verify_proof(path: Path, source: EngineFactory, report: Report, stop: Stop) -> None:

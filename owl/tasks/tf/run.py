@@ -49,11 +49,6 @@ def run_tf(
         known *= math.prod(result.factors)
 
 
-def clean_up(folder: Path, assignment: TfAssignment) -> None:
-    """Delete the checkpoints of the assignment's first goal. Call it once that goal's result is written."""
-    goals(assignment)[0].checkpoints(folder).remove()
-
-
 def saved_progress(folder: Path, assignment: TfAssignment) -> Progress | None:
     """Return the progress of the assignment's first goal from its newest checkpoint, or None."""
     goal = goals(assignment)[0]

@@ -229,3 +229,24 @@ def test_flags_overrule_mfaktc_s_settings(owl, commands_run, config, after_facto
 def test_a_value_that_mfaktc_would_not_take_is_named(owl, setting):
     Path("mfaktc.ini").write_text(setting)
     assert_named_once_and_runs(owl("-prp", 101), f"have no effect: {setting}")
+
+
+@pytest.mark.parametrize(("save", "kept"), [(1, 3), (3, 3), (7, 7)])
+def test_save_keeps_so_many_savefiles_and_at_least_three(owl, save, kept):
+    owl("-prp", 1277, "-log", 100, "-save", save)
+    assert len(list(Path().glob("1277/*.prp"))) == kept
+
+
+def test_smallest_runs_the_smallest_exponent_first(owl):
+    WORK.write_text("107\n101\n103\n")
+    owl("-smallest")
+    assert [result["exponent"] for result in results()] == [101, 103, 107]
+
+
+def test_cleanup_keeps_gpuowl_s_p_minus_1_files(owl):
+    theirs = {Path("101", name) for name in ("101.p1.owl", "101.p2.owl", "101-1000.p1final", "101-1000.p2")}
+    Path("101").mkdir()
+    for path in theirs:
+        path.touch()
+    owl("-prp", 101, "-cleanup")
+    assert set(Path("101").iterdir()) == theirs

@@ -22,7 +22,7 @@ from owl.gpu.fft.variant import Layout, Plan, Variant
 from owl.gpu.opencl.build import build
 from owl.stop import Stop
 from owl.tasks import events
-from owl.tasks.prp import IterationLimit, PrpOptions, run_prp
+from owl.tasks.prp.run import IterationLimit, PrpOptions, run_prp
 from tests import oracle
 from tests.gpu.kit import (
     FUSED,

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from owl.gimps.savefiles import Savefiles
-from owl.tasks import prp
 from owl.tasks.checking import iteration_number
+from owl.tasks.prp import run as prp
 from tests import oracle
 from tests.conftest import results
 from tests.faults import FaultyDevice

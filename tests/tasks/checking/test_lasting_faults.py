@@ -12,15 +12,15 @@ from owl.gimps.assignments import CertAssignment, PrpAssignment
 from owl.gimps.savefiles import Savefiles
 from owl.stop import Stop
 from owl.storage.series import Series
-from owl.tasks import prp
-from owl.tasks.cert import run_cert
+from owl.tasks.cert.run import run_cert
 from owl.tasks.checking import schedule
 from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.checking.recovery import open_engine
 from owl.tasks.pm1.powering import Powering
 from owl.tasks.pm1.stage1 import Stage1
 from owl.tasks.pm1.state import State, savefiles
-from owl.tasks.proof import verify_proof
+from owl.tasks.proof.verifier import verify_proof
+from owl.tasks.prp import run as prp
 from tests import oracle
 from tests.faults import FaultyDevice
 from tests.tasks.pm1.kit import stage_1

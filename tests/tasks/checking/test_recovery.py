@@ -9,7 +9,7 @@ import pytest
 from owl.gimps.assignments import PrpAssignment
 from owl.gimps.savefiles import Savefiles
 from owl.stop import Stop
-from owl.tasks import prp
+from owl.tasks.prp import run as prp
 from tests import oracle
 from tests.conftest import assert_refused, results
 from tests.faults import FIRST_SIZE, FaultyDevice, flip, once
@@ -158,7 +158,7 @@ def test_a_broken_device_ends_the_run_and_harms_no_file(owl, folder, kind, resum
     Path("worktodo.txt").write_text(f"{P}\n")
     saved = [oracle.write_savefile(folder, P, k, 100) for k in (500, 600) if resumed]
     assert_refused(owl("-cleanup", device=FaultyDevice(broken_devices()[kind])), "in a row", "faulty")
-    assert sorted(folder.glob("*/*")) == saved
+    assert sorted(folder.glob(f"{P}/*")) == saved
     assert all(oracle.is_true_savefile(path, P) for path in saved)
     assert Path("worktodo.txt").read_text() == f"{P}\n"
     assert results() == []

@@ -1,6 +1,6 @@
 import pytest
 
-from owl.tasks import prp
+from owl.tasks.prp import run as prp
 from tests.tasks.kit import skip_syncs
 
 

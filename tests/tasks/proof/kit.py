@@ -8,9 +8,10 @@ from pathlib import Path
 from gmpy2 import powmod
 
 from owl.gimps.assignments import PrpAssignment
+from owl.gimps.residues import Residues
 from owl.gimps.savefiles import Savefiles
-from owl.tasks.proof import publish
-from owl.tasks.prp import PrpOptions, run_prp
+from owl.tasks.proof import places
+from owl.tasks.prp.run import PrpOptions, run_prp
 from tests import oracle
 from tests.faults import FaultyDevice
 from tests.tasks.kit import Told
@@ -66,8 +67,12 @@ def prp(p, power, device=None, told=None, factors=(), block=10, **options):
     return run_prp(PrpAssignment(p, factors=factors), options, device or FaultyDevice(), savefiles, told, told.stop)
 
 
-def hand_over(result, **options):
-    publish(result, Path(str(result.exponent)), PrpOptions(**options))
+def hand_over(result, home=Path(), tmp_dirs=()):
+    p, folder = result.exponent, Path(str(result.exponent))
+    if result.proof:
+        assert places.stage(p, result.proof, home, may_be_sent=False)
+        places.publish(p, result.proof, home)
+    places.discard(Residues(p, folder, tmp_dirs), folder, home)
 
 
 def assert_proven(result, power, factors=()):

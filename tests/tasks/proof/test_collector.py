@@ -10,8 +10,9 @@ import gmpy2
 import pytest
 
 from owl.errors import OwlError
-from owl.tasks.proof import Collector, ProofOptions
 from owl.tasks.proof import points as owls
+from owl.tasks.proof.collector import Collector
+from owl.tasks.proof.places import ProofOptions, make_residue_folder
 from tests import oracle
 from tests.conftest import PATIENCE_SECONDS
 from tests.faults import FaultyDevice
@@ -134,21 +135,22 @@ def test_a_large_test_is_not_lowered_to_a_proof_that_takes_days_to_verify(percen
 
 
 def test_tmp_dir_takes_the_residues_from_any_run_on(folder):
-    elsewhere = {"tmp_dir": folder / "big disk" / "owl"}
+    elsewhere = {"tmp_dirs": (folder / "big disk" / "owl",)}
     prp(P, 3, iters=500)
+    make_residue_folder(P, *elsewhere["tmp_dirs"])
     result = prp(P, 3, **elsewhere)
     assert stored() == true_residues(P, 3, up_to=500)
     assert stored() | stored(folder / "big disk/owl/1277/proof") == true_residues(P, 3)
     assert_proven(result, 3)
     hand_over(result, **elsewhere)
     assert not RESIDUES.exists()
-    assert list(elsewhere["tmp_dir"].iterdir()) == []
+    assert list(elsewhere["tmp_dirs"][0].iterdir()) == []
 
 
 def test_a_tmp_dir_that_cannot_be_made_is_refused_at_the_start():
     Path("file").touch()
-    with pytest.raises(OwlError, match="-tmpDir file cannot be used"):
-        prp(P, 3, tmp_dir=Path("file"))
+    with pytest.raises(OwlError, match="cannot use file"):
+        make_residue_folder(P, Path("file"))
 
 
 @pytest.mark.parametrize("damage", ["bit", "zero"])

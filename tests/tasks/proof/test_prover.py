@@ -1,20 +1,18 @@
 """From the residues to a published proof."""
 
 import hashlib
-import os
-import shutil
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 import pytest
 
 from owl.errors import DeviceError, OutOfMemoryError, OwlError
+from owl.gimps.residues import Residues
 from owl.stop import Stopped
-from owl.tasks.proof import ProofOptions, discard
+from owl.tasks.proof.places import discard
 from tests import oracle
 from tests.faults import FaultyDevice, flip
-from tests.tasks.kit import Killed, Told, fail_writes, faulty_at_each_step, progress_of, says
+from tests.tasks.kit import Told, fail_writes, faulty_at_each_step, progress_of, says
 from tests.tasks.proof.kit import assert_proven, hand_over, points, prp, residue_file, true_proof
 
 P = 1277
@@ -187,48 +185,6 @@ def test_a_waiting_proof_is_kept_whatever_the_flags_unless_it_is_damaged():
     assert_proven(prp(P, 4), 4)
 
 
-@pytest.mark.parametrize("uploaded", [False, True])
-def test_a_kill_at_any_rename_or_deletion_gives_one_result_and_its_proof(folder, monkeypatch, uploaded):
-    """With `uploaded`, AutoPrimeNet takes away what is in proof/ before the restart."""
-
-    def finish(results):
-        result = prp(101, 3)
-        results[:] = results or [result]  # as a result is written once
-        assert replace(result, proof=None) == replace(results[0], proof=None)
-        hand_over(result)
-
-    for fatal in count(1):
-        for path in folder.iterdir():
-            shutil.rmtree(path)
-        results, calls = [], count(1)
-
-        def dying(function, fatal=fatal, calls=calls):
-            def call(*arguments, **options):
-                if next(calls) >= fatal:
-                    raise Killed
-                return function(*arguments, **options)
-
-            return call
-
-        try:
-            with monkeypatch.context() as patch:
-                for name in ("replace", "unlink", "rmdir"):
-                    patch.setattr(os, name, dying(getattr(os, name)))
-                finish(results)
-            break
-        except Killed:
-            assert results or not published()
-        taken = published() if uploaded else {}
-        for name in taken:
-            Path("proof", name).unlink()
-        finish(results)
-        assert taken | published() == {"101-3.proof": true_proof(101, 3)}
-        assert results[0].proof.md5 == hashlib.md5(true_proof(101, 3)).hexdigest()
-        assert {path.suffix for path in Path("101").iterdir()} == {".prp"}
-        assert list(Path("proof-tmp").iterdir()) == []
-    assert fatal > 30
-
-
 def test_proofs_may_go_to_a_shared_folder_where_only_one_s_own_are_touched(folder):
     Path("pool").mkdir()
     result, _ = prp(101, 2, home=Path("pool")), prp(1013, 2, home=Path("pool"))
@@ -237,6 +193,6 @@ def test_proofs_may_go_to_a_shared_folder_where_only_one_s_own_are_touched(folde
         "pool/proof-tmp/1013-2.proof",
         "pool/proof/101-2.proof",
     ]
-    discard(1013, Path("1013"), ProofOptions(home=Path("pool")))
+    discard(Residues(1013, Path("1013")), Path("1013"), Path("pool"))
     assert [path.name for path in Path("pool").glob("*/*")] == ["101-2.proof"]
     assert not Path("1013/proof").exists()

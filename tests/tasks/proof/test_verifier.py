@@ -7,7 +7,7 @@ import pytest
 from owl.errors import DeviceError, OwlError
 from owl.gimps import proofs
 from owl.stop import Stopped
-from owl.tasks.proof import verify_proof
+from owl.tasks.proof.verifier import verify_proof
 from tests import oracle
 from tests.faults import FaultyDevice, flip
 from tests.tasks.kit import DAMAGES, Told, faulty_at_each_step, progress_of

@@ -13,8 +13,8 @@ from owl.gimps.assignments import TfAssignment
 from owl.gimps.results import TfResult
 from owl.stop import Stop, Stopped
 from owl.tasks.events import CheckFailed, Progress
-from owl.tasks.tf import TfOptions, clean_up, ghz_days, run_tf, saved_progress, sweep
-from owl.tasks.tf.goals import Position
+from owl.tasks.tf import TfOptions, ghz_days, run_tf, saved_progress, sweep
+from owl.tasks.tf.goals import Position, goals
 from owl.tasks.tf.run import progress_notice
 from owl.tasks.tf.split import prime_factors
 from tests import oracle
@@ -151,6 +151,10 @@ def test_a_factor_survives_a_kill(small_pieces):
     again = PlainSearchers()
     assert run(LONG, again)[0].factors == (3165735401,)
     assert all(strip.start % 4620 > 3280 for strip in again.searched)
+
+
+def clean_up(folder, assignment):
+    goals(assignment)[0].checkpoints(folder).remove()
 
 
 def test_a_finished_level_gives_its_result_again_until_it_is_cleaned_up():

@@ -80,8 +80,7 @@ def test_the_newest_three_savefiles_are_kept_and_true(owl, folder):
 
 
 def test_a_restart_at_the_end_has_little_to_redo(owl):
-    owl("-prp", 1277, "-block", 20)
-    Path("results.txt").unlink()
+    owl("-prp", 1277, "-block", 20, "-iters", 1276)
     device = FaultyDevice()
     owl("-prp", 1277, device=device)
     assert device.counts["square"] <= 3 * 20

@@ -43,9 +43,7 @@ def run_cert(
     stop: Stop,
 ) -> CertResult | IterationLimit:
     """Run the Cert, and return its result, or IterationLimit if -iters ends it first. On a stop, save and raise
-    Stopped.
-
-    Call `clean_up` once the result is written."""
+    Stopped."""
     p, total = assignment.exponent, assignment.squarings
     start = _start_value(assignment, start_file, folder, report)
     checkpointer = Checkpointer(checkpoints(folder, p), report, stop)
@@ -62,7 +60,7 @@ def _start_value(assignment: CertAssignment, start_file: Path, folder: Path, rep
 
     That file has no checksum, so the first run keeps a copy that has one. Only an assignment ID can tell a damaged file
     from that of another Cert, so a line without one gets no copy."""
-    p, copies = assignment.exponent, _start_copies(folder, assignment.exponent)
+    p, copies = assignment.exponent, start_copies(folder, assignment.exponent)
     copy = copies.newest()
     if copy and (copy.aid, copy.squarings) == (assignment.aid, assignment.squarings):
         with suppress(OwlError):
@@ -77,7 +75,8 @@ def _start_value(assignment: CertAssignment, start_file: Path, folder: Path, rep
     return value
 
 
-def _start_copies(folder: Path, exponent: int) -> Checkpoints[_StartCopy]:
+def start_copies(folder: Path, exponent: int) -> Checkpoints[_StartCopy]:
+    """Return the series of files `<p>-<n>.certstart`."""
     return Checkpoints(folder, exponent, "certstart", _StartCopy, lambda copy: copy.value != 0)
 
 
@@ -98,19 +97,3 @@ def read_start(path: Path, exponent: int) -> mpz:
 def checkpoints(folder: Path, exponent: int) -> Checkpoints[PrpState]:
     """Return the series of files `<p>-<n>.cert`, which hold the progress of the squarings."""
     return prp_checkpoints(folder, exponent, "cert")
-
-
-def remove_savefiles(folder: Path, exponent: int) -> None:
-    """Delete the checkpoints and the copy of the start value."""
-    checkpoints(folder, exponent).remove()
-    _start_copies(folder, exponent).remove()
-
-
-def clean_up(exponent: int, start_file: Path, folder: Path) -> None:
-    """Delete the start file and the savefiles of a finished Cert. It is safe to repeat.
-
-    The start file goes first, because AutoPrimeNet would reuse it for the next Cert of this exponent."""
-    start_file.unlink(missing_ok=True)
-    remove_savefiles(folder, exponent)
-    with suppress(OSError):  # unless it is empty
-        folder.rmdir()

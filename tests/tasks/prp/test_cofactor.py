@@ -4,7 +4,7 @@ from pathlib import Path
 import gmpy2
 import pytest
 
-from owl.tasks.cofactor import checkpoints
+from owl.tasks.prp.cofactor import checkpoints
 from tests import oracle
 from tests.conftest import results
 from tests.faults import FaultyDevice
@@ -41,7 +41,7 @@ def test_small_cofactors_are_prime_when_gmpy2_says_so(owl):
 
 def test_each_list_of_factors_has_its_own_result_once(owl):
     WORK.write_text("".join(map(line, [FACTORS[:2], [], FACTORS[:1], FACTORS[1::-1], []])))
-    assert owl().out.count("not written twice") == 2
+    assert owl().out.count("has its result already") == 2
     assert [(result["residue-type"], result.get("known-factors")) for result in results()] == [
         (5, FACTORS[:2]),
         (1, None),

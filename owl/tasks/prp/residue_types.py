@@ -17,7 +17,7 @@ from gmpy2 import mpz
 
 from owl.arithmetic.exact import divide, reduce
 from owl.gimps.assignments import PrpAssignment
-from owl.tasks.cofactor import exact_power_of_3
+from owl.tasks.prp.cofactor import exact_power_of_3
 
 
 def squarings(assignment: PrpAssignment) -> int:

@@ -10,10 +10,10 @@ from owl.errors import DeviceError, OwlError
 from owl.gimps.assignments import LlAssignment
 from owl.gimps.savefiles import LlSavefiles, LlState
 from owl.stop import Stopped
-from owl.tasks import ll
 from owl.tasks.checking import jacobi, jacobi_history
 from owl.tasks.checking.schedule import IterationLimit, Options
 from owl.tasks.events import Checked
+from owl.tasks.ll import run as ll
 from tests import oracle
 from tests.faults import FIRST_SIZE, FaultyDevice, flip
 from tests.oracle import lucas_lehmer

@@ -9,7 +9,7 @@ from gmpy2 import mpz, powmod
 from owl.errors import DeviceError, OwlError
 from owl.gimps.assignments import CertAssignment
 from owl.stop import Stopped
-from owl.tasks import cert
+from owl.tasks.cert import run as cert
 from owl.tasks.checking.schedule import Options
 from tests import oracle
 from tests.conftest import results
@@ -105,7 +105,7 @@ def test_it_stops_and_resumes_from_the_third_checkpoint():
 
 def test_a_checkpoint_of_version_1_is_resumed():
     FOLDER.mkdir()
-    shutil.copy(Path(__file__).parents[1] / "data/checkpoints/squarings-1.bin", FOLDER / "1277-000000001.cert")
+    shutil.copy(oracle.DATA / "checkpoints/squarings-1.bin", FOLDER / "1277-000000001.cert")
     told = Told(P)
     assert run(300, 12345, told=told).sha3 == true_hash(300, 12345)
     assert "200 loaded" in told.text
@@ -149,10 +149,3 @@ def test_a_copy_of_the_start_value_of_version_1_is_read():
 def test_a_full_disk_does_not_stop_it(monkeypatch):
     fail_writes(monkeypatch, lambda path: True)
     assert run(100, aid=AID).sha3 == true_hash(100)
-
-
-def test_clean_up_leaves_nothing_and_may_be_repeated(folder):
-    run(100, aid=AID)
-    for _ in range(2):
-        cert.clean_up(P, START_FILE, FOLDER)
-    assert list(folder.iterdir()) == []

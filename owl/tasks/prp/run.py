@@ -9,7 +9,7 @@ from owl.gimps.assignments import PrpAssignment
 from owl.gimps.results import PrpResult
 from owl.gimps.savefiles import Savefiles
 from owl.stop import Stop
-from owl.tasks import cofactor, events, residue_types
+from owl.tasks import events
 from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.checking.confirm import CONFIRM_LIMIT, CONFIRMED, square_exactly
 from owl.tasks.checking.gerbicz import PRP_BASE, Chain
@@ -17,7 +17,10 @@ from owl.tasks.checking.recovery import open_engine
 from owl.tasks.checking.schedule import IterationLimit as IterationLimit
 from owl.tasks.checking.schedule import Options
 from owl.tasks.checking.squarings import Squarings
-from owl.tasks.proof import Collector, ProofOptions, Prover
+from owl.tasks.proof.collector import Collector
+from owl.tasks.proof.places import ProofOptions
+from owl.tasks.proof.prover import Prover
+from owl.tasks.prp import cofactor, residue_types
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ def run_prp(
     report: events.Report,
     stop: Stop,
 ) -> PrpResult | IterationLimit:
-    """Raises Stopped, with its progress saved, if asked to stop. Once the result is written, call `proof.publish`."""
+    """Run the test, and leave its proof in `proof-tmp/`. If asked to stop, save and raise Stopped."""
     p, total = assignment.exponent, residue_types.squarings(assignment)
     if p == 2:  # M2 is the base itself
         return PrpResult(p, is_prime=True, res2048=None)
@@ -53,7 +56,7 @@ def run_prp(
             if square_exactly(PRP_BASE, total, p, checkpointer.check_stop) != final:
                 raise OwlError(
                     f"gmpy2 finds another residue for {p}, so no result is written;"
-                    f" delete the folder {savefiles.folder} to test it afresh"
+                    f" delete the .prp files in {savefiles.folder} to test it afresh"
                 )
             report(CONFIRMED)
         residue, is_prime = residue_types.evaluate(assignment, final, checkpointer.check_stop)

@@ -1,0 +1,48 @@
+"""What owl does in its folder before it takes any work: it completes what a kill cut short, and applies -cleanup."""
+
+from functools import partial
+from pathlib import Path
+
+from owl.gimps import layout, resultsfile, worklines
+from owl.runner.ownership import exponents_with_files
+from owl.runner.queue import Entry, Task
+from owl.runner.recorder import Recorder
+from owl.runner.records import Records, pending_exponents
+from owl.storage import usertext
+
+
+def prepare_folder(recorder: Recorder) -> None:
+    for files in layout.sets_here():
+        resultsfile.require_writable(recorder.settings.results_file(files))
+    recorder.work_files.sweep_locks()
+    for note in Path().glob("owl-[0-9]*.done"):
+        recorder.try_to_tidy(partial(_take_over_note, recorder, note))
+    for exponent in pending_exponents():
+        recorder.try_to_tidy(partial(_complete, recorder, exponent))
+    for exponent in exponents_with_files() if recorder.settings.cleanup else ():
+        recorder.try_to_tidy(partial(_clean_up, recorder, exponent))
+
+
+def _complete(recorder: Recorder, exponent: int) -> None:
+    recorder.complete(Records(exponent))
+
+
+def _clean_up(recorder: Recorder, exponent: int) -> None:
+    """Apply -cleanup to earlier work. If the exponent is queued, savefiles without a record wait for its line."""
+    records = Records(exponent)
+    with recorder.work_files.editing(exponent) as entries:
+        is_queued = bool(entries or recorder.one_task.peek(exponent))
+    if not is_queued:
+        recorder.ownership.adopt_all(records)
+    recorder.complete(records)
+
+
+def _take_over_note(recorder: Recorder, note: Path) -> None:
+    """Tidy up after the line in `owl-<p>.done`, which owl 0.1.0 wrote just before it removed that line."""
+    if line := worklines.parse(usertext.plain(note.read_bytes().strip())):
+        records, removed = recorder.ownership.records_for(line), Entry(Task(line, layout.Files()), "")
+        removed.rest = None
+        with recorder.work_files.editing(line.exponent) as entries:
+            recorder.ownership.drop_unwanted(records, [*entries, removed])
+        recorder.complete(records)
+    note.unlink()

@@ -1,0 +1,1 @@
+"""Certification, the squarings with which PrimeNet checks another user's proof."""

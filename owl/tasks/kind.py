@@ -1,0 +1,181 @@
+"""The interface between the runner and a kind of work.
+
+An assignment consists of one or more pieces, each of which ends in one result: a test, the P-1 before it, a bit level.
+A piece is itself an assignment. `Kind.run` yields a step as each piece ends."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator
+from concurrent.futures import Future
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+from owl.arithmetic.engine import EngineFactory
+from owl.arithmetic.searcher import Searcher
+from owl.arithmetic.spectrum_bank import BankFactory
+from owl.gimps.assignments import Assignment, is_same_work
+from owl.gimps.results import Fields, Result
+from owl.stop import Stop
+from owl.storage.series import Series
+from owl.tasks.events import Progress, Report
+from owl.tasks.record import Record, Status
+
+A = TypeVar("A", bound=Assignment)
+
+
+@dataclass(frozen=True)
+class Done:
+    """A piece has ended. The task goes on once the runner has recorded that."""
+
+    work: Assignment
+    result: Result | None  # None if there is nothing to report
+    verdict: str = ""  # for the log
+
+
+@dataclass(frozen=True)
+class Background:
+    """A piece ends later, on the host. The device is free for the task's next piece, or else for another task."""
+
+    done: Future[Done]
+
+
+@dataclass(frozen=True)
+class Next:
+    """The task turns to a piece of another kind."""
+
+    work: Assignment
+
+
+Step = Done | Background | Next
+Steps = Generator[Step, None, None]
+
+
+class Device(EngineFactory, Protocol):
+    """A worker's device. Calling it opens an engine."""
+
+    squarings_ahead: int  # the task's estimate, which sets the time for tuning
+
+    def banks(self, exponent: int) -> BankFactory: ...
+
+    def searcher(self, exponent: int, span: range) -> Searcher: ...
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a task runs with."""
+
+    device: Device
+    report: Report
+    stop: Stop
+    record: Record | None = None  # of the assignment's last piece, if its kind saves anything
+
+
+def folder_of(exponent: int) -> Path:
+    """Return the folder for the exponent's savefiles."""
+    return Path(str(exponent))
+
+
+@dataclass(frozen=True)
+class Kind(ABC, Generic[A]):
+    """A kind of work. A subclass declares the settings that it needs as fields, under their names in Settings.
+
+    `run` is called in a worker, and all other methods in the runner or by -status, without a device. Those that change
+    files must be safe to repeat, as they are called again after a kill."""
+
+    assignment_type: ClassVar[type[Assignment]]
+    is_test: ClassVar[bool] = False  # a test obeys -iters, and makes way for urgent work
+    writes_files: ClassVar[bool] = True  # if not, it gets no record, and may run beside the folder's own owl
+
+    # Running
+
+    def from_flags(self) -> A | None:
+        """Return the assignment that a flag such as -prp asks for, if one is given."""
+        return None
+
+    def require_ready(self, assignment: A) -> None:
+        """Raise OwlError if the line cannot be run yet."""
+        return
+
+    def pieces(self, assignment: A) -> list[Assignment]:
+        """Return the pieces whose savefiles the assignment needs from its start, in their order."""
+        return [assignment]
+
+    def first_piece(self, assignment: A) -> Assignment:
+        """Return the piece that `run` will begin with."""
+        return assignment
+
+    @abstractmethod
+    def run(self, assignment: A, context: Context) -> Steps:
+        """Do the work. If asked to stop, save and raise Stopped."""
+
+    def progress(self, work: A) -> Progress | None:
+        """Return how far the newest savefile has come, if that is quick to tell."""
+        return None
+
+    def label(self, work: A) -> str:
+        """Return what -status shows after the name of the kind."""
+        return ""
+
+    # What a finished piece means for the queue
+
+    def remainder(self, assignment: A, done: Assignment) -> A | None:
+        """Return what is left of the assignment once the piece `done` is done. That may be all of it."""
+        return None if is_same_work(assignment, done) else assignment
+
+    def flags(self, work: A) -> dict[str, Any]:
+        """Return the settings that decide what the work covers. With other values it is other work."""
+        return {}
+
+    def is_satisfied_by(self, record: Record) -> bool:
+        """Return False if the record's work is worth running again when it is asked for again."""
+        return self.flags(record.work) == record.flags  # type: ignore[arg-type]
+
+    def factor_ends(self, other: Assignment) -> bool:
+        """Return True if a factor that this kind finds makes the other assignment needless."""
+        return False
+
+    # Files
+
+    def series(self, work: A) -> list[Series[Any]]:
+        """Return the series of files that the piece saves. Pieces with the same first series share their files."""
+        return []
+
+    def builds_on(self, work: A, record: Record) -> bool:
+        """Return True if the piece may go on from the savefiles that the record owns."""
+        is_resumed = record.status == Status.BEGUN and record.work.aid in (None, work.aid)
+        return record.result is None or is_resumed
+
+    def as_begun(self, asked: A, begun: Assignment) -> A:
+        """Return the assignment to run when a flag asks for `asked`, and `begun` is under way."""
+        return asked
+
+    def begin(self, record: Record) -> None:
+        """Add to the record what this run will use."""
+        return
+
+    def stage(self, record: Record) -> bool:
+        """Make ready the files that the result names, before it is written. Return False if they are lost."""
+        return True
+
+    def publish(self, record: Record) -> None:
+        """Hand over files, after the result is written and before the work line goes."""
+        return
+
+    def clean_up(self, record: Record) -> None:
+        """Delete the files that nobody needs once the piece has ended, with or without -cleanup."""
+        for series in self.series(record.work):  # type: ignore[arg-type]
+            series.remove()
+
+    # Work that has no record: that of other programs, and of owl 0.1.0
+
+    def usual_work(self, exponent: int) -> A | None:
+        """Return an assignment that names the savefiles of the exponent, if the kind leaves any behind."""
+        return None
+
+    def piece_done_by(self, work: A, result: Fields) -> A | None:
+        """Return the piece that gave this result, if that is where `work` or its savefiles begin."""
+        return None
+
+    def may_resume_unrecorded(self, work: A) -> bool:
+        """Return False if the savefiles must be those of a finished piece, though no result says so."""
+        return True

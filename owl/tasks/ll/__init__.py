@@ -1,0 +1,1 @@
+"""The Lucas-Lehmer test."""

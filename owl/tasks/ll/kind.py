@@ -1,0 +1,61 @@
+"""The Lucas-Lehmer test as a kind of work."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from owl.gimps.assignments import LlAssignment
+from owl.gimps.results import LlResult
+from owl.gimps.savefiles import LlSavefiles
+from owl.storage.series import Series
+from owl.tasks.checking.jacobi_history import error_counts
+from owl.tasks.checking.schedule import IterationLimit, Options
+from owl.tasks.kind import Context
+from owl.tasks.ll.run import run_ll
+from owl.tasks.primality import PrimalityTest
+from owl.tasks.record import Record
+
+
+@dataclass(frozen=True)
+class Ll(PrimalityTest[LlAssignment]):
+    ll: int | None
+
+    assignment_type = LlAssignment
+    worktype = "LL"
+
+    def from_flags(self) -> LlAssignment | None:
+        return None if self.ll is None else LlAssignment(self.ll)
+
+    def savefiles(self, exponent: int) -> LlSavefiles:
+        files = LlSavefiles(Path(f"ll-{exponent}"), exponent)
+        files.kept = self.kept_savefiles
+        return files
+
+    def squarings(self, exponent: int) -> int:
+        return exponent - 2
+
+    def is_at_end(self, exponent: int) -> bool:
+        state = self.savefiles(exponent).newest()
+        return state is not None and state.k >= exponent - 3
+
+    def run_test(self, test: LlAssignment, context: Context) -> LlResult | IterationLimit:
+        options = Options(self.iters, self.block, self.log)
+        return run_ll(test, options, context.device, self.savefiles(test.exponent), context.report, context.stop)
+
+    def verdict(self, result: LlResult) -> str:
+        p, (mark, meaning) = result.exponent, ("PP", "prime") if result.is_prime else ("CC", "composite")
+        return f"{mark} {p} / {p}, {result.res64:016x}: 2^{p} - 1 is {meaning} by the Lucas-Lehmer test"
+
+    def is_satisfied_by(self, record: Record) -> bool:
+        """Jacobi's check misses half of all errors, so a test that caught one is worth repeating."""
+        return not str((record.result or {}).get("error-code", "")).strip("0")
+
+    def series(self, work: LlAssignment) -> list[Series[Any]]:
+        savefiles = self.savefiles(work.exponent)
+        return [savefiles, error_counts(savefiles.folder, work.exponent)]
+
+    def clean_up(self, record: Record) -> None:
+        """A test's savefiles stay."""
+
+    def usual_work(self, exponent: int) -> LlAssignment:
+        return LlAssignment(exponent)

@@ -1,0 +1,112 @@
+"""P-1 as a kind of work."""
+
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from typing import Any
+
+from owl.gimps.assignments import Assignment, Pm1Assignment, TestAssignment, is_same_work
+from owl.gimps.results import Fields, Pm1Result, is_by_owl, known_factors
+from owl.storage.series import Series
+from owl.tasks.formatting import new_factors
+from owl.tasks.kind import Background, Context, Done, Kind, Steps, folder_of
+from owl.tasks.pm1.bounds import Pm1Options
+from owl.tasks.pm1.plans import Method
+from owl.tasks.pm1.run import run_pm1
+from owl.tasks.pm1.state import savefiles
+from owl.tasks.record import Record
+
+
+@dataclass(frozen=True)
+class Pm1Settings:
+    """The settings of P-1, for each kind of work that runs it."""
+
+    b1: int | None
+    b2: int | None
+    b2_ratio: float | None
+    stage2: Method | None
+
+    def run_pm1(self, work: Pm1Assignment, context: Context, is_optional: bool = False) -> Steps:
+        """Yield the one step of a P-1, or none if it is optional and left out."""
+        p, device = work.exponent, context.device
+        options = Pm1Options(self.b1, self.b2, self.b2_ratio, self.stage2, is_optional)
+        gcd = run_pm1(work, options, device, device.banks(p), folder_of(p), context.report, context.stop)
+        if gcd is None:
+            return
+        done: Future[Done] = Future()
+
+        def pass_on(ended: Future[Pm1Result]) -> None:
+            if error := ended.exception():
+                done.set_exception(error)
+            else:
+                done.set_result(Done(work, ended.result(), _verdict(ended.result())))
+
+        gcd.add_done_callback(pass_on)
+        yield done.result() if done.done() else Background(done)
+
+
+@dataclass(frozen=True)
+class Pm1(Pm1Settings, Kind[Pm1Assignment]):
+    pm1: int | None
+
+    assignment_type = Pm1Assignment
+
+    def from_flags(self) -> Pm1Assignment | None:
+        return None if self.pm1 is None else Pm1Assignment(self.pm1)
+
+    def run(self, assignment: Pm1Assignment, context: Context) -> Steps:
+        return self.run_pm1(assignment, context)
+
+    def flags(self, work: Pm1Assignment) -> dict[str, Any]:
+        """Return the flags for those bounds that the line does not give."""
+        first = {"B1": self.b1} if work.b1 is None else {}
+        second = {"B2": self.b2, "rB2": self.b2_ratio} if work.b2 is None else {}
+        return {flag: value for flag, value in (first | second).items() if value is not None}
+
+    def factor_ends(self, other: Assignment) -> bool:
+        return isinstance(other, TestAssignment)
+
+    def series(self, work: Pm1Assignment) -> list[Series[Any]]:
+        return [savefiles(folder_of(work.exponent), work.exponent)]
+
+    def builds_on(self, work: Pm1Assignment, record: Record) -> bool:
+        """A finished P-1 is extended to higher bounds. To the same bounds it is computed afresh."""
+        if record.result is None:
+            return True
+        is_repeat = is_same_work(work, record.work) and self.flags(work) == record.flags
+        return not is_repeat and not self._is_covered(work, record.result)
+
+    def clean_up(self, record: Record) -> None:
+        """Keep one savefile for higher bounds, except after PrimeNet's routine work: a card ends hundreds a day."""
+        work = record.work
+        files = savefiles(folder_of(work.exponent), work.exponent)
+        if work.aid and not (isinstance(work, Pm1Assignment) and work.b1):
+            files.remove()
+        else:
+            files.keep_only_newest()
+
+    def usual_work(self, exponent: int) -> Pm1Assignment:
+        return Pm1Assignment(exponent)
+
+    def piece_done_by(self, work: Pm1Assignment, result: Fields) -> Pm1Assignment | None:
+        p, b1, b2 = work.exponent, result.get("b1"), result.get("b2")
+        state = savefiles(folder_of(p), p).newest() if is_by_owl(result) and b1 else None
+        if not state or state.bits_left or state.b1 != b1:
+            return None
+        if not (state.high == b2 if b2 else state.product is None or "factors" in result):
+            return None
+        chooses_bounds = work.b1 is None and self.b1 is None
+        is_as_asked = self._is_covered(work, result) or (chooses_bounds and "aid" in result)
+        piece = work if is_as_asked else Pm1Assignment(p, b1=b1, b2=b2 or b1)
+        return replace(piece, factors=known_factors(result))
+
+    def _is_covered(self, work: Pm1Assignment, result: Fields) -> bool:
+        """Return True if both bounds are given, and the result has reached them."""
+        b1, b2 = work.b1 or self.b1, self.b2 if work.b2 is None else work.b2
+        reached = int(result["b1"] if "b2-start" in result else result.get("b2") or result["b1"])
+        return b1 is not None and b2 is not None and b1 <= result["b1"] and b2 <= reached
+
+
+def _verdict(result: Pm1Result) -> str:
+    bounds = f"B1={result.b1}" + (f", B2={result.b2}" if result.b2 else "")
+    bounds += f", and stage 2 from {result.b2_start} to {result.b2_end}" if result.b2_start else ""
+    return f"{result.exponent} has {new_factors(result.factors)} by P-1 with {bounds}"

@@ -1,0 +1,1 @@
+"""The probable-prime test, of a Mersenne number or of its cofactor."""

@@ -1,0 +1,46 @@
+"""What owl remembers of a piece of work: whose it is, which files it owns, and whether its result has gone out."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from owl.gimps.assignments import Assignment
+from owl.gimps.results import Fields
+
+
+class Status(StrEnum):
+    BEGUN = "begun"
+    FINISHED = "finished"  # the result is in the record, and may not be in the results file yet
+    REPORTED = "reported"  # it is in the results file, and the proof, the work line and the clean-up may be left to do
+    DROPPED = "dropped"  # it needs no result, as after a factor, and the clean-up is left to do
+    CLOSED = "closed"
+
+
+@dataclass(eq=False)
+class Record:
+    """The record of one test, P-1, Cert or bit level. The field names are part of the file's format.
+
+    Paths are text, relative to the work folder unless the user gave them otherwise."""
+
+    number: int  # unique among the records of its exponent
+    work: Assignment  # with its assignment ID, and without a P-1 before it
+    user: str | None = None
+    flags: dict[str, Any] = field(default_factory=dict)  # those that decide what the work covers, such as -B1
+    status: Status = Status.BEGUN
+    other_ids: list[str | None] = field(default_factory=list)  # of the other queued lines that ask for the same work
+    tmp_dirs: list[str] = field(default_factory=list)  # each -tmpDir that holds residues for its proof
+
+    # Once it has ended. Until then it owns whatever its kind of work saves for the exponent.
+    savefiles: list[str] = field(default_factory=list)
+    is_protected: bool = False  # from -cleanup, as the number is prime or may be
+    result: Fields | None = None
+    work_file: str | None = None  # None if a flag such as -prp asked for the work
+    results_file: str | None = None
+    proofs_folder: str = "."  # holds proof/ and proof-tmp/
+    ticket: str | None = None  # names the link that shows, after a kill, whether the result was written
+
+    @property
+    def factors(self) -> set[str]:
+        """The new factors that the result reports, in decimal."""
+        found = (self.result or {}).get("factors")
+        return set(map(str, found)) if isinstance(found, list) else set()
