@@ -177,7 +177,7 @@ class Recorder:
         records.save()
 
     def _edit_queue(self, record: Record, own: Entry | None, entries: list[Entry]) -> None:
-        """A line that lists the new factors was written in the knowledge of them, and stays."""
+        """Shorten the piece's own line, and drop those that its factors end, unless they list these factors."""
         for entry in entries:
             line = entry.task.assignment
             has_news = not record.factors <= set(map(str, getattr(line, "factors", ())))

@@ -88,14 +88,14 @@ class PrimalityTest(Pm1Settings, Kind[T]):
         return [self.savefiles(work.exponent)]
 
     def builds_on(self, work: T, record: Record) -> bool:
-        """A line may get a new ID in the middle of its test. But a double-check never continues a first test."""
+        """Return True for an unfinished test, whatever its ID, unless `work` is the double-check of it."""
         begun = record.work
         is_first_test = isinstance(begun, PrpAssignment | LlAssignment) and not begun.is_double_check
         checks_it = work.is_double_check and is_first_test and begun.aid not in (None, work.aid)
         return super().builds_on(work, record) and not checks_it
 
     def as_begun(self, asked: T, begun: Assignment) -> T:
-        """A test that a work line began keeps that line's ID, so that the line is not run again."""
+        """Return the test under the ID of the work line that began it, so that the line is not run again."""
         is_same_test = isinstance(begun, type(asked)) and replace(begun, aid=None, is_double_check=False) == asked
         return begun if is_same_test else asked  # type: ignore[return-value]
 

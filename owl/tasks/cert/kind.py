@@ -34,7 +34,7 @@ class Cert(Kind[CertAssignment]):
         yield Done(assignment, result, f"{p} Cert of {result.squarings} squarings is done")
 
     def is_satisfied_by(self, record: Record) -> bool:
-        """Without an ID, the same line may come again with another start value."""
+        """Return False for a line without an ID, which may come again with another start value."""
         return record.work.aid is not None
 
     def series(self, work: CertAssignment) -> list[Series[Any]]:

@@ -47,7 +47,7 @@ class Ll(PrimalityTest[LlAssignment]):
         return f"{mark} {p} / {p}, {result.res64:016x}: 2^{p} - 1 is {meaning} by the Lucas-Lehmer test"
 
     def is_satisfied_by(self, record: Record) -> bool:
-        """Jacobi's check misses half of all errors, so a test that caught one is worth repeating."""
+        """Return False if the test caught an error: Jacobi's check misses half, so one caught suggests one missed."""
         return not str((record.result or {}).get("error-code", "")).strip("0")
 
     def series(self, work: LlAssignment) -> list[Series[Any]]:
@@ -55,7 +55,7 @@ class Ll(PrimalityTest[LlAssignment]):
         return [savefiles, error_counts(savefiles.folder, work.exponent)]
 
     def clean_up(self, record: Record) -> None:
-        """A test's savefiles stay."""
+        """Delete nothing: a test's savefiles stay unless -cleanup is given."""
 
     def usual_work(self, exponent: int) -> LlAssignment:
         return LlAssignment(exponent)

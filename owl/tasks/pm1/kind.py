@@ -69,7 +69,7 @@ class Pm1(Pm1Settings, Kind[Pm1Assignment]):
         return [savefiles(folder_of(work.exponent), work.exponent)]
 
     def builds_on(self, work: Pm1Assignment, record: Record) -> bool:
-        """A finished P-1 is extended to higher bounds. To the same bounds it is computed afresh."""
+        """Return True unless the record's P-1 has finished, and has reached the bounds that are asked for."""
         if record.result is None:
             return True
         is_repeat = is_same_work(work, record.work) and self.flags(work) == record.flags

@@ -33,7 +33,7 @@ class Folding:
         self._shift = shift
 
     def middles(self, final: mpz, power: int, load: Callable[[int], mpz]) -> Iterator[mpz]:
-        """Those of a lower power are the first of these. load(k) gives x[k]."""
+        """Yield the proof's middles, given that load(k) returns x[k]. The first n of them are the proof of power n."""
         hashes, hs, shift = _Hashes(final, self._exponent), list[int](), self._shift
         for level in range(power):
             self._fold(points(self._exponent, level + 1)[::2], hs, load)
@@ -42,7 +42,7 @@ class Folding:
             shift *= hs[-1] + 1
 
     def last_claim(self, proof: Proof, check_stop: Callable[[], None]) -> tuple[mpz, mpz]:
-        """A and B. The proof is valid if A, squared as often as the last span says, is B."""
+        """Return A and B of the last claim. The proof is valid if A, squared as often as the last span says, is B."""
         hashes, x = _Hashes(proof.final, self._exponent), self._chain.x
         steps = list(
             zip(proof.middles, map(hashes.after, proof.middles), spans(proof.squarings, proof.power), strict=False)
@@ -73,7 +73,8 @@ class Folding:
 
     def _fold(self, ks: list[int], hs: list[int], load: Callable[[int], mpz]) -> None:
         """x = (the fold of the first half of ks)^hs[0] * (the fold of the second), and x[k] for a single k.
-        A first half waits on the host, but for those of two ks, which are half of all that must wait."""
+
+        The result for the first half waits on the host, except at the two lowest levels, where registers suffice."""
         chain, half = self._chain, len(ks) // 2
         if not hs:
             self._engine.write(chain.x, self._shifted(load(ks[0])))

@@ -1,4 +1,4 @@
-"""Which residues a proof of each power is built from. Those of a lower power are every second one."""
+"""The iterations whose residues a proof is built from. The next lower power uses every second one of them."""
 
 import math
 
@@ -10,12 +10,12 @@ _POWER_10_FROM = 106_500_000
 
 
 def spans(squarings: int, power: int) -> list[int]:
-    """The claim is about so many squarings at first, and each level of the proof halves it."""
+    """Return the number of squarings that the claim covers at each level of the proof. Each level halves it."""
     return [-(-squarings >> level) for level in range(power + 1)]
 
 
 def points(exponent: int, power: int) -> list[int]:
-    """The sums of some of the spans after the first, rising: 2^power - 1 iterations below the exponent."""
+    """Return the 2^power - 1 iterations whose residues the proof needs, in order. Each is a sum of later spans."""
     sums = [0]
     for span in spans(exponent, power)[1:]:
         sums += [k + span for k in sums]
@@ -23,16 +23,19 @@ def points(exponent: int, power: int) -> list[int]:
 
 
 def highest_power(exponent: int) -> int:
-    """At which the points are still distinct, and below the exponent."""
+    """Return the highest power whose points are distinct and below the exponent."""
     return max(power for power, span in enumerate(spans(exponent, MAX_POWER)) if span > power)
 
 
 def default_power(exponent: int) -> int:
-    """Building costs 2^power powerings and verifying p / 2^power squarings, so 2^power grows as the root of p."""
+    """Return the power to use if -proof is not given.
+
+    Building costs 2^power powerings and verifying p / 2^power squarings, so 2^power grows as the square root of p."""
     return 0 if exponent < DEFAULT_FROM else 10 + math.floor(math.log(exponent / _POWER_10_FROM, 4))
 
 
 def worthwhile(exponent: int, power: int) -> int:
-    """The power that a mishap has left, or 0. A proof is verified twice, here and as a Cert, so at power 1 it costs
-    as much as the second test that it is to spare."""
+    """Return `power` if a proof that was lowered to it is still worth making, or else 0.
+
+    A proof is verified twice, here and as a Cert, so at power 1 it costs as much as the second test that it saves."""
     return power if power >= LEAST_USUAL_POWER or exponent >> power <= QUICK_SQUARINGS else 0

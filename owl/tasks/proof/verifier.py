@@ -1,4 +1,4 @@
-"""Whether a proof holds. A fault of the device changes neither a yes nor a no."""
+"""Verifies a proof. A fault of the device cannot change the answer."""
 
 import math
 from contextlib import closing
@@ -26,7 +26,7 @@ from owl.tasks.prp import residue_types
 
 
 def verify_proof(path: Path, source: EngineFactory, report: Report, stop: Stop) -> None:
-    """Raises OwlError unless it is valid. Nothing is saved."""
+    """Report what the proof file proves, or raise OwlError if it is not valid. Nothing is saved."""
     proof = proofs.load(path)
     p = proof.exponent
     if p == 2:
@@ -44,7 +44,7 @@ def verify_proof(path: Path, source: EngineFactory, report: Report, stop: Stop) 
 
 
 def holds(proof: Proof, recovery: Recovery[Chain], checkpointer: Checkpointer[PrpState]) -> bool:
-    """The last claim is worked out twice, and its squarings are under Gerbicz's check."""
+    """Return True if the proof is valid. The last claim is computed twice, and its squarings are Gerbicz-checked."""
 
     def last_claim(chain: Chain) -> tuple[mpz, mpz] | None:
         first, second = (Folding(chain, shift).last_claim(proof, checkpointer.check_stop) for shift in (0, 1))

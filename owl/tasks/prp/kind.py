@@ -62,7 +62,7 @@ class Prp(PrimalityTest[PrpAssignment]):
         return {"proof": self.proof_power} if self.proof_power else {}
 
     def is_satisfied_by(self, record: Record) -> bool:
-        """A test without an ID is run again if -proof now asks for a higher power."""
+        """Return False for a test without an ID if -proof now asks for a higher power."""
         return record.work.aid is not None or (self.proof_power or 0) <= int(record.flags.get("proof", 0))
 
     def series(self, work: PrpAssignment) -> list[Series[Any]]:

@@ -52,7 +52,7 @@ class Tf(Kind[TfAssignment]):
         return replace(assignment, bit_lo=done.bit_hi) if done.bit_hi < assignment.bit_hi else None
 
     def is_satisfied_by(self, record: Record) -> bool:
-        """A level that -afterFactor class cut short is searched again when another setting asks for all of it."""
+        """Return False for a level that `-afterFactor class` cut short, if all of it is now asked for."""
         is_complete = bool((record.result or {}).get("rangecomplete"))
         return is_complete or self.k_span is not None or self.after_factor == "class"
 
