@@ -34,7 +34,7 @@ class Run:
 
 
 def bare_engine(exponent: int) -> tuple[float, int]:
-    """The seconds of a squaring with nothing else going on, and the bytes on the device with a test's registers."""
+    """Return the seconds of a squaring with nothing else going on, and the device memory of a test."""
     engine = timing.default_engine(exponent)
     x, _, _ = (engine.register(3) for _ in range(3))
     times = 50
@@ -42,9 +42,9 @@ def bare_engine(exponent: int) -> tuple[float, int]:
         start = time.perf_counter()
         engine.square(x, times)
         engine.health()  # waits for the engine
-        pace = (time.perf_counter() - start) / times
-        times = min(round(BARE_SECONDS / pace) + 1, 50 * times)
-    return pace, engine.allocated
+        iteration_time = (time.perf_counter() - start) / times
+        times = min(round(BARE_SECONDS / iteration_time) + 1, 50 * times)
+    return iteration_time, engine.allocated
 
 
 def watch(folder: str, exponent: int, iterations: int) -> Run:
@@ -69,22 +69,22 @@ def main(
     exponent: Annotated[int, typer.Argument()] = 148777061,
     seconds: Annotated[float, typer.Option(min=2 * CPU_SAMPLE_SECONDS, help="How long the test runs.")] = 18.0,
 ) -> None:
-    bare_pace, device_bytes = timing.apart(bare_engine, exponent)  # this also builds the kernels, so starts are warm
+    bare_seconds, device_bytes = timing.apart(bare_engine, exponent)  # this also builds the kernels, so starts are warm
     with tempfile.TemporaryDirectory() as folder:
-        fresh = watch(folder, exponent, max(2, round(seconds / bare_pace / BLOCK)) * BLOCK)
+        fresh = watch(folder, exponent, max(2, round(seconds / bare_seconds / BLOCK)) * BLOCK)
         resumed = watch(folder, exponent, 0)
 
     first, *later = fresh.checks
     check_seconds = sum(check.seconds for check in later)
-    pace = (later[-1].ended - first.ended - check_seconds) / (later[-1].k - first.k)
+    iteration_time = (later[-1].ended - first.ended - check_seconds) / (later[-1].k - first.k)
     one_check, interval = check_seconds / len(later), seconds_between_checks(checks_passed=100, checks_failed=0)
     check_share = one_check / (interval + one_check)
-    product_share = (1 - bare_pace / pace) * (1 - check_share)
+    product_share = (1 - bare_seconds / iteration_time) * (1 - check_share)
     figures = {
         "To the first squaring of a new test": f"{fresh.start_seconds:.1f} s",
         "To the first squaring after a savefile": f"{resumed.start_seconds:.1f} s",
-        "A squaring of the bare engine": f"{1e6 * bare_pace:.1f} us",
-        "An iteration between checks": f"{1e6 * pace:.1f} us",
+        "A squaring of the bare engine": f"{1e6 * bare_seconds:.1f} us",
+        "An iteration between checks": f"{1e6 * iteration_time:.1f} us",
         "Gerbicz products, and all else between checks": f"{product_share:.2%}",
         f"A check and a save, every {interval:.0f} s": f"{one_check:.2f} s, {check_share:.2%}",
         "All but the squarings": f"{product_share + check_share:.2%}",

@@ -1,4 +1,4 @@
-"""P-1's speed beside a PRP squaring, or sq: the task's own code for some seconds, and then each operation of a pool."""
+"""P-1's speed beside a PRP squaring, or sq: the task's own code for some seconds, and then each operation of a bank."""
 
 import tempfile
 import time
@@ -16,6 +16,7 @@ from owl.arithmetic.binary import MIB
 from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Factor, SpectrumBank
 from owl.gimps.assignments import Pm1Assignment
 from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.fft.fft_flag import parse_fft
 from owl.gpu.opencl.devices import choose_device
 from owl.stop import Stop, Stopped
 from owl.tasks.checking.checkpointer import Checkpointer
@@ -35,7 +36,7 @@ E = TypeVar("E", bound=Event)
 
 @dataclass
 class Watch:
-    """Stops a task so many seconds after its first check. Its second check then tells the pace."""
+    """Stops a task so many seconds after its first check. Its second check then gives its speed."""
 
     seconds: float
     stop: Stop = field(default_factory=Stop)
@@ -81,7 +82,7 @@ class Bench:
         print(f"stage 1: {timed.iteration_time / self.sq:.3f} sq a bit; a check and a save {timed.check_seconds:.2f} s")
 
     def stage_2(self, method: Method, gigabytes: float) -> tuple[Plan, float]:
-        """Its plan, and the seconds for each unit of B2."""
+        """Return its plan, and the seconds for each unit of B2."""
         p, banks, watch = self.exponent, self.source.banks, Watch(self.seconds)
         self.source.device.memory.limit(int(gigabytes * 1e9))
         planner = Planner(p, banks, method)
@@ -149,7 +150,7 @@ class Bench:
     ) -> None:
         times = 1
         while True:
-            bank.health()  # waits for the pool
+            bank.health()  # waits for the bank
             start = time.perf_counter()
             for _ in range(times):
                 operation()
@@ -168,8 +169,9 @@ def main(
     ] = None,
     seconds: Annotated[float, typer.Option(max=9, help="For each figure.")] = 3.0,
     operations: bool = True,
+    fft: Annotated[str | None, typer.Option(help="As -fft.")] = None,
 ) -> None:
-    bench = Bench(exponent, seconds, GpuFactory(choose_device(None)))
+    bench = Bench(exponent, seconds, GpuFactory(choose_device(None), parse_fft(fft) if fft else None))
     bench.squaring()
     bench.stage_1()
     for memory in gigabytes or [24, 72]:
@@ -177,7 +179,7 @@ def main(
         polynomial, fast = bench.stage_2("polynomial", memory)
         print(f"the polynomial is {slow / fast:.2f} times as fast as pairing with {memory:g} GB")
         for plan in (pairing, polynomial) if operations else ():
-            print(f"operations of the pool for {plan.method}, {memory:g} GB:")
+            print(f"operations of the bank for {plan.method}, {memory:g} GB:")
             bench.operations(plan)
 
 

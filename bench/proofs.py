@@ -1,4 +1,4 @@
-"""What a proof adds to a PRP test, and LL's pace beside PRP's. The residues go to the system's temporary folder."""
+"""What a proof adds to a PRP test, and LL's speed beside PRP's. The residues go to the system's temporary folder."""
 
 import tempfile
 import time
@@ -32,7 +32,7 @@ BUILT_POWER = 5
 
 
 def proof_costs(exponent: int, source: EngineFactory, squarings: int, folder: Path) -> str:
-    """Stretches of squarings are timed with a residue stored before each, and without. The time to build is that of
+    """Time runs of squarings with a residue stored before each, and without. The time to build is that of
     a low power, scaled by the number of residues."""
     power = default_power(exponent)
     with (
@@ -66,8 +66,8 @@ def proof_costs(exponent: int, source: EngineFactory, squarings: int, folder: Pa
     )
 
 
-def pace(kind: str, exponent: int, source: EngineFactory, squarings: int, folder: Path) -> str:
-    """Over the two stretches that follow the first, whose Jacobi check is then running."""
+def speed(kind: str, exponent: int, source: EngineFactory, squarings: int, folder: Path) -> str:
+    """Time the two intervals between checks that follow the first, whose Jacobi check is then running."""
     stop, checks, times = Stop(), list[Checked](), []
 
     def report(event: Event) -> None:
@@ -98,7 +98,7 @@ def main(
         with tempfile.TemporaryDirectory() as name:
             print(proof_costs(exponent, source, squarings, Path(name)), flush=True)
             for kind in ("PRP", "LL") if ll else ():
-                print(pace(kind, exponent, source, 4 * squarings, Path(name)), flush=True)
+                print(speed(kind, exponent, source, 4 * squarings, Path(name)), flush=True)
 
 
 if __name__ == "__main__":

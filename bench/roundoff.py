@@ -1,4 +1,4 @@
-"""Measures how many bits a word each shape can hold, and fits the line that `Shape.max_bits` follows."""
+"""Measures how many bits a word each shape can hold, and fits the line that its number type follows."""
 
 import math
 import multiprocessing
@@ -11,18 +11,20 @@ import typer
 
 from owl.errors import OwlError
 from owl.gpu.fft.engine import GpuEngine
+from owl.gpu.fft.fft_flag import parse_fft
+from owl.gpu.fft.number_types import ROUNDOFF_DEVIATION
+from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.selftest import dense_fraction
-from owl.gpu.fft.shapes import SHAPES, Shape, parse_fft
-from owl.gpu.fft.variant import Plan, Variant
+from owl.gpu.fft.shapes import Shape, usual_shapes
+from owl.gpu.fft.variant import Variant
 from owl.gpu.opencl.devices import choose_device
 
-DEVIATION = 0.05  # of one word's round-off, at a shape's limit
 SAMPLED_WORDS = 2**27
 MIN_SQUARINGS, MAX_SQUARINGS = 24, 500  # the worst round-off varies by 4 to 9% from one squaring to the next
 
 
 def expected_worst(count: int) -> float:
-    """The mean of the largest magnitude among so many standard normal variables: the integral of P(largest > z)."""
+    """Return the mean of the largest magnitude among so many standard normals: the integral of P(largest > z)."""
     step = 0.001
     return step * sum(1 - math.erf(z / math.sqrt(2)) ** count for z in np.arange(step / 2, 10, step))
 
@@ -39,38 +41,39 @@ def mean_worst(plan: Plan) -> float:
 
 
 def measure(shape: Shape) -> float | None:
-    """Prints the shape's row, and returns the bits a word that it can hold with CHAIN, the least exact form."""
+    """Print the shape's row, and return the bits a word that it can hold with CHAIN, the least exact form."""
     exponent = (shape.max_exponent - 1) | 1
     try:
         worst = mean_worst(Plan(exponent, shape, Variant(chain=True)))
     except OwlError as error:
-        print(f"{shape!s:>13} failed: {error}", flush=True)
+        print(f"{shape!s:>26} failed: {error}", flush=True)
         return None
     tried, deviation = exponent / shape.words, worst / expected_worst(shape.words)
-    limit = tried + math.log(DEVIATION / deviation, 4)  # round-off grows fourfold a bit
-    print(f"{shape!s:>13} {shape.size:>6} {tried:7.3f} {worst:10.4f} {deviation:9.4f} {limit:7.3f}", flush=True)
+    limit = tried + math.log(ROUNDOFF_DEVIATION / deviation, 4)  # round-off grows fourfold a bit
+    print(f"{shape!s:>26} {shape.size:>6} {tried:7.3f} {worst:10.4f} {deviation:9.4f} {limit:7.3f}", flush=True)
     return limit
 
 
 def fit(limits: dict[Shape, float]) -> tuple[float, float]:
-    """Of the lines a - b * log2(words) that lie under every limit, the one that gives away least, to three decimals."""
+    """Return a and b, to three decimals, of the highest line a - b * log2(words) that lies under every limit."""
     logs, bits = np.log2([shape.words for shape in limits]), np.array(list(limits.values()))
     lines = [(math.floor(1000 * min(bits + b * logs)) / 1000, b) for b in np.arange(200, 401) / 1000]
     return max(lines, key=lambda line: float(line[0] - line[1] * logs.mean()))
 
 
 def main(
-    ffts: Annotated[list[str] | None, typer.Argument(help="As for -fft; by default every size of FP64.")] = None,
+    ffts: Annotated[list[str], typer.Argument(help="Sizes or shapes of one type as for -fft, or a type for all.")],
     processes: Annotated[int, typer.Option(min=1, help="Shapes at a time; most of the time goes to building.")] = 1,
 ) -> None:
-    shapes = [shape for fft in ffts if (shape := parse_fft(fft).shape)] if ffts else SHAPES
-    print(f"{'shape':>13} {'words':>6} {'bits':>7} {'mean worst':>10} {'deviation':>9} {'limit':>7}", flush=True)
+    choices = map(parse_fft, ffts)
+    shapes = [shape for each in choices for shape in ([each.shape] if each.shape else usual_shapes(each.types[0]))]
+    print(f"{'shape':>26} {'words':>6} {'bits':>7} {'mean worst':>10} {'deviation':>9} {'limit':>7}", flush=True)
     with multiprocessing.get_context("spawn").Pool(processes) as pool:
         found = pool.map(measure, shapes, chunksize=1)
     limits = {shape: limit for shape, limit in zip(shapes, found, strict=True) if limit}
     if limits:
         a, b = fit(limits)
-        print(f"max_bits = {a:.3f} - {b:.3f} * log2(words)")
+        print(f"most bits = {a:.3f} - {b:.3f} * log2(words)")
     raise typer.Exit(len(limits) < len(set(shapes)))
 
 

@@ -14,15 +14,18 @@ from typing import TypeVar
 from owl.arithmetic.engine import Register
 from owl.gpu.backend.engine_factory import GpuFactory
 from owl.gpu.fft.engine import GpuEngine
-from owl.gpu.fft.shapes import FftChoice, choose_shape
-from owl.gpu.fft.variant import Plan, Variant
+from owl.gpu.fft.fft_flag import parse_fft
+from owl.gpu.fft.plan import Plan
+from owl.gpu.fft.variant import Variant
 from owl.gpu.opencl.devices import choose_device
 from owl.tasks.checking.gerbicz import res64
 
 BLOCK = 1000  # both programs' own choice at these sizes
 PATIENCE_SECONDS = 120  # for any one run
 
-CHECK_LINE = re.compile(r" OK +(?P<k>\d+) .* (?P<pace>\d+) us/it; .* (?P<res64>\w{16}) \(check (?P<check>[\d.]+)s\)")
+CHECK_LINE = re.compile(
+    r" OK +(?P<k>\d+) .* (?P<microseconds>\d+) us/it; .* (?P<res64>\w{16}) \(check (?P<check>[\d.]+)s\)"
+)
 
 T = TypeVar("T")
 
@@ -43,7 +46,7 @@ def command(folder: str, exponent: int, iterations: int) -> list[str]:
 
 
 def time_command(exponent: int, iterations: int, *flags: str) -> Timing:
-    """owl checks after its first block, whose time is left out. No time in its log includes a check."""
+    """Time a PRP test by owl's log, whose times include no check. The first block is left out."""
     with tempfile.TemporaryDirectory() as folder:
         words = [*command(folder, exponent, iterations), *flags]
         run = subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
@@ -51,25 +54,28 @@ def time_command(exponent: int, iterations: int, *flags: str) -> Timing:
     if run.returncode or len(checks) < 2 or not ffts or " EE " in run.stdout:
         raise BenchError(f"owl said:\n{run.stdout[-1500:]}{run.stderr[-500:]}")
     ks = [int(check["k"]) for check in checks]
-    total = sum(int(check["pace"]) * (k - before) for check, k, before in zip(checks[1:], ks[1:], ks, strict=False))
+    total = sum(
+        int(check["microseconds"]) * (k - before) for check, k, before in zip(checks[1:], ks[1:], ks, strict=False)
+    )
     return Timing(total / (ks[-1] - ks[0]), checks[-1]["res64"], ffts[-1])
 
 
-def default_engine(exponent: int) -> GpuEngine:
-    return GpuFactory(choose_device(None))(exponent)
+def default_engine(exponent: int, fft: str | None = None) -> GpuEngine:
+    return GpuFactory(choose_device(None), parse_fft(fft) if fft else None)(exponent)
 
 
-def time_two_at_once(exponent: int, iterations: int) -> Timing:
-    return _time_engines([default_engine(exponent), default_engine(exponent)], iterations)
+def time_two_at_once(exponent: int, iterations: int, fft: str | None) -> Timing:
+    return _time_engines([default_engine(exponent, fft) for _ in range(2)], iterations)
 
 
-def time_portable(exponent: int, iterations: int) -> Timing:
-    plan = Plan(exponent, choose_shape(exponent, FftChoice()), Variant())
-    return _time_engines([GpuEngine(choose_device(None), plan)], iterations)
+def time_portable(exponent: int, iterations: int, fft: str | None) -> Timing:
+    device = choose_device(None)
+    shape = GpuFactory(device, parse_fft(fft) if fft else None).space(exponent).shape
+    return _time_engines([GpuEngine(device, Plan(exponent, shape, Variant()))], iterations)
 
 
 def _time_engines(engines: list[GpuEngine], iterations: int) -> Timing:
-    """Each has a queue and a thread of its own, and does what a test does between checks."""
+    """Time engines that run side by side, each in a thread of its own, doing what a test does between checks."""
     xs, checks = ([engine.register(value) for engine in engines] for value in (3, 1))
 
     def seconds_for(blocks: int) -> float:
@@ -94,7 +100,7 @@ def card() -> str:
     return choose_device(None).name
 
 
-def apart(function: Callable[..., T], *arguments: int) -> T:
-    """Calls it in a new process, so that this one never holds the device, and outlives a driver that fails."""
+def apart(function: Callable[..., T], *arguments: object) -> T:
+    """Call the function in a new process, so that this one never holds the device, and outlives a driver that fails."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         return pool.apply_async(function, arguments).get(PATIENCE_SECONDS)

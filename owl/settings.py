@@ -8,14 +8,15 @@ from typing import Annotated, Literal
 
 from owl.gimps.layout import Files
 from owl.gimps.savefiles import MAX_BLOCK
-from owl.gpu.tuning.use import Use
+from owl.gpu.backend.options import Use
 from owl.tasks.checking.schedule import MIN_BLOCK
 from owl.tasks.pm1.bounds import MAX_B1, MAX_B2
 from owl.tasks.proof.points import MAX_POWER
 
 MAX_WORKERS = 16
 TASKS = "prp", "ll", "pm1", "tf", "verify"  # the fields whose flag runs one task instead of the queue
-COMMANDS = "tune", "bench", "selftest"  # those whose flag examines the device instead of doing work
+# The flags that run a module of cli/commands/ instead of work, each with the flags of tasks that tell it a size.
+COMMANDS = {"tune": ("prp", "tf"), "bench": ("prp",), "selftest": ("prp",)}
 
 QUEUE, TESTS, PM1, TF = "The queue", "Primality tests and proofs", "P-1 factoring", "Trial factoring"
 DEVICES, SPEED, OUTPUT = "Devices and workers", "Speed and health", "Output"
@@ -94,7 +95,7 @@ class Settings:
 
     fft: Annotated[
         str | None,
-        Flag(SPEED, "-fft FFT", "Least size (6.5M), sizes up (+1), width:middle:height, or number type (ntt, fp64)."),
+        Flag(SPEED, "-fft FFT", "Least size (6.5M), sizes up (+1), width:middle:height, or type (nofp64, fp32+m31)."),
     ] = None
     carry: Annotated[
         Literal["long", "short"] | None, Flag(SPEED, "-carry long|short", "Carry in kernels of its own, or fused.")

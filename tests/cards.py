@@ -1,4 +1,4 @@
-"""A card that exists only on paper: its timings are a formula, and its clock moves only when it works."""
+"""A simulated card: its timings are a formula, and its clock moves only when it works."""
 
 from types import SimpleNamespace
 
@@ -9,11 +9,11 @@ from owl.gpu.tuning import number_type, shipped, store, tuner
 from owl.gpu.tuning.timing import Timing
 
 P = 148777061
-PACE = 130e-6
+ITERATION_TIME = 130e-6
 
 
 class Card:
-    """Stands for the device, and for all that is run on it."""
+    """Stands in for the device, and for all that is run on it."""
 
     number, name, is_gpu, has_fp64 = 0, "Paper Card 9", True, True
 
@@ -21,7 +21,7 @@ class Card:
         self.driver = "Paper 1.0"
         self.handle = SimpleNamespace(local_mem_size=local_bytes, max_work_group_size=256, driver_version="1.0")
         self.memory = SimpleNamespace(limit=lambda most_bytes, workers: None)
-        self.pace = lambda plan: PACE
+        self.iteration_time = lambda plan: ITERATION_TIME
         self.fp64_cost = 0.5
         self.compared = []  # the plans that were timed to choose a number type
         self.is_wrong = lambda plan: False
@@ -39,26 +39,26 @@ class Card:
         patch.setattr(shipped, "FILE", folder / "cards.toml")
         shipped.FILE.touch()
         patch.setattr(devices, "choose_device", lambda number: self)
-        patch.setattr(engine_factory, "check", self._check)
+        patch.setattr(engine_factory, "self_test", self._check)
         patch.setattr(
             engine_factory,
             "GpuEngine",
             lambda device, plan, profile: SimpleNamespace(plan=plan, passes=SimpleNamespace()),
         )
-        patch.setattr(tuner, "pace_of", lambda space, plan: self.pace(plan))
+        patch.setattr(tuner, "iteration_time_of", lambda space, plan: self.iteration_time(plan))
         patch.setattr(tuner, "timing_of", self._time)
         patch.setattr(number_type, "timing_of", self._compare)
         patch.setattr(number_type, "fp64_cost", lambda device: self.fp64_cost)
         patch.setattr(tuner, "clock", lambda: self.now)
         return self
 
-    def _check(self, device, plan):
+    def _check(self, device, plan, on_stall=None):
         if self.is_wrong(plan):
             raise DeviceError("wrong answer")
 
     def _compare(self, space, plan, runs, stop):
         self.compared.append(plan)
-        return Timing(self.pace(plan), self.spread)
+        return Timing(self.iteration_time(plan), self.spread)
 
     def _time(self, space, plan, runs, stop):
         stop.raise_if_requested()
@@ -68,4 +68,4 @@ class Card:
         if plan not in self.timed:
             self.timed.append(plan)
         self._check(self, plan)
-        return Timing(self.pace(plan), self.spread)
+        return Timing(self.iteration_time(plan), self.spread)

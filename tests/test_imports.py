@@ -20,24 +20,6 @@ TREES = {
 LAYERS = ("__main__", "cli", "runner", "display settings", "tasks", "gimps gpu", "storage", "arithmetic", "errors stop")
 GPU_LAYERS = ("backend", "tuning", "fft tf", "opencl")
 
-EXCEPTIONS = {
-    ("owl.cli.commands", "owl.gpu.fft.engine"),
-    ("owl.cli.commands", "owl.gpu.fft.shapes"),
-    ("owl.cli.commands", "owl.gpu.fft.variant"),
-    ("owl.cli.commands", "owl.gpu.tuning.burn_in"),
-    ("owl.cli.commands", "owl.gpu.tuning.choice"),
-    ("owl.cli.commands", "owl.gpu.tuning.timing"),
-    ("owl.cli.commands", "owl.gpu.tuning.use"),
-    ("owl.cli.flags.help", "owl.gpu.opencl.devices"),
-    ("owl.cli.flags.kernel_flags", "owl.gpu.fft.shapes"),
-    ("owl.cli.flags.kernel_flags", "owl.gpu.tuning.use"),
-    ("owl.gpu.backend.engines", "owl.settings"),
-    ("owl.gpu.opencl.build", "owl.gpu.fft.variant"),
-    ("owl.gpu.opencl.profile", "owl.gpu.fft.variant"),
-    ("owl.gpu.tuning.burn_in", "owl.gpu.backend.engine_factory"),
-    ("owl.settings", "owl.gpu.tuning.use"),
-}
-
 
 def imported_by(module):
     """Yield the modules that it imports, also inside functions."""
@@ -56,7 +38,7 @@ def part_of(module, package="owl"):
 
 
 IMPORTS = {module: set(imported_by(module)) for module in TREES.keys() - {"owl"}}
-PAIRS = {(module, other) for module in IMPORTS for other in IMPORTS[module] & IMPORTS.keys()} - EXCEPTIONS
+PAIRS = {(module, other) for module in IMPORTS for other in IMPORTS[module] & IMPORTS.keys()}
 
 
 @pytest.mark.parametrize(("package", "layers"), [("owl", LAYERS), ("owl.gpu", GPU_LAYERS)])

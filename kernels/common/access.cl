@@ -1,6 +1,6 @@
-// Reading and writing points in device memory.
+// Reads and writes one channel's points in device memory.
 
-#if PTX  // The points stream past the L1 cache, which then keeps the twiddles.
+#if PTX && SM_70  // The points stream past the L1 cache, which then keeps the twiddles.
 INLINE T2 load(const global T2 *p) {
   T x, y;
   __asm__ volatile("ld.global.L1::no_allocate.v2." PART_TYPE " {%0, %1}, [%2];"
@@ -15,7 +15,3 @@ INLINE void store(global T2 *p, T2 v) {
 INLINE T2 load(const global T2 *p) { return *p; }
 INLINE void store(global T2 *p, T2 v) { *p = v; }
 #endif
-
-#undef PART_TYPE  // another field may follow
-#undef PART_READ
-#undef PART_WRITTEN

@@ -1,20 +1,32 @@
-// What every kernel needs. The host joins the files of this folder into one program, this one first, and sets the
-// shape and the variant with -D flags (see owl/gpu/variant.py). It takes the number type's files from fp64/ or ntt/.
-// The integer transform works in two fields, and gets the transforms' files once for each (see owl/gpu/program.py).
+// Definitions that every kernel needs. The host joins files of kernels/ into a program, this one first, and sets the
+// shape and the variant with -D flags: see owl/gpu/fft/sources.py and plan.py.
 //
 // N words make N / 2 = WIDTH * MIDDLE * HEIGHT complex points. Point x * ROW_LENGTH + y holds words 2j and 2j + 1,
 // where j is that index, x < WIDTH and y < ROW_LENGTH. A column is all x for one y, and a row all y for one x.
+//
+// A number type has one or more channels: kinds of arithmetic in each of which the whole transform is done. The files
+// that use the types T, T2 and Root are joined in once for each channel, with its name appended to what they define.
+// CHANNELS(DO) expands to DO(name, index, bytes of a point in the channels before it) for each channel.
+// MODULAR is 1 if any channel is a finite field.
 
 #define ROW_LENGTH (MIDDLE * HEIGHT)
 #define POINTS (WIDTH * ROW_LENGTH)
 #define WORDS (2u * POINTS)
 
-#define RUN (2 * COLUMNS)              // words in a run
+#define RUN (2 * COLUMNS)              // words in a run: the neighbouring words that one thread carries through
 #define STRIPS (ROW_LENGTH / COLUMNS)  // a strip is COLUMNS whole columns: one run for each x
 
 // Loops are unrolled and functions inlined, so that every array index is a constant and arrays live in registers.
 #define FOR(i, n) _Pragma("unroll") for (int i = 0; i < (n); ++i)
+#define FOR_POINTS(n) FOR(n, POINTS_PER_THREAD)
 #define INLINE static inline __attribute__((always_inline))
+
+// Marks the longer integer functions. Inlining them takes a CPU's compiler a minute.
+#if ON_CPU
+#define ROUTINE static __attribute__((noinline))
+#else
+#define ROUTINE INLINE
+#endif
 
 #if REGISTERS  // NVIDIA ignores a cap on registers when the group's size is declared
 #define KERNEL(threads) kernel
@@ -22,10 +34,29 @@
 #define KERNEL(threads) kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
 #endif
 
+// The value of a word once it has been carried.
+#if DIGIT_BITS == 64
+typedef long Digit;
+#else
+typedef int Digit;
+#endif
+
+// Local memory is declared in units that are large enough for any channel's cell: see exchange.cl.
+#if CELL_BYTES == 16
+typedef ulong2 AnyCell;
+#elif CELL_BYTES == 8
+typedef ulong AnyCell;
+#else
+typedef uint AnyCell;
+#endif
+
+// A buffer or table holds `count` elements for each channel in turn. This is where one channel's elements start.
+#define SECTION(Type, buffer, offset, count) ((global Type *)((buffer) + (ulong)(offset) * (count)))
+
 // This thread's number. The remainder changes nothing, but tells the compiler that sums with it do not overflow.
 #define THREAD(threads) ((uint)get_local_id(0) % (threads))
 
-// Has the compiler read again what it has read through this pointer.
+// Makes the compiler load again what it has loaded through this pointer, rather than keep it in registers.
 #if PTX
 #define FORGET(pointer) __asm__ volatile("" : "+l"(pointer) :: "memory")
 #else
@@ -38,8 +69,11 @@
 INLINE void sync(const int span, const int threads) {
 #if PTX
   if (span == OPPOSITE_WARPS) {
+    // A barrier whose number is in a register reserves all 16, and an RTX 50 has only 24 for a multiprocessor.
+#define BARRIER_IF(n) "setp.eq.u32 p, %0, " #n "; @p bar.sync " #n ", 64; "
     const uint w = get_local_id(0) / 32;
-    __asm__ volatile("bar.sync %0, 64;" ::"r"(w % 4 ? min(w, 8 - w) : 4) : "memory");
+    __asm__ volatile("{ .reg .pred p; " BARRIER_IF(1) BARRIER_IF(2) BARRIER_IF(3) BARRIER_IF(4) "}"
+                     ::"r"(w % 4 ? min(w, 8 - w) : 4) : "memory");
     return;
   }
   if (span <= 32 && threads % 32 == 0) {

@@ -1,13 +1,12 @@
-// A work-group's points make a tile, of which each thread holds up to 16 in registers, or one middle of 18.
+// A work-group's points make a tile, of which each thread holds POINTS_PER_THREAD in registers.
+// In the first layer of the height pass a thread may hold more: one whole butterfly, of at most MAX_HELD points.
 // Between two layers of butterflies the threads exchange them through local memory.
-
-#define MAX_HELD 18
 
 // Which points of the tile a thread holds: u[n] is point first + n % run * step + n / run * leap, for n < count.
 typedef struct {
   uint first;
   int count, run, step, leap;
-  bool busy;  // a thread that is not holds nothing
+  bool busy;  // false if the thread holds nothing
 } Hold;
 
 // `count` points that are `step` apart. Each `step` neighbouring threads share one stretch of the tile.
@@ -16,19 +15,15 @@ INLINE Hold strided(uint me, const int count, const int step, bool busy) {
   return hold;
 }
 
-#if T2_SHUFFLE || FIELD == 31
+#if CHANNEL_BYTES <= CELL_BYTES
 typedef T2 Cell;
 #else
-typedef T Cell;  // 8 bytes, as a whole point of M31 has: real parts go first, then imaginary parts
+typedef T Cell;  // real parts go first, then imaginary parts
 #endif
-
-// Threads that hold points 16 apart must not meet in one bank. A spare cell after every 16 keeps each address a
-// constant away from the thread's first; permuting each 16 needs no spare room.
-#define CELLS(points) ((points) + (PAD ? (points) / 16 : 0))
 
 INLINE uint cell_of(const Hold hold, const int n) {
   const uint offset = n % hold.run * hold.step + n / hold.run * hold.leap, point = hold.first + offset;
-  return PAD ? CELLS(hold.first) + CELLS(offset) : point ^ (point / 16 % 16);
+  return PAD ? CELLS(hold.first) + CELLS(offset) : point ^ (point / POINTS_PER_THREAD % POINTS_PER_THREAD);
 }
 
 // Points move only within aligned runs of `span` threads. A thread writes the very cells that it read in the last
@@ -36,7 +31,7 @@ INLINE uint cell_of(const Hold hold, const int n) {
 INLINE void exchange(T2 *u, local Cell *cells, const Hold from, const Hold to, const int span, const int threads) {
 #define PUT(part) if (from.busy) FOR(n, MAX_HELD) if (n < from.count) cells[cell_of(from, n)] = u[n] part
 #define GET(part) if (to.busy) FOR(n, MAX_HELD) if (n < to.count) u[n] part = cells[cell_of(to, n)]
-#if T2_SHUFFLE || FIELD == 31
+#if CHANNEL_BYTES <= CELL_BYTES
   PUT();
   sync(span, threads);
   GET();

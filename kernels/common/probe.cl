@@ -1,4 +1,4 @@
-// Built alone and never run: whether it builds tells the host if the device has a feature.
+// Tells the host whether the device has a feature, by building or failing to. It is built alone and never run.
 kernel void probe(global uint *data) {
   local uint cells[LOCAL_BYTES / 4];
   cells[data[get_global_id(0)]] = get_local_id(0);
@@ -6,6 +6,8 @@ kernel void probe(global uint *data) {
   uint value = cells[data[0]];
 #if PTX
   __asm__ volatile("bar.warp.sync 0xffffffff;" ::: "memory");
+#endif
+#if SM_70
   __asm__ volatile("st.global.L1::no_allocate.u32 [%0], %1;" ::"l"(data), "r"(value) : "memory");
 #endif
 #if CACHE_CONTROL

@@ -1,4 +1,4 @@
-// Two loops of as many multiply-adds, which tell a card with fast FP64 from one with slow: see owl/gpu/rates.py.
+// Two loops of equally many multiply-adds, whose times show how slow a card's FP64 is: see owl/gpu/tuning/rates.py.
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 
 #define RATE(name, Type, step)                                  \

@@ -1,6 +1,7 @@
-// A pair of lines goes through the transform over y, is multiplied point by point, and goes back: see lines.cl.
+// Takes a pair of lines through the transform over y in one channel, multiplies it point by point, and takes it back.
+// lines.cl has the indices.
 
-// The lines that share patches lie together in memory, and each takes an equal part.
+// The lines that share patches lie together in memory, and each fetches an equal part.
 INLINE void prefetch_line(const global T2 *in, const global Root *line_trig, uint group) {
   if (group >= HEIGHT_GROUPS) return;
   const Line line = line_of(group, 0);
@@ -9,83 +10,140 @@ INLINE void prefetch_line(const global T2 *in, const global Root *line_trig, uin
   PREFETCH(line_trig + group * TRIG_SIZE, TRIG_SIZE);
 }
 
-INLINE void height(HEIGHT_ARGUMENTS, const Operands slots, local Cell *cells, local Root *near_trig,
+// Bin n of this thread in a slot. A stored spectrum is the words' own DFT, so that products go bin by bin.
+#define BIN(slot, n) (tile + slots.slot * (TILE_BYTES / CHANNEL_BYTES) + me + (n) * LAYER3_THREADS)
+
+INLINE void multiply_by_spectra(T2 *u, const global T2 *tile, const Operands slots, uint me) {
+  if (BANK && slots.less != NONE) {
+    FOR_POINTS(n) u[n] = bin_product(u[n], difference(load(BIN(factor, n)), load(BIN(less, n))));
+  } else if (slots.factor != NONE) {
+    FOR_POINTS(n) u[n] = bin_product(u[n], load(BIN(factor, n)));
+  } else if (BANK) {
+    FOR_POINTS(n) u[n] = as_product(u[n]);
+  }
+}
+
+// The last layer's twiddle for d is a factor for the thread times one for the group. With MODULAR the first layer has
+// applied the group's.
+#define WHOLE_ROOT(table, back, d) mul((table)[(d) * LAYER3_THREADS + me], TRIG(0, (back) + TRIG_LAST + (d)))
+#define LAST_ROOTS(table)  \
+  FOR(d, HEIGHT_3) if (d)  \
+  w[d] = !IS_TABLED(d) ? CHAINED(w, d) : MODULAR ? (table)[d * LAYER3_THREADS + me] : WHOLE_ROOT(table, 0, d)
+
+#define TWIDDLE_LAST(inverse) FOR_POINTS(n) u[n] = n >= 2 ? twiddle(u[n], w[n / 2], inverse) : tight(u[n])
+#define TWIDDLE_SECOND(back, inverse) \
+  FOR_POINTS(n) u[n] = n % HEIGHT_2 ? twiddle(u[n], TRIG(first_of_second, (back) + n), inverse) : tight(u[n])
+#define TWIDDLE_EXTRA(back, inverse) \
+  FOR_POINTS(n) u[n] = n ? twiddle(u[n], TRIG(first_of_extra, (back) + TRIG_EXTRA + n), inverse) : tight(u[n])
+
+#define LAYER1_HELD (HEIGHT_1 * LAYER1_BUTTERFLIES)
+#define IS_AMONG(threads) ((threads) == HEIGHT_THREADS || me < (threads))
+
+INLINE void height(const global T2 *in, global T2 *out, const global Root *line_trig, const global Root *last_trig,
+                   global T2 *tile, const Operands slots, local Cell *cells, local Root *near_trig,
                    const Operation operation) {
-  const uint me = THREAD(HEIGHT_THREADS), group = GROUP, first_d = NTT ? me / 2 % 8 : 0;
+  const uint me = THREAD(HEIGHT_THREADS), group = GROUP, first_d = MODULAR ? me / 2 % HEIGHT_3 : 0;
+  const uint first_of_second = me / POINTS_PER_THREAD * POINTS_PER_THREAD;
+  const uint first_of_extra = me / (HEIGHT_2 * POINTS_PER_THREAD) * POINTS_PER_THREAD;
   const Line line = line_of(group, me % 2);
   const global Root *trig = line_trig + group * TRIG_SIZE;
-  const Hold first = strided(me, HEIGHT_1 * EACH, LAYER1_THREADS, LAYER1_THREADS == HEIGHT_THREADS || me < LAYER1_THREADS);
-  const Hold second = strided(me, 16, 16, LAYER2_THREADS == HEIGHT_THREADS || me < LAYER2_THREADS);
-  const Hold last = strided(me, 16, 1, LAYER3_THREADS == HEIGHT_THREADS || me < LAYER3_THREADS);
+  const Hold first = strided(me, LAYER1_HELD, LAYER1_THREADS, IS_AMONG(LAYER1_THREADS));
+  const Hold second = strided(me, POINTS_PER_THREAD, POINTS_PER_THREAD, IS_AMONG(LAYER2_THREADS));
+  const Hold last = strided(me, POINTS_PER_THREAD, 1, IS_AMONG(LAYER3_THREADS));
+  const Hold extra = HEIGHT_EXTRA > 1 ? strided(me, HEIGHT_EXTRA, HEIGHT_2 * POINTS_PER_THREAD, last.busy) : second;
   T2 u[MAX_HELD];
 
   const bool forward = operation != RESUME;
   const global T2 *from = in + at(layout_in(), line.pair, line.y + me / 2, line.side);
-  if (forward && first.busy) FOR(n, HEIGHT_1 * EACH) u[n] = load(from + at(layout_in(), 0, n * LAYER1_THREADS / 2, 0));
+  if (forward && first.busy) FOR(n, LAYER1_HELD) u[n] = load(from + at(layout_in(), 0, n * LAYER1_THREADS / 2, 0));
   FOR(i, (TRIG_SIZE - 1) / HEIGHT_THREADS + 1) {
     const uint entry = i * HEIGHT_THREADS + me;
     if (PAD && entry < TRIG_SIZE) near_trig[CELLS(entry)] = trig[entry];
   }
-  // The second layer rounds the tile up, and what it makes of the cells past the end goes nowhere.
-  if (!PTX && me < 16) FOR(n, LAYER2_THREADS - LAYER3_THREADS) cells[CELLS(16 * (LAYER3_THREADS + n)) + me] = 0;
+  // The second layer rounds the tile up. It reads these cells past the end, and its results from them are dropped.
+  if (!PTX && me < POINTS_PER_THREAD) {
+    FOR(n, LAYER2_THREADS - LAYER3_THREADS) cells[CELLS(POINTS_PER_THREAD * (LAYER3_THREADS + n)) + me] = 0;
+  }
 
   if (forward) {
     if (first.busy) {
-      FOR(n, HEIGHT_1 * EACH) {
+      FOR(n, LAYER1_HELD) {
+        const int a = n / LAYER1_BUTTERFLIES;
         u[n] = flipped(u[n], line.flip, false);
-        if (n >= EACH || NTT) u[n] = twiddle(u[n], trig[TRIG_FIRST + n / EACH * FIRST_DS + first_d], FORWARD);
+        if (a || MODULAR) u[n] = twiddle(u[n], trig[TRIG_FIRST + a * LAYER1_DS + first_d], FORWARD);
       }
-      INTERLEAVED(u, HEIGHT_1, EACH, FORWARD);
+      INTERLEAVED(u, HEIGHT_1, LAYER1_BUTTERFLIES, FORWARD);
     }
-    exchange(u, cells, first, second, HEIGHT_THREADS, HEIGHT_THREADS);
+    exchange(u, cells, first, extra, HEIGHT_THREADS, HEIGHT_THREADS);
     if (!PTX && operation != KEEP) barrier(CLK_GLOBAL_MEM_FENCE);  // a `copy` has read where the other side writes
     // Spectra on their way in would push the line out of the cache again.
     if (PREFETCH_HEIGHT && operation != MULTIPLY && me == 0) prefetch_line(in, line_trig, group + PREFETCH_HEIGHT);
 
-    if (second.busy) {
-      FOR(n, 16) u[n] = n % HEIGHT_2 ? twiddle(u[n], TRIG(me / 16 * 16, n), FORWARD) : tight(u[n]);
-      CONSECUTIVE(u, HEIGHT_2, 16 / HEIGHT_2, FORWARD);
+#if HEIGHT_EXTRA > 1
+    if (extra.busy) {
+      TWIDDLE_EXTRA(0, FORWARD);
+      CONSECUTIVE(u, HEIGHT_EXTRA, 1, FORWARD);
     }
-    exchange(u, cells, second, last, 16, HEIGHT_THREADS);
+    exchange(u, cells, extra, second, HEIGHT_2 * POINTS_PER_THREAD, HEIGHT_THREADS);
+#endif
+    if (second.busy) {
+      TWIDDLE_SECOND(0, FORWARD);
+      CONSECUTIVE(u, HEIGHT_2, POINTS_PER_THREAD / HEIGHT_2, FORWARD);
+    }
+    exchange(u, cells, second, last, POINTS_PER_THREAD, HEIGHT_THREADS);
   } else if (PAD) {
     barrier(CLK_LOCAL_MEM_FENCE);
   }
 
   if (last.busy) {
-#define LAST_ROOT(table, d) mul((table)[(d) * LAYER3_THREADS + me], TRIG(0, TRIG_LAST + (d)))
-#define LAST_ROOTS(table) \
-  FOR(d, 8) if (d) w[d] = !IS_TABLED(d) ? CHAINED(w, d) : NTT ? (table)[d * LAYER3_THREADS + me] : LAST_ROOT(table, d)
-    Root w[8];
+    Root w[HEIGHT_3];
     if (forward) {
       LAST_ROOTS(last_trig);
-      FOR(n, 16) u[n] = n >= 2 ? twiddle(u[n], w[n / 2], FORWARD) : tight(u[n]);
-      INTERLEAVED(u, 8, 2, FORWARD);
+      TWIDDLE_LAST(FORWARD);
+      INTERLEAVED(u, HEIGHT_3, 2, FORWARD);
     }
-    if (operation == SQUARE) square_pairs(u, NTT ? LAST_ROOT(last_trig, 1) : w[1]);
-    else meet_spectra(u, LAST_ROOT(last_trig, SPECTRA_ROOT), slots, me, operation);
-    if (operation != KEEP) {
+    if (operation == SQUARE) square_pairs(u, MODULAR ? WHOLE_ROOT(last_trig, 0, 1) : w[1]);
+    else if (operation == RESUME) FOR_POINTS(n) u[n] = load(BIN(own, n));
+    else untangle_pairs(u, WHOLE_ROOT(last_trig, 0, 0), FORWARD);
+
+    if (operation == KEEP) {
+      FOR_POINTS(n) store(BIN(own, n), u[n]);
+    } else {
+      if (operation != SQUARE) {
+        multiply_by_spectra(u, tile, slots, me);
+        untangle_pairs(u, WHOLE_ROOT(last_trig + LAST_TRIG_BACK, TRIG_BACK, 0), INVERSE);
+      }
       // Registers are better spent on spectra, or on integers, so there the twiddles are read again. For integers
       // an offset of zero that the compiler cannot see does that with fewer spills.
-      if (!NTT && operation == MULTIPLY) FORGET(last_trig);
-      if (operation != SQUARE || NTT) LAST_ROOTS(last_trig + (HAS_BACK ? 8 * LAYER3_THREADS : NTT ? get_group_id(1) : 0));
-      INTERLEAVED(u, 8, 2, INVERSE);
-      FOR(n, 16) u[n] = n >= 2 ? twiddle(u[n], w[n / 2], INVERSE) : tight(u[n]);
+      if (!MODULAR && operation == MULTIPLY) FORGET(last_trig);
+      const uint back = HAS_INVERSE_TRIG ? LAST_TRIG_BACK : MODULAR ? get_group_id(1) : 0;
+      if (operation != SQUARE || MODULAR) LAST_ROOTS(last_trig + back);
+      INTERLEAVED(u, HEIGHT_3, 2, INVERSE);
+      TWIDDLE_LAST(INVERSE);
     }
   }
   if (operation == KEEP) return;
-  exchange(u, cells, last, second, 16, HEIGHT_THREADS);
+  exchange(u, cells, last, second, POINTS_PER_THREAD, HEIGHT_THREADS);
 
   if (second.busy) {
-    CONSECUTIVE(u, HEIGHT_2, 16 / HEIGHT_2, INVERSE);
-    FOR(n, 16) u[n] = n % HEIGHT_2 ? twiddle(u[n], TRIG(me / 16 * 16, TRIG_BACK + n), INVERSE) : tight(u[n]);
+    CONSECUTIVE(u, HEIGHT_2, POINTS_PER_THREAD / HEIGHT_2, INVERSE);
+    TWIDDLE_SECOND(TRIG_BACK, INVERSE);
   }
-  exchange(u, cells, second, first, HEIGHT_THREADS, HEIGHT_THREADS);
+#if HEIGHT_EXTRA > 1
+  exchange(u, cells, second, extra, HEIGHT_2 * POINTS_PER_THREAD, HEIGHT_THREADS);
+  if (extra.busy) {
+    CONSECUTIVE(u, HEIGHT_EXTRA, 1, INVERSE);
+    TWIDDLE_EXTRA(TRIG_BACK, INVERSE);
+  }
+#endif
+  exchange(u, cells, extra, first, HEIGHT_THREADS, HEIGHT_THREADS);
 
   if (!first.busy || line.copy) return;
-  INTERLEAVED(u, HEIGHT_1, EACH, INVERSE);
+  INTERLEAVED(u, HEIGHT_1, LAYER1_BUTTERFLIES, INVERSE);
   global T2 *to = out + at(layout_out(), line.pair, line.y + me / 2, line.side);
-  FOR(n, HEIGHT_1 * EACH) {
-    if (n >= EACH || NTT) u[n] = twiddle(u[n], TRIG(TRIG_BACK + TRIG_FIRST + n / EACH * FIRST_DS, first_d), INVERSE);
+  FOR(n, LAYER1_HELD) {
+    const int a = n / LAYER1_BUTTERFLIES;
+    if (a || MODULAR) u[n] = twiddle(u[n], TRIG(TRIG_BACK + TRIG_FIRST + a * LAYER1_DS, first_d), INVERSE);
     store(to + at(layout_out(), 0, n * LAYER1_THREADS / 2, 0), flipped(u[n], line.flip, true));
   }
 }

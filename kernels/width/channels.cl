@@ -1,48 +1,37 @@
-// Each transform in both fields, one after the other, so that a thread works on one at a time.
+// Takes a strip through the transform over x in each channel of the number type, one channel after the other.
 
-typedef T_61 T;
-typedef T2_61 T2;
-typedef Root_61 Root;
-typedef Cell_61 Cell;
+#define HELD_WORDS (2 * POINTS_PER_THREAD)
+#define WIDTH_TRIG (WIDTH + WIDTH_2 * WIDTH_3 + WIDTH_THREADS)  // twiddles for each channel
 
-// A buffer or table holds so many elements for M61, and then as many of half the size for M31.
-#define SMALL(elements, count) ((global uint2 *)((elements) + (count)))
+// A weighted word, with a member for each channel.
+#define WORD_MEMBER(name, index, offset) T_##name name;
+typedef struct {
+  CHANNELS(WORD_MEMBER)
+} Word;
 
-INLINE void width_forward(Word *words, local Cell *cells, global T2 *in, const global Root *trig, uint strip, uint me,
-                          bool keep) {
-  ulong large[32];
-  uint small[32];
-  FOR(k, 32) { large[k] = words[k].large; small[k] = words[k].small; }
-  width_forward_31(small, (local uint2 *)cells, SMALL(in, POINTS), SMALL(trig, WIDTH_TRIG), strip, me, keep);
-  barrier(CLK_LOCAL_MEM_FENCE);
-  width_forward_61(large, cells, in, trig, strip, me, keep);
-}
-
-INLINE void width_back(Word *words, local Cell *cells, const global T2 *out, const global Root *trig, uint strip,
+// The widest channel comes first on the way back and last on the way forward, when the fewest others are in registers.
+INLINE void strip_back(Word *words, local AnyCell *cells, const global uchar *out, const global uchar *trig, uint strip,
                        uint me) {
-  ulong large[32];
-  uint small[32];
-  width_back_61(large, cells, out, trig, strip, me);
-  barrier(CLK_LOCAL_MEM_FENCE);
-  width_back_31(small, (local uint2 *)cells, SMALL(out, POINTS), SMALL(trig, WIDTH_TRIG), strip, me);
-  FOR(k, 32) { words[k].large = large[k]; words[k].small = small[k]; }
-}
-
-// Where the fields have work-groups of their own, the quicker ones come last.
-INLINE void height(HEIGHT_ARGUMENTS, const Operands slots, local Cell *cells, local Root *near_trig,
-                   const Operation operation) {
-  if (!FIELDS_APART || get_group_id(0) < HEIGHT_GROUPS) {
-    height_61(in, out, line_trig, last_trig, slots, cells, near_trig, operation);
-    if (FIELDS_APART) return;
-    barrier(CLK_LOCAL_MEM_FENCE);
+#define BACK_IN(name, index, offset)                                                                \
+  {                                                                                                 \
+    T2_##name u[POINTS_PER_THREAD];                                                                 \
+    if (index) barrier(CLK_LOCAL_MEM_FENCE);                                                        \
+    width_back_##name(u, (local Cell_##name *)cells, SECTION(T2_##name, out, offset, POINTS),       \
+                      SECTION(Root_##name, trig, offset, WIDTH_TRIG), strip, me);                   \
+    FOR_POINTS(n) { words[2 * n].name = u[n].x; words[2 * n + 1].name = u[n].y; }                   \
   }
-  height_31(SMALL(in, POINTS), SMALL(out, POINTS), SMALL(line_trig, HEIGHT_GROUPS * TRIG_SIZE),
-            SMALL(last_trig, LAST_TRIG), slots, (local uint2 *)cells, (local uint2 *)near_trig, operation);
+  CHANNELS(BACK_IN)
 }
 
-#if !MERGED_MIDDLE
-INLINE void middle(global T2 *points, const Layout patch, const global Root *trig, const bool inverse) {
-  middle_61(points, patch, trig, inverse);
-  middle_31(SMALL(points, POINTS), patch, SMALL(trig, MIDDLE_TRIG), inverse);
+INLINE void strip_forward(const Word *words, local AnyCell *cells, global uchar *in, const global uchar *trig,
+                          uint strip, uint me, bool keep) {
+#define FORWARD_IN(name, index, offset)                                                             \
+  {                                                                                                 \
+    T2_##name u[POINTS_PER_THREAD];                                                                 \
+    FOR_POINTS(n) u[n] = (T2_##name)(words[2 * n].name, words[2 * n + 1].name);                     \
+    width_forward_##name(u, (local Cell_##name *)cells, SECTION(T2_##name, in, offset, POINTS),     \
+                         SECTION(Root_##name, trig, offset, WIDTH_TRIG), strip, me, keep);          \
+    if (index) barrier(CLK_LOCAL_MEM_FENCE);                                                        \
+  }
+  CHANNELS_REVERSED(FORWARD_IN)
 }
-#endif

@@ -1,10 +1,10 @@
-// A register holds a residue at rest: a balanced digit for each word, then the carry out of each run, not yet added
+// A register holds a residue between operations: a balanced digit for each word, then the carry out of each run, not yet added
 // to the next. Digits lie in the order in which the threads of the width pass hold them.
 
 INLINE uint digit_at(uint strip, uint x, uint k) { return (strip * RUN + k) * WIDTH + x; }
 INLINE uint carry_at(uint strip, uint x) { return strip * WIDTH + x; }
 
-// Where the carry into a run comes from. The first strip follows the last, one x on, and 2^p = 1 closes the ring.
+// The index of the carry into a run. The first strip follows the last, one x on, and 2^p = 1 closes the ring.
 INLINE uint carry_into(uint strip, uint x) {
   return strip ? carry_at(strip - 1, x) : carry_at(STRIPS - 1, (x - 1) % WIDTH);
 }
@@ -13,7 +13,7 @@ INLINE uint carry_into(uint strip, uint x) {
 
 INLINE uint first_bit(uint word, uint exponent) { return ((ulong)word * exponent + (WORDS - 1)) / WORDS; }
 
-// From a little-endian number below 2^p, with a spare limb after it, to a register. A thread for each word:
+// Turns a little-endian number below 2^p, with a spare limb after it, into a register. There is a thread for each word:
 // its bits are read as a signed digit, and it takes back what the word below it has thereby borrowed.
 kernel void unpack(global Digit *restrict digits, const global uint *restrict limbs, const uint exponent) {
   const uint place = get_global_id(0), x = place % WIDTH, k = place / WIDTH % RUN, strip = place / WIDTH / RUN;
@@ -40,9 +40,9 @@ INLINE long limb_sum(global Digit *digits, int i, uint exponent) {
   return sum;
 }
 
-// From a register to a limb for each thread, and then a byte for each. A thread guesses the carry into its limb from
-// the two sums below. Its byte says by how much the next thread's guess is short, which in a random number it hardly
-// ever is. The last sums must be 0.
+// Turns a register into a limb for each thread, followed by a byte for each. A thread estimates the carry into its limb
+// from the two sums below. Its byte is the amount by which the next thread's estimate is too low, which in a random
+// number is nearly always 0. The last sums must be 0.
 kernel void pack(global Digit *restrict digits, global uint *restrict limbs, const uint exponent) {
   const int i = get_global_id(0);
   const long below = limb_sum(digits, i - 1, exponent), own = limb_sum(digits, i, exponent);

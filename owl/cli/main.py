@@ -6,16 +6,12 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, redirect_stdout, suppress
-from dataclasses import replace
-from typing import TextIO
 
 from owl import __version__, display, runner
-from owl.cli import flags, peer_files
+from owl.cli import commands, flags, peer_files
 from owl.cli.status import show_status
 from owl.errors import EXPECTED, DeviceHangError, OwlError, explain
 from owl.gimps import layout
-from owl.gpu.backend.engines import device_numbers
-from owl.settings import Settings
 from owl.stop import Stop, Stopped, stop_on_signals
 
 EXIT_FAILURE = 1
@@ -71,22 +67,9 @@ def _run(words: Sequence[str], stop: Stop, until_exit: ExitStack) -> None:
     if combined.asks_for_no_work:
         return
     if settings.command:
-        _run_command(settings, stop, out)
+        commands.run(settings, stop, out)
     else:
         runner.run(settings, stop)
-
-
-def _run_command(settings: Settings, stop: Stop, out: TextIO) -> None:
-    """Run -tune, -bench or -selftest on each device in turn."""
-    from owl.cli import commands
-
-    choices: list[tuple[int, ...]] = [(number,) for number in device_numbers(settings)] or [()]
-    if settings.json and choices[1:]:
-        raise flags.UsageError("-json gives the figures of one device: name it with -device")
-    for devices in choices:
-        if stop.requested:
-            break
-        commands.run(replace(settings, devices=devices, workers=1), stop, out)
 
 
 def _complain(message: str) -> None:

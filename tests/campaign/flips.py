@@ -27,8 +27,8 @@ from owl.gimps.assignments import CertAssignment, LlAssignment, Pm1Assignment, P
 from owl.gimps.savefiles import LlSavefiles, Savefiles
 from owl.gpu.backend.engine_factory import GpuFactory
 from owl.gpu.fft.engine import GpuEngine
+from owl.gpu.fft.fft_flag import parse_fft
 from owl.gpu.fft.passes import Passes
-from owl.gpu.fft.shapes import parse_fft
 from owl.gpu.opencl.stream import Stream
 from owl.gpu.tf.searcher import GpuSearcher
 from owl.stop import Stop

@@ -9,15 +9,16 @@ from pathlib import Path
 
 import pytest
 
-from owl.cli import commands, flags
+from owl.cli import flags
+from owl.cli.commands import bench
+from owl.gpu.backend.burn_in import cases
 from owl.gpu.backend.engine_factory import GpuFactory
 from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.tuning import store, timing
-from owl.gpu.tuning.burn_in import rounds
-from owl.gpu.tuning.use import KNOBS, spell_plan
+from owl.gpu.tuning.use import OPTIONS, spell_plan
 from owl.stop import Stopped
 from tests import oracle
-from tests.cards import PACE, P
+from tests.cards import ITERATION_TIME, P
 from tests.conftest import assert_refused, finish, read_until
 from tests.gpu.kit import device, shares_builds
 
@@ -26,7 +27,7 @@ SMALL = 23209
 
 @pytest.fixture
 def one_build(monkeypatch, tmp_path):
-    """Flags that leave nothing to vary; and runs are made brief."""
+    """Return flags that leave nothing to vary, and make runs brief."""
     monkeypatch.setattr(timing, "RUN_SECONDS", 0.002)
     monkeypatch.setenv(store.FOLDER_VARIABLE, str(tmp_path / "tuning"))
     space = GpuFactory(device()).space(SMALL)
@@ -44,7 +45,7 @@ def test_a_gpuowl_user_s_line_works_and_time_shows_the_kernels(spawn):
 
 
 def test_tune_prints_each_trial_and_ends_with_a_line_to_share(owl, card):
-    card.pace = lambda plan: PACE / (1 if plan.variant.fused_carry else 1.25)
+    card.iteration_time = lambda plan: ITERATION_TIME / (1 if plan.variant.fused_carry else 1.25)
     run = owl("-tune", "-fft", "5M")
     assert run.status == 0
     assert run.out.count("spread") == len(card.timed)
@@ -53,11 +54,11 @@ def test_tune_prints_each_trial_and_ends_with_a_line_to_share(owl, card):
     shared = flags.parse(run.out.splitlines()[-1].split()[2:])
     plan = GpuFactory(card)(89796247).plan
     assert (shared.carry, shared.fft, plan.shape.size) == ("long", str(plan.shape), "5M")
-    assert shared.use.forms(shared.carry) == vars(plan.variant)
+    assert shared.use.options(shared.carry) == vars(plan.variant)
 
 
 def test_tune_gives_the_best_so_far_when_stopped(owl, card):
-    card.pace = lambda plan: (len(card.timed) == 2 and signal.raise_signal(signal.SIGTERM)) or PACE
+    card.iteration_time = lambda plan: (len(card.timed) == 2 and signal.raise_signal(signal.SIGTERM)) or ITERATION_TIME
     run = owl("-tune")
     assert (run.status, len(card.timed)) == (0, 2)
     assert run.out.endswith(f"{spell_plan(card.timed[0])}\n")
@@ -89,7 +90,7 @@ def test_the_work_that_is_left_pays_for_tuning(owl, card, folder, monkeypatch, w
 
 @shares_builds
 def test_bench_as_a_table_and_as_json(owl, one_build, monkeypatch):
-    monkeypatch.setitem(commands.EXPONENTS, "bench", (21701, SMALL))
+    monkeypatch.setattr(bench, "EXPONENTS", (21701, SMALL))
     assert re.search(r"21701 \|\s+2K \| 128:1:8 \|\s+10.60 \|\s+\d+\.\d \|", owl("-bench").out)
     run = owl("-bench", "-json")
     figures = json.loads(run.out)
@@ -122,7 +123,7 @@ def test_one_error_deep_in_a_long_run_is_a_failure(owl, one_build, monkeypatch, 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_a_burn_in_runs_until_it_is_stopped(spawn, one_build):
     process = spawn(
-        "-selftest", "8h", *one_build, before="from owl.cli import commands; commands.BURN_IN_SECONDS = 0.5"
+        "-selftest", "8h", *one_build, before="from owl.cli.commands import selftest; selftest.BURN_IN_SECONDS = 0.5"
     )
     read_until(process, "passes")
     process.send_signal(signal.SIGINT)
@@ -132,7 +133,7 @@ def test_a_burn_in_runs_until_it_is_stopped(spawn, one_build):
 
 
 def test_a_round_of_the_selftest_meets_every_size_and_value(card):
-    plans = list(rounds(GpuFactory(card), [1300021, P], endless=False))
+    plans = [case.plan for case in cases(GpuFactory(card), [1300021, P], endless=False)]
     assert {plan.exponent for plan in plans} == {1300021, P}
-    for knob in (knob for knob in KNOBS if not knob.needs):
-        assert {getattr(plan.variant, knob.field) for plan in plans} == set(knob.candidates(is_gpu=True))
+    for option in (option for option in OPTIONS if not option.needs):
+        assert {getattr(plan.variant, option.field) for plan in plans} == set(option.candidates(is_gpu=True))

@@ -4,21 +4,27 @@ A build takes a CPU several seconds, so the tests get by on few. Those that use 
 `shares_builds`, which keeps them in one process."""
 
 from contextlib import closing
+from dataclasses import replace
 from functools import cache
 
 import pytest
 from gmpy2 import mpz, mpz_urandomb, next_prime, random_state
 
-from owl.arithmetic.engine import ROUNDOFF_LIMIT
+from owl.arithmetic.engine import ROUNDOFF_LIMIT, Feature
 from owl.arithmetic.exact import ExactEngine
 from owl.gpu.fft.engine import GpuEngine
-from owl.gpu.fft.shapes import NTT_SHAPES, SHAPES
+from owl.gpu.fft.number_types import FP64, M31_M61, NUMBER_TYPES
+from owl.gpu.fft.shapes import usual_shapes
 from owl.gpu.fft.variant import Variant
 from owl.gpu.opencl.build import has_local_memory, has_ptx
 from owl.gpu.opencl.devices import choose_device
 
+SHAPES, NTT_SHAPES, NTT_MIDDLES = usual_shapes(FP64), usual_shapes(M31_M61), M31_M61.middles
+SMALLEST = [usual_shapes(number_type)[0] for number_type in NUMBER_TYPES]
 SMALL, SMALL_NTT = SHAPES[0], NTT_SHAPES[0]
 PORTABLE, FUSED = Variant(), Variant(fused_carry=True)
+
+LL = Feature.SUBTRACTION | Feature.SAMPLED_ROUNDOFF
 
 shares_builds = pytest.mark.xdist_group("small plans")
 
@@ -28,17 +34,17 @@ def device():
     return choose_device(None)
 
 
-def opened(plan):
-    """An engine to use in a `with`. Skips the test where the device lacks what the plan needs."""
+def opened(plan, features=LL):
+    """Return an engine to use in a `with`, or skip the test if the device lacks what the plan needs."""
     if plan.variant.ptx and not has_ptx(device()):
         pytest.skip("needs NVIDIA's inline assembly")
     if not has_local_memory(device(), plan.local_bytes):
         pytest.skip(f"needs {plan.local_bytes} bytes of local memory")
-    return closing(GpuEngine(device(), plan))
+    return closing(GpuEngine(device(), replace(plan, features=features)))
 
 
 def least(shape):
-    """Any odd exponent will do for an engine."""
+    """Return the shape's least odd exponent: an engine needs no prime."""
     return shape.min_exponent | 1
 
 
@@ -76,8 +82,8 @@ def assert_every_operation_is_right(engine):
     twins.multiply(x, y, factor=3, minus_bit=0)
     assert twins.agree(x, y), "multiply"
     twins.copy(y, x)
-    twins.square(y, 2, minus_bit=1)
-    assert twins.agree(x, y), "copy, and square minus 2"
+    twins.square(y, 3, minus_bit=p // 3)
+    assert twins.agree(x, y), "copy, and square minus a bit"
     twins.write(x, noise(p, 3))
     twins.square(x, 2, factor=3)
     assert twins.agree(x), "write, and square times 3"
@@ -85,7 +91,8 @@ def assert_every_operation_is_right(engine):
 
 
 def assert_squares_a_fraction(engine):
-    """For sizes at which gmpy2's products are slow: the words of a / b mod M look random, but its powers are cheap."""
+    """Check squarings at a size at which gmpy2's products are slow. The words of a / b mod M look random, but its
+    powers are cheap."""
     modulus, a, b = (mpz(1) << engine.exponent) - 1, 5, next_prime(noise(200, 1))
     x = engine.register((a + -a * pow(modulus % b, -1, b) % b * modulus) // b)
     engine.square(x, 3)

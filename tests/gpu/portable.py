@@ -9,21 +9,23 @@ from unittest.mock import patch
 
 import numpy as np
 
-from owl.arithmetic.engine import ROUNDOFF_LIMIT
+from owl.arithmetic.engine import ROUNDOFF_LIMIT, Feature
 from owl.arithmetic.searcher.selftest import finds_known_factors
 from owl.arithmetic.spectrum_bank import Filter
 from owl.gpu.fft.convolution import Convolution, Window
 from owl.gpu.fft.engine import GpuEngine
+from owl.gpu.fft.number_types import FP32_M31, FP64, M31_M61
 from owl.gpu.fft.passes import Passes
-from owl.gpu.fft.selftest import POOL_SLOTS, bank_gives_known_answer
+from owl.gpu.fft.plan import Plan
+from owl.gpu.fft.selftest import BANK_SLOTS, bank_gives_known_answer
 from owl.gpu.fft.shapes import Shape
 from owl.gpu.fft.spectrum_bank import GpuBank
-from owl.gpu.fft.variant import Plan, Variant
+from owl.gpu.fft.variant import Variant
 from owl.gpu.opencl.stream import Stream
 from owl.gpu.tf.forms import WIDTHS, Form
 from owl.gpu.tf.searcher import GpuSearcher
 from owl.gpu.tuning.use import parse_use
-from tests.gpu.kit import FUSED, PORTABLE, SMALL, SMALL_NTT, Twins, device, greatest, least, noise
+from tests.gpu.kit import FUSED, LL, PORTABLE, SMALL, SMALL_NTT, SMALLEST, Twins, device, greatest, least, noise
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,11 @@ class WideSlots(Plan):
 
 
 def using(flags):
-    return Variant(**parse_use([flags]).forms())
+    return Variant(**parse_use([flags]).options())
 
 
 def squares(shape, variant=PORTABLE, exponent=greatest):
-    with closing(GpuEngine(device(), Plan(exponent(shape), shape, variant))) as engine:
+    with closing(GpuEngine(device(), Plan(exponent(shape), shape, variant, features=Feature.TRIPLING))) as engine:
         twins = Twins(engine)
         x, y = (twins.register(noise(engine.exponent, seed)) for seed in (1, 2))
         twins.square_and_triple(x, 3 if variant.fused_carry else 1, threes=0b101)
@@ -44,15 +46,15 @@ def squares(shape, variant=PORTABLE, exponent=greatest):
         return twins.agree(x) and engine.health().roundoff < ROUNDOFF_LIMIT
 
 
-def watched_squares(shape):
-    with closing(GpuEngine(device(), WideSlots(greatest(shape), shape, FUSED))) as engine:
+def sampled_squares(shape):
+    with closing(GpuEngine(device(), WideSlots(greatest(shape), shape, FUSED, features=LL))) as engine:
         twins = Twins(engine)
         x = twins.register(noise(engine.exponent, 1))
         twins.square(x, 2, minus_bit=1)
         return twins.agree(x) and engine.health().roundoff < ROUNDOFF_LIMIT
 
 
-def banks(shape, filter=None, variant=PORTABLE, slots=POOL_SLOTS):
+def banks(shape, filter=None, variant=PORTABLE, slots=BANK_SLOTS):
     plan = Plan(greatest(shape) - 2 * shape.words, shape, variant, terms=15)
     with closing(GpuBank(device(), plan, slots, filter)) as bank:
         return bank_gives_known_answer(bank, filter) and bank.health().roundoff < ROUNDOFF_LIMIT
@@ -64,7 +66,7 @@ def banks_in_eight_parts(variant):
 
 
 def convolves(length, variant=PORTABLE, bins=1):
-    """Four slots by four, in place, and in the first few bins alone: a whole spectrum is too much for a simulator."""
+    """Convolve four slots by four, in place, in a few bins: a whole spectrum is too much for a simulator."""
     with closing(Passes(device(), Plan(greatest(SMALL), SMALL, variant), slots=8)) as passes:
         spectra = passes.spectra
         before = np.random.default_rng(1).random(2 * 8 * spectra.bins).view(complex).reshape(-1, 8, spectra.tile_points)
@@ -79,7 +81,7 @@ def convolves(length, variant=PORTABLE, bins=1):
 
 
 def convolves_in_two_launches():
-    """Three groups' worth of bins, which two launches cannot share evenly."""
+    """Convolve three groups' worth of bins, which two launches cannot share evenly."""
     with patch("owl.gpu.fft.convolution._LAUNCH_POINTS", 288 * 5):
         return convolves(288, bins=9)
 
@@ -89,10 +91,10 @@ def factors(width, threads=32, rows=5, length=100, bits=None):
     return finds_known_factors(partial(GpuSearcher, device(), form), bits or width.bits, width.bits, length)
 
 
-def transforms(ntt):
-    """Between them they take each layout both ways, and each pairing of T2_SHUFFLE and LOCAL_PAD."""
-    shape = partial(Shape, ntt=ntt)
-    small = SMALL_NTT if ntt else SMALL
+def transforms(number_type):
+    """Return families that between them take each layout both ways, and each pairing of T2_SHUFFLE and LOCAL_PAD."""
+    shape = partial(Shape, type=number_type)
+    small = shape(128, 1, 8)
     families = {
         "": partial(squares, small),
         "-odd": partial(squares, shape(128, 3, 8)),
@@ -102,26 +104,29 @@ def transforms(ntt):
         "-tall": partial(squares, shape(128, 1, 16), using("T2_SHUFFLE,LOCAL_PAD,WORKINGIN5,WORKINGOUT1")),
         "-middle-layouts": partial(squares, shape(128, 2, 8), using("NO_MERGED_MIDDLE,WORKINGIN4,WORKINGOUT5")),
         "-short-carry": partial(squares, small, FUSED),
-        "-short-carry-watched": partial(watched_squares, small),
+        "-short-carry-sampled": partial(sampled_squares, small),
     }
-    return {small.type_name + name: family for name, family in families.items()}
+    return {small.type.name + name: family for name, family in families.items()}
 
 
 FAMILIES = {
-    **transforms(ntt=False),
-    "fp64-pool": partial(banks, SMALL, Filter(7, 16)),
-    "fp64-pool-parts": partial(banks_in_eight_parts, using("NO_MERGED_MIDDLE,T2_SHUFFLE,LOCAL_PAD,WORKINGOUT4")),
-    "fp64-pool-short-carry": partial(banks, SMALL, variant=FUSED),
+    **transforms(FP64),
+    "fp64-bank": partial(banks, SMALL, Filter(7, 16)),
+    "fp64-bank-parts": partial(banks_in_eight_parts, using("NO_MERGED_MIDDLE,T2_SHUFFLE,LOCAL_PAD,WORKINGOUT4")),
+    "fp64-bank-short-carry": partial(banks, SMALL, variant=FUSED),
     "fp64-convolve-48": partial(convolves, 48, using("T2_SHUFFLE")),
     "fp64-convolve-288": partial(convolves, 288, bins=5),
     "fp64-convolve-launches": convolves_in_two_launches,
     "fp64-convolve-768": partial(convolves, 768, using("T2_SHUFFLE")),
     **{f"fp64-convolve-{length}": partial(convolves, length) for length in (1280, 4096)},
-    **transforms(ntt=True),
-    "ntt-7": partial(squares, Shape(128, 7, 8, ntt=True)),
-    "ntt-18": partial(squares, Shape(128, 18, 8, ntt=True)),  # a thread holds more than 16 points
-    "ntt-pool": partial(banks, SMALL_NTT),
-    "ntt-pool-odd": partial(banks, Shape(128, 3, 8, ntt=True), variant=using("NO_MERGED_MIDDLE,LOCAL_PAD")),
+    **transforms(M31_M61),
+    **{shape.type.name: partial(squares, shape) for shape in SMALLEST[2:]},
+    "fp32+m31-eight-points": partial(squares, Shape(512, 1, 64, FP32_M31), using("POINTS=8,LOCAL_PAD")),
+    "fp32+m31-bank": partial(banks, SMALLEST[2], Filter(7, 16)),
+    "ntt-7": partial(squares, Shape(128, 7, 8, M31_M61)),
+    "ntt-18": partial(squares, Shape(128, 18, 8, M31_M61)),  # a thread holds more than 16 points
+    "ntt-bank": partial(banks, SMALL_NTT),
+    "ntt-bank-odd": partial(banks, Shape(128, 3, 8, M31_M61), variant=using("NO_MERGED_MIDDLE,LOCAL_PAD")),
     **{f"tf-{width.bits}": partial(factors, width) for width in WIDTHS},
     "tf-ladder": partial(factors, WIDTHS[3], bits=79),  # squarings that do not fill their windows
     "tf-tiles": partial(factors, WIDTHS[0], threads=64, rows=3, length=7000),  # two teams, and two tiles

@@ -5,7 +5,6 @@ import itertools
 import re
 import threading
 from contextlib import closing
-from operator import attrgetter
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -20,10 +19,11 @@ from owl.gimps.assignments import LlAssignment
 from owl.gimps.savefiles import LlSavefiles
 from owl.gpu.backend import bank_factory
 from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.fft import passes
 from owl.gpu.fft.engine import GpuEngine
-from owl.gpu.fft.passes import Passes
-from owl.gpu.fft.shapes import FftChoice
-from owl.gpu.fft.variant import Plan
+from owl.gpu.fft.fft_flag import FftChoice
+from owl.gpu.fft.number_types import NUMBER_TYPES
+from owl.gpu.fft.plan import Plan
 from owl.gpu.opencl import build, stream
 from owl.gpu.opencl.memory import Memory
 from owl.gpu.tf import searcher as searcher_module
@@ -46,7 +46,7 @@ from tests.tasks.tf.kit import brute_force
 
 KERNELS = Path(__file__).parents[2] / "kernels"
 GB = 2**30
-POOL_EXPONENT = 30011
+BANK_EXPONENT = 30011
 with_banks = pytest.mark.xdist_group("banks")
 
 
@@ -66,8 +66,8 @@ def compiler(monkeypatch):
 
 
 def first_choices(card):
-    """The plan of each number type, and the form of trial factoring."""
-    sources = (GpuFactory(card, FftChoice(ntt=ntt)) for ntt in (False, True))
+    """Return the plan of each number type, and the form of trial factoring."""
+    sources = (GpuFactory(card, FftChoice(types=(each,))) for each in NUMBER_TYPES)
     return [source.plans(source.space(P))[0] for source in sources], usual_forms(card, 77)[0]
 
 
@@ -82,7 +82,8 @@ def test_every_program_is_opencl_c_1_2_with_strict_arithmetic(card, compiler):
     plans, form = first_choices(card)
     form.build(card)
     for plan in plans:
-        build.build(card, plan)
+        passes.build_width(card, plan)
+        passes.build_height(card, plan)
     assert len(compiler.options) >= 3
     for options in compiler.options:
         assert [option for option in options if not option.startswith(("-D", "-cl-nv-maxrreg"))] == ["-cl-std=CL1.2"]
@@ -95,9 +96,17 @@ def test_every_program_is_opencl_c_1_2_with_strict_arithmetic(card, compiler):
 )
 def test_assembly_goes_by_the_compiler_and_not_by_the_name(card, compiler, has_extension, builds, is_used):
     card.name, card.has = "NVIDIA GeForce Paper", lambda extension: has_extension
-    compiler.refuses = set() if builds else {"-DPTX=1", "-DCACHE_CONTROL=1"}
+    compiler.refuses = set() if builds else {"-DPTX=1", "-DSM_70=1", "-DCACHE_CONTROL=1"}
     plans, form = first_choices(card)
-    assert [*(plan.variant.ptx for plan in plans), form.ptx] == [is_used] * 3
+    assert [*(plan.variant.ptx for plan in plans), form.ptx] == [is_used] * (len(NUMBER_TYPES) + 1)
+
+
+def test_a_gtx_10_keeps_the_assembly_that_it_has(card, compiler):
+    card.has, compiler.refuses = lambda extension: True, {"-DSM_70=1", "-DCACHE_CONTROL=1"}
+    plans, form = first_choices(card)
+    passes.build_width(card, plans[0])
+    assert form.ptx
+    assert {"-DPTX=1", "-DSM_70=0"} <= set(compiler.options[-1])
 
 
 @pytest.mark.parametrize(("kb", "threads"), [(32, 256), (48, 256), (64, 256), (16, 64)])
@@ -129,10 +138,6 @@ def test_stage_2_s_kernels_that_fail_their_self_test_give_way_to_plainer_ones(ca
         GpuFactory(card).banks.bank(P, 20)
 
 
-def does_not_build(passes):
-    raise DeviceError("the kernels do not build")
-
-
 def ll_is_right(p, source, folder):
     paused = run_ll(LlAssignment(p), Options(iters=40), source, LlSavefiles(folder, p), lambda event: None, Stop())
     s = mpz(4)
@@ -151,18 +156,21 @@ def stage_1_is_right(p, source, folder):
 
 @kit.shares_builds
 @pytest.mark.parametrize("trouble", [None, "wrong", "no build"])
-@pytest.mark.parametrize(
-    ("is_right", "own", "other"),
-    [(ll_is_right, "watched_width", "tripling_width"), (stage_1_is_right, "tripling_width", "width")],
-    ids=["LL", "stage 1"],
-)
-def test_a_task_s_own_short_carry_is_tested_too(folder, monkeypatch, caplog, is_right, own, other, trouble):
+@pytest.mark.parametrize(("is_right", "flag"), [(ll_is_right, "SUBTRACTION"), (stage_1_is_right, "TRIPLING")])
+def test_the_short_carry_of_a_feature_is_tested_too(folder, monkeypatch, caplog, is_right, flag, trouble):
+    def build_badly(device, files, defines):
+        if trouble == "no build" and defines.get(flag):
+            raise DeviceError("the kernels do not build")
+        return build_well(device, files, defines | {flag: 0} if trouble and flag in defines else defines)
+
     caplog.set_level("INFO")
-    if trouble:
-        monkeypatch.setattr(Passes, own, property(attrgetter(other) if trouble == "wrong" else does_not_build))
+    build_well = passes.sources.build
+    monkeypatch.setattr(passes.sources, "build", build_badly)
     p = int(prev_prime(greatest(SMALL_NTT)))
-    assert is_right(p, GpuFactory(device(), FftChoice(SMALL_NTT), "short", parse_use(["PAD=0,T2_SHUFFLE=0"])), folder)
-    assert ("going on with the long carry" in caplog.text) == bool(trouble)
+    assert is_right(
+        p, GpuFactory(device(), FftChoice(SMALL_NTT), "short", parse_use(["LOCAL_PAD=0,T2_SHUFFLE=0"])), folder
+    )
+    assert ("trying plainer kernels" in caplog.text) == bool(trouble)
 
 
 @pytest.mark.parametrize("total", [2 * GB, 8 * GB, 80 * GB])
@@ -187,7 +195,7 @@ def an_engine():
 
 
 def a_bank():
-    bank = GpuFactory(device()).banks.bank(POOL_EXPONENT, 3)
+    bank = GpuFactory(device()).banks.bank(BANK_EXPONENT, 3)
     waits = [lambda: bank.read(0), lambda: bank.write(0, 5), lambda: bank.multiply(0, 0, [1] * 1000), bank.health]
     return bank, bank.passes.stream, waits
 
@@ -291,7 +299,7 @@ def test_device_memory_stays_flat_over_many_tasks_of_trial_factoring(owl, monkey
 def test_device_memory_stays_flat_over_many_banks(held):
     source, before = GpuFactory(device()), streams()
     for slots in range(3, 23):
-        with closing(source.banks.bank(POOL_EXPONENT, slots)) as bank:
+        with closing(source.banks.bank(BANK_EXPONENT, slots)) as bank:
             assert sum(held.values()) == bank.passes.memory.size > 0
         assert not held
     assert streams() <= before + 1  # `pool` is still bound

@@ -5,12 +5,13 @@ from contextlib import closing
 
 import pytest
 
-from owl.arithmetic.engine import ROUNDOFF_LIMIT
+from owl.arithmetic.engine import ROUNDOFF_LIMIT, Feature
 from owl.gpu.backend.engine_factory import GpuFactory
-from owl.gpu.fft.shapes import FftChoice, choose_shape
-from owl.gpu.fft.variant import Plan
+from owl.gpu.fft.fft_flag import FftChoice, choose_shape
+from owl.gpu.fft.number_types import FP64, NUMBER_TYPES
+from owl.gpu.fft.plan import Plan
 from tests import oracle
-from tests.gpu.kit import PORTABLE, device, opened
+from tests.gpu.kit import LL, PORTABLE, device, opened
 
 START_AND_MINUS = {"prp": (3, None), "ll": (4, 1)}
 
@@ -37,15 +38,17 @@ def assert_gives(engine, test, rows):
     assert engine.health().roundoff < ROUNDOFF_LIMIT
 
 
-@pytest.mark.parametrize("choice", [FftChoice(ntt=False), FftChoice(ntt=True)], ids=["fp64", "ntt"])
+@pytest.mark.parametrize("number_type", NUMBER_TYPES, ids=lambda each: each.name)
 @pytest.mark.parametrize("exponent", sorted(VECTORS, reverse=True))  # the slowest first
-def test_the_default_and_the_portable_path(exponent, choice):
+def test_the_default_and_the_portable_path(exponent, number_type):
+    choice = FftChoice(types=(number_type,))
     if device().is_gpu:
-        with closing(GpuFactory(device(), choice)(exponent)) as engine:
-            assert engine.plan.variant != PORTABLE, "the faster kernels failed, and owl fell back"
-            for test, rows in VECTORS[exponent].items():
+        factory = GpuFactory(device(), choice)
+        for test, rows in VECTORS[exponent].items():
+            with closing(factory(exponent, features=LL if test == "ll" else Feature.NONE)) as engine:
+                assert engine.plan.variant == factory.plans(factory.space(exponent))[0].variant, "owl fell back"
                 assert_gives(engine, test, rows)
-    elif exponent > min(VECTORS) or choice.ntt:
+    elif exponent > min(VECTORS) or number_type != FP64:
         pytest.skip("needs a GPU")
 
     test, rows = next(iter(VECTORS[exponent].items()))

@@ -1,4 +1,4 @@
-// Short DFTs in registers over either field, in natural order: u[k] = sum over j of u[j] r^(j k), where r has order n.
+// Short DFTs in either field, in natural order: u[k] = sum over j of u[j] r^(j k), where r has order n.
 // They take tight points, and give loose ones between M and 7 M.
 
 INLINE void fft1(T2 *u) { u[0] = lifted(u[0], 2); }

@@ -1,16 +1,7 @@
-// What both fields of the integer transform build on.
-
-#define as_T as_ulong
+// Integer operations that both fields build on.
 
 #define M31 0x7fffffffu
 #define M61 0x1fffffffffffffffUL
-
-// For the longer functions. Inlined, they take a CPU's compiler a minute.
-#if ON_CPU
-#define ROUTINE static __attribute__((noinline))
-#else
-#define ROUTINE INLINE
-#endif
 
 // a b + c. NVIDIA's compiler often takes the plain form for a product of 64 bits by 64, and its assembler cuts
 // `mad.wide` into a product and two additions. It joins this pair into one instruction, which takes as long as five
@@ -30,3 +21,14 @@ INLINE ulong mad_signed(int a, int b, ulong c) { return (long)a * b + c; }
 INLINE ulong mad_unsigned(uint a, uint b, ulong c) { return (ulong)a * b + c; }
 INLINE ulong plus_shifted(ulong a, uint b, const int shift) { return a + ((ulong)b << shift); }
 #endif
+
+// Shifts by less than 64 bits. OpenCL takes the length of a shift mod 64, which costs an instruction.
+#if PTX
+#define SHIFT(name, Type, plain, assembly) \
+  INLINE Type name(Type a, uint n) { __asm__(assembly " %0, %0, %1;" : "+l"(a) : "r"(n)); return a; }
+#else
+#define SHIFT(name, Type, plain, assembly) INLINE Type name(Type a, uint n) { return plain; }
+#endif
+SHIFT(shift_up, ulong, a << n, "shl.b64")
+SHIFT(shift_down, ulong, a >> n, "shr.u64")
+SHIFT(signed_shift_down, long, a >> n, "shr.s64")

@@ -1,5 +1,7 @@
-// A number type of the transform: x + i y mod M = 2^31 - 1, with the operations of m61.cl.
+// The channel M31: x + i y mod M = 2^31 - 1, with the operations of m61.cl.
 // A part is *tight* from 0 to M, and *loose* from -M to M. So only the last sum of a butterfly is left unreduced.
+
+#define FIELD 31
 
 typedef uint T;
 typedef uint2 T2;
@@ -53,6 +55,18 @@ INLINE T2 as_product(T2 a) { return a; }
 ROUTINE T2 mul_minus(T2 a, T2 b, T2 t) { return with_room(twiddle(a, as_root(b), false) - t); }
 ROUTINE T2 square_minus(T2 a, T2 t) {
   return with_room((T2)(product(reduced(a.x + a.y), folded(a.x - a.y)), product(reduced(2 * a.x), a.y)) - t);
+}
+
+// A digit times 2^rotation, and a loose part divided by that.
+INLINE T weighted(Digit digit, uint rotation) {
+  return rotated(sizeof digit == 4 ? folded(digit) : reduced(((uint)digit & M31) + folded((long)digit >> 31)), rotation);
+}
+INLINE T unweighted(T a, uint rotation) { return rotated(folded(a), 31 - rotation); }
+
+// The t with |t| <= 2^30 for which r + t M61 has this remainder. Mod M, M61 is -1 / 2.
+INLINE int m61_multiple(ulong r, T remainder) {
+  const T halved = folded(reduced(((uint)r & M31) + (uint)(r >> 31) + (1 << 29)) - remainder);
+  return rotated(halved, 1) - (1 << 30);
 }
 
 // A part as access.cl names it in assembly.

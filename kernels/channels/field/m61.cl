@@ -1,7 +1,9 @@
-// A number type of the transform: x + i y mod M = 2^61 - 1.
+// The channel M61: x + i y mod M = 2^61 - 1.
 //
 // A part is any 64 bits, and is reduced only when it has to be. It is *tight* from 0 to M, give or take 2^56, and
 // *loose* from 0 to 8 M. Sums and differences wrap around: adding a multiple of M brings them back into range.
+
+#define FIELD 61
 
 typedef ulong T;
 typedef ulong2 T2;
@@ -9,7 +11,7 @@ typedef ulong2 T2;
 // A twiddle, with each part as low + 2^31 high, -2^30 <= low < 2^30 and -2^29 <= high < 2^29.
 typedef int4 Root;
 
-// The roots of unity of owl/gpu/fields.py. For an odd order they have no imaginary part. With r such a root, entry
+// The roots of unity of owl/gpu/fft/fields.py. For an odd order they have no imaginary part. With r such a root, entry
 // m - 1 of a table is (r^m + r^-m) / 2 or (r^m - r^-m) / 2.
 constant T ROOT_16[] = {0x177fdf85ee633b8d, 0x004e41bf1063bd76};
 constant T ROOT_3 = 0x172b8c568d954adb;
@@ -112,6 +114,12 @@ ROUTINE T2 square_minus(T2 a, T2 t) {
                              mad_unsigned(xx.y, yy.y, mad_unsigned(xx.x, y.x, M61)));
   return (T2)(total(real, y.x, -yy.y), total(cross, -y.x, -xx.y));
 }
+
+// A digit times 2^rotation, and a loose part divided by that, which is at most M + 7.
+INLINE T weighted(long digit, uint rotation) {
+  return (shift_up(digit, rotation) & M61) + signed_shift_down(digit, 61 - rotation);
+}
+INLINE T unweighted(T a, uint rotation) { return folded(shift_down(a, rotation) + (shift_up(a, 61 - rotation) & M61)); }
 
 // A part as access.cl names it in assembly.
 #define PART_TYPE "u64"

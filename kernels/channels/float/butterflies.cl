@@ -1,4 +1,4 @@
-// Short DFTs in registers, in natural order: u[k] = sum over j of u[j] exp(-2 pi i j k / n), for n up to 16, and 18.
+// Short DFTs in floating point, in natural order: u[k] = sum over j of u[j] exp(-2 pi i j k / n), for n up to 16, and 18.
 
 INLINE void fft2(T2 *u) {
   const T2 t = u[0];
@@ -17,7 +17,7 @@ INLINE void fft4(T2 *u) {
 // Joins the DFTs of the even and the odd inputs. Each root of unity is split as k (1 + i t), or k (t + i),
 // so that it costs one multiply-add for t and joins k to the sum that follows.
 INLINE void join_halves(T2 *u, const T2 *even, const T2 *odd, const int half_n) {
-  const double cos_16th = 0.92387953251128675613, tan_16th = 0.41421356237309504880;
+  const T cos_16th = 0.92387953251128675613, tan_16th = 0.41421356237309504880;
   FOR(i, 8) if (i < half_n) {
     const int angle = i * 8 / half_n, rest = angle % 4;  // in sixteenths of a turn
     const T2 v = angle < 4 ? odd[i] : turn(odd[i]);
@@ -25,7 +25,7 @@ INLINE void join_halves(T2 *u, const T2 *even, const T2 *odd, const int half_n) 
                  : rest == 1 ? axpy(tan_16th, turn(v), v)
                  : rest == 2 ? v + turn(v)
                              : axpy(tan_16th, v, turn(v));
-    const double k = rest == 2 ? M_SQRT1_2 : cos_16th;
+    const T k = rest == 2 ? SQRT_HALF : cos_16th;
     u[i] = rest ? axpy(k, p, even[i]) : even[i] + p;
     u[i + half_n] = rest ? axpy(-k, p, even[i]) : even[i] - p;
   }
@@ -45,7 +45,7 @@ DOUBLED(16, 8)
 
 // An odd prime n. Entry m - 1 of the tables is for the angle 2 pi m / n. The greatest sine stands as it is, and the
 // others as fractions of it: it multiplies their sum, in the last multiply-add.
-INLINE void fft_prime(T2 *u, const int n, const double *cosines, const double *sines) {
+INLINE void fft_prime(T2 *u, const int n, const T *cosines, const T *sines) {
   const int pairs = n / 2, greatest = (n + 1) / 4;
   const T2 first = u[0];
   T2 sums[6], differences[6];
@@ -72,42 +72,42 @@ INLINE void fft_prime(T2 *u, const int n, const double *cosines, const double *s
 }
 
 INLINE void fft3(T2 *u) {
-  const double cosines[] = {-0.5};
-  const double sines[] = {0.8660254037844386};
+  const T cosines[] = {-0.5};
+  const T sines[] = {0.8660254037844386};
   fft_prime(u, 3, cosines, sines);
 }
 
 INLINE void fft5(T2 *u) {
-  const double cosines[] = {0.30901699437494745, -0.8090169943749475};
-  const double sines[] = {0.9510565162951535, 0.6180339887498949};
+  const T cosines[] = {0.30901699437494745, -0.8090169943749475};
+  const T sines[] = {0.9510565162951535, 0.6180339887498949};
   fft_prime(u, 5, cosines, sines);
 }
 
 INLINE void fft7(T2 *u) {
-  const double cosines[] = {0.6234898018587335, -0.2225209339563144, -0.9009688679024191};
-  const double sines[] = {0.8019377358048383, 0.9749279121818236, 0.4450418679126288};
+  const T cosines[] = {0.6234898018587335, -0.2225209339563144, -0.9009688679024191};
+  const T sines[] = {0.8019377358048383, 0.9749279121818236, 0.4450418679126288};
   fft_prime(u, 7, cosines, sines);
 }
 
 INLINE void fft11(T2 *u) {
-  const double cosines[] = {0.8412535328311812, 0.41541501300188644, -0.14231483827328514,
+  const T cosines[] = {0.8412535328311812, 0.41541501300188644, -0.14231483827328514,
                             -0.6548607339452851, -0.9594929736144974};
-  const double sines[] = {0.5462003494572025, 0.9189859472289947, 0.9898214418809327,
+  const T sines[] = {0.5462003494572025, 0.9189859472289947, 0.9898214418809327,
                           0.7635211184333676, 0.2846296765465703};
   fft_prime(u, 11, cosines, sines);
 }
 
 INLINE void fft13(T2 *u) {
-  const double cosines[] = {0.8854560256532099, 0.5680647467311558, 0.12053668025532305,
+  const T cosines[] = {0.8854560256532099, 0.5680647467311558, 0.12053668025532305,
                             -0.3546048870425356, -0.7485107481711011, -0.970941817426052};
-  const double sines[] = {0.46813641357442515, 0.8290284164543157, 0.992708874098054,
+  const T sines[] = {0.46813641357442515, 0.8290284164543157, 0.992708874098054,
                           0.941883634852104, 0.6679930798878865, 0.2410733605106461};
   fft_prime(u, 13, cosines, sines);
 }
 
 // Three by three. Counting the last input as -1 rather than 8, and so on, leaves one root of unity and its conjugate.
 INLINE void fft9(T2 *u) {
-  const T2 root = (T2)(0.766044443118978, -0.6427876096865394);
+  const T2 root = (T2)((T)0.766044443118978, (T)-0.6427876096865394);
   T2 g[3][3], h[3];
   FOR(b, 3) {
     FOR(a, 3) g[b][a] = u[(3 * a + (b == 2 ? 8 : b)) % 9];

@@ -5,6 +5,7 @@ import textwrap
 from owl import settings
 from owl.cli.flags import peers
 from owl.cli.flags.parser import FlagParser
+from owl.gpu.backend.engines import describe_devices
 
 _INTRODUCTION = """\
 Usage: owl [FLAGS]
@@ -32,8 +33,5 @@ def show_help() -> None:
     parser.epilog = textwrap.fill(f"These flags of gpuowl and PRPLL are accepted, and have no effect: {ignored}", 78)
     print(_INTRODUCTION, "", parser.format_help(), "Devices:", sep="\n", flush=True)
 
-    from owl.gpu.opencl.devices import list_devices
-
-    lines = [f"{device.number}: {device.description}" for device in list_devices()]
-    for line in lines or ["None found. Install your GPU's OpenCL driver, or on Linux owl's [cpu] extra."]:
+    for line in describe_devices() or ["None found. Install your GPU's OpenCL driver, or on Linux owl's [cpu] extra."]:
         print(f"  {line}")

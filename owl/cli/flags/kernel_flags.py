@@ -7,8 +7,7 @@ from contextlib import suppress
 from owl.cli.flags import peers
 from owl.cli.flags.values import UsageError, shown
 from owl.errors import OwlError
-from owl.gpu.fft.shapes import parse_fft
-from owl.gpu.tuning.use import Use, parse_use
+from owl.gpu.backend.options import Use, parse_fft, parse_use
 
 
 def last_of_each_name(words: Sequence[str]) -> list[str]:

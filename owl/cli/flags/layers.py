@@ -10,8 +10,6 @@ from owl.cli.flags.values import UsageError
 from owl.settings import COMMANDS, TASKS, Settings
 
 _WITHOUT_ITERS = {"pm1", "tf", "verify"}
-# For each command, the flags of tasks that only tell it which size to examine
-_SIZES = {"tune": ("prp", "tf"), "bench": ("prp",), "selftest": ("prp",)}
 
 
 class Layer:
@@ -71,7 +69,7 @@ def _without_overruled_tasks(lower: dict[str, Any], upper: dict[str, Any]) -> di
 
 def _refuse_clashes(settings: Settings) -> None:
     commands = [name for name in COMMANDS if getattr(settings, name) is not None]
-    sizes = _SIZES[commands[0]] if commands and len(settings.tasks) == 1 else ()
+    sizes = COMMANDS[commands[0]] if commands and len(settings.tasks) == 1 else ()
     asked = [task for task in settings.tasks if task not in sizes] + commands + ["status"] * settings.status
     if len(asked) > 1:
         raise UsageError(f"give either -{asked[0]} or -{asked[1]}")

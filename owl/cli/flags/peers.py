@@ -86,7 +86,17 @@ FFT_FORMS = (
 )
 
 # PRPLL's number types, with the nearest of owl's. FP32 has none.
-FFT_TYPES = {0: "fp64", **dict.fromkeys([1, 2, 3, 4, 50, 51, 52], "ntt"), 53: None}
+FFT_TYPES = {
+    0: "fp64",
+    1: "ntt",
+    2: "fp32+m61",
+    3: "ntt",
+    4: "fp32+m31+m61",
+    50: "fp32+m31",
+    51: "fp64+m31",
+    52: "ntt",
+    53: None,
+}
 
 # Names of -use that mean one thing to PRPLL, and meant another to owl 0.1.0. Each has the pattern of PRPLL's values,
 # which have no effect, and owl's present name, which takes all others. PRPLL's PAD counts bytes of global memory.

@@ -1,37 +1,27 @@
-"""Makes the pool for an exponent: a shape with room for its sums, and the best kernels known for that shape."""
+"""Makes the spectrum bank for an exponent: a shape with room for its sums, and the best kernels known for it."""
 
 import logging
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from owl.arithmetic.engine import ROUNDOFF_LIMIT
 from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Filter, Offer
 from owl.errors import DeviceError, OutOfMemoryError
-from owl.gpu.fft import spectra
-from owl.gpu.fft.convolution import LENGTHS
+from owl.gpu.fft import convolution, spectra
 from owl.gpu.fft.passes import fixed_bytes, register_bytes
-from owl.gpu.fft.selftest import POOL_SLOTS, bank_gives_known_answer
-from owl.gpu.fft.shapes import SHAPES, Shape, usual_shapes
+from owl.gpu.fft.plan import Plan
+from owl.gpu.fft.selftest import BANK_SLOTS, bank_gives_known_answer
+from owl.gpu.fft.shapes import Shape, usual_shapes
 from owl.gpu.fft.spectrum_bank import GpuBank
-from owl.gpu.fft.variant import Plan
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.stream import driver_errors
 
 log = logging.getLogger(__name__)
 
-_ROOTS_BYTES = spectra.POINT_BYTES * (sum(SHORT_LENGTHS) + LENGTHS[-1])
-
-
-def holds_sums(shape: Shape, exponent: int, terms: int) -> bool:
-    """A sum of products has the root of their number times one's round-off, which doubles with each half bit."""
-    bits = exponent / shape.words
-    return shape.least_bits(2 * shape.columns, terms=1) <= bits <= shape.max_bits - math.log2(terms) / 4
-
 
 @dataclass(frozen=True)
 class GpuBankFactory:
-    """A PoolSource."""
+    """The BankFactory of a device."""
 
     device: Device
     usual_shape: Callable[[int], Shape]  # of the exponent's engine
@@ -40,16 +30,18 @@ class GpuBankFactory:
     on_stall: Callable[[], None]
 
     def rings(self, exponent: int) -> Sequence[int]:
-        return () if self.usual_shape(exponent).ntt else LENGTHS
+        return convolution.lengths(self.usual_shape(exponent).type)
 
     @driver_errors()
     def offer(self, exponent: int, degree: int = 0, above: int = 0) -> Offer:
         plans = self._plans(exponent, degree, above)
         if not plans:
-            return Offer(words=SHAPES[-1].words, slot_bytes=1, fixed_bytes=0, most_slots=0)
+            return Offer(
+                words=usual_shapes(self.usual_shape(exponent).type)[-1].words, slot_bytes=1, fixed_bytes=0, most_slots=0
+            )
         plan, memory = plans[0], self.device.memory
         each = spectra.slot_bytes(plan)
-        fixed = fixed_bytes(plan) + register_bytes(plan) + (_ROOTS_BYTES if degree else 0)
+        fixed = fixed_bytes(plan) + register_bytes(plan) + (_roots_bytes(plan) if degree else 0)
         most = min(max(0, memory.cap - fixed) // each, spectra.most_slots(plan, memory.largest))
         return Offer(plan.shape.words, each, fixed, most)
 
@@ -66,19 +58,19 @@ class GpuBankFactory:
                 failure = str(error)
                 log.info("%d %s", exponent, failure)
         # Drivers have no one way of saying that a card is full, and some only give wrong data.
-        if plans and slots > POOL_SLOTS and self._passes_when_small(plans[-1], filter):
-            raise OutOfMemoryError(f"{POOL_SLOTS} buffers work, but with {slots} {failure}")
+        if plans and slots > BANK_SLOTS and self._passes_when_small(plans[-1], filter):
+            raise OutOfMemoryError(f"{BANK_SLOTS} buffers work, but with {slots} {failure}")
         raise DeviceError(f"{self.device.name}: {failure}; update its OpenCL driver, or pick another with -device")
 
     def _passes_when_small(self, plan: Plan, filter: Filter | None) -> bool:
         try:
-            self._checked(plan, POOL_SLOTS, filter).close()
+            self._checked(plan, BANK_SLOTS, filter).close()
         except DeviceError:
             return False
         return True
 
     def _checked(self, plan: Plan, slots: int, filter: Filter | None) -> GpuBank:
-        bank = GpuBank(self.device, plan, max(slots, POOL_SLOTS), filter, self.profile)
+        bank = GpuBank(self.device, plan, max(slots, BANK_SLOTS), filter, self.profile)
         bank.passes.on_stall = self.on_stall
         try:
             if not bank_gives_known_answer(bank, filter) or bank.health().roundoff >= ROUNDOFF_LIMIT:
@@ -90,10 +82,16 @@ class GpuBankFactory:
 
     def _plans(self, exponent: int, degree: int, above: int) -> list[Plan]:
         terms, usual = 2 * degree + 1, self.usual_shape(exponent)
-        shapes = [usual, *(shape for shape in usual_shapes(usual.ntt) if shape.words > usual.words)]
-        fitting = [shape for shape in shapes if holds_sums(shape, exponent, terms)]
+        shapes = [usual, *(shape for shape in usual_shapes(usual.type) if shape.words > usual.words)]
+        fitting = [shape for shape in shapes if shape.holds_sums(exponent, terms)]
         if not fitting:
             return []
         shape = next((shape for shape in fitting if shape.words > above), fitting[-1])
         plans = [replace(plan, terms=terms) for plan in self.plans(exponent, shape)]
-        return [plan for plan in plans if holds_sums(plan.shape, exponent, terms)]
+        return [plan for plan in plans if plan.shape.holds_sums(exponent, terms)]
+
+
+def _roots_bytes(plan: Plan) -> int:
+    """Return the most memory that the tables of a bank's convolutions can take."""
+    lengths = *SHORT_LENGTHS, convolution.lengths(plan.shape.type)[-1]
+    return sum(convolution.table_bytes(plan.shape.type, length) for length in lengths)

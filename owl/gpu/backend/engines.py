@@ -1,4 +1,4 @@
-"""What computes for an exponent. OpenCL is not touched until an exponent or a flag calls for it."""
+"""Opens what computes for an exponent. OpenCL is not touched until an exponent or a flag calls for it."""
 
 import logging
 from collections.abc import Callable
@@ -8,8 +8,7 @@ from owl.arithmetic.engine import Engine, Feature
 from owl.arithmetic.exact import ExactBankFactory, ExactEngine
 from owl.arithmetic.searcher import Searcher, SearcherFactory
 from owl.arithmetic.spectrum_bank import BankFactory
-from owl.gpu.fft.shapes import MIN_EXPONENT, parse_fft
-from owl.settings import Settings
+from owl.gpu.backend.options import MIN_EXPONENT, DeviceOptions, parse_fft
 from owl.stop import Stop
 
 if TYPE_CHECKING:
@@ -19,13 +18,13 @@ log = logging.getLogger(__name__)
 
 
 class Engines:
-    """One worker's EngineSource for every exponent, and its other uses of the device."""
+    """One worker's EngineFactory for every exponent. It also opens the worker's spectrum banks and searchers."""
 
-    def __init__(self, settings: Settings, stop: Stop) -> None:
+    def __init__(self, options: DeviceOptions, stop: Stop) -> None:
         self.squarings_ahead = 0  # of the present task; they pay for tuning
-        self._settings = settings
+        self._options = options
         self._stop = stop
-        self._is_alone = settings.workers == 1  # or else the other workers would spoil a tuner's timings
+        self._is_alone = options.workers == 1  # or else the other workers would spoil a tuner's timings
         self._gpu: GpuFactory | None = None
         self._searchers: SearcherFactory | None = None
 
@@ -47,33 +46,40 @@ class Engines:
 
     def open(self) -> "GpuFactory":
         if self._gpu is None:
-            self._gpu = open_source(self._settings, self._stop, lambda exponent: self.squarings_ahead * self._is_alone)
+            self._gpu = open_factory(self._options, self._stop, lambda exponent: self.squarings_ahead * self._is_alone)
         return self._gpu
 
 
-def open_source(
-    settings: Settings, stop: Stop, squarings_ahead: Callable[[int], int] = lambda exponent: 0
+def open_factory(
+    options: DeviceOptions, stop: Stop, squarings_ahead: Callable[[int], int] = lambda exponent: 0
 ) -> "GpuFactory":
     from owl.gpu.backend import engine_factory
     from owl.gpu.opencl import devices
 
-    fft = None if settings.fft is None else parse_fft(settings.fft)
-    device = devices.choose_device(settings.device)
+    fft = None if options.fft is None else parse_fft(options.fft)
+    device = devices.choose_device(options.device)
     log.info(f"Device {device.number}: {device.name}")
     if not device.is_gpu:
         log.warning("Running on the CPU, which is far slower than a GPU; `owl -h` lists the devices")
-    device.memory.limit(settings.max_alloc, settings.workers)
-    return engine_factory.GpuFactory(device, fft, settings.carry, settings.use, settings.time, stop, squarings_ahead)
+    device.memory.limit(options.max_alloc, options.workers)
+    return engine_factory.GpuFactory(device, fft, options.carry, options.use, options.time, stop, squarings_ahead)
 
 
-def device_numbers(settings: Settings) -> tuple[int, ...]:
-    """Those that -device names. A wrong number or -fft shows here, before any work."""
-    if settings.fft is not None:
-        parse_fft(settings.fft)
-    if settings.devices != "all" and len(settings.devices) < 2:
-        return settings.devices
+def device_numbers(options: DeviceOptions) -> tuple[int, ...]:
+    """Return the devices that -device names. Raises OwlError for a wrong number or -fft, before any work starts."""
+    if options.fft is not None:
+        parse_fft(options.fft)
+    if options.devices != "all" and len(options.devices) < 2:
+        return options.devices
     from owl.gpu.opencl.devices import choose_device, list_devices
 
-    if settings.devices != "all":
-        return tuple(choose_device(number).number for number in settings.devices)
+    if options.devices != "all":
+        return tuple(choose_device(number).number for number in options.devices)
     return tuple(device.number for device in list_devices() if device.is_gpu) or (choose_device(None).number,)
+
+
+def describe_devices() -> list[str]:
+    """Return a line for each device, with its number."""
+    from owl.gpu.opencl.devices import list_devices
+
+    return [f"{device.number}: {device.description}" for device in list_devices()]

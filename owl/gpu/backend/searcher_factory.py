@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 class GpuSearchers:
     def __init__(self, device: Device, stop: Stop | None = None, may_tune: bool = True) -> None:
         self._device, self._stop, self._may_tune = device, stop or Stop(), may_tune
-        self._paces: dict[Width, float] = {}  # seconds for each candidate
+        self._candidate_seconds: dict[Width, float] = {}
         self._logged: tuple[int, Form] | None = None
 
     @driver_errors()
@@ -33,14 +33,14 @@ class GpuSearchers:
         form = self._first_to_pass(exponent, bits, size)
         if self._may_tune and size >= LEAST_TIMED and tf.recall(self._device, form) is None:
             strips = classes(exponent, span)
-            timing = partial(tf.pace_of, self._device, exponent, bits, strips[0], self._stop)
+            timing = partial(tf.candidate_seconds, self._device, exponent, bits, strips[0], self._stop)
             try:
-                if form.width not in self._paces:
-                    self._paces[form.width] = timing(form)
-                if self._paces[form.width] * sum(map(len, strips)) > TUNED_SECONDS:
+                if form.width not in self._candidate_seconds:
+                    self._candidate_seconds[form.width] = timing(form)
+                if self._candidate_seconds[form.width] * sum(map(len, strips)) > TUNED_SECONDS:
                     tf.tune(self._device, exponent, form, timing)
                     form = self._first_to_pass(exponent, bits, size)
-            except DeviceError as error:  # the task has its own checks, and its own cures
+            except DeviceError as error:  # the task has its own checks, and recovers by itself
                 log.info(f"{exponent} goes on untuned: {error}")
         searcher = GpuSearcher(self._device, _for_size(form, size), exponent, bits)
         if self._logged != (exponent, form):
@@ -50,14 +50,14 @@ class GpuSearchers:
 
     @driver_errors()
     def tune(self, exponent: int, bits: int) -> None:
-        """For candidates of so many bits, whatever has been found before."""
+        """Tune for candidates of so many bits, even if tuning has been done before."""
         span = level(exponent, bits)
         if (size := span.stop - span.start) < LEAST_TIMED:
             enough = (2 * LEAST_TIMED * exponent).bit_length()
             raise OwlError(
                 f"{exponent} has too few candidates of {bits} bits to tune on: take -bits {enough},{enough + 1}"
             )
-        timing = partial(tf.pace_of, self._device, exponent, bits, classes(exponent, span)[0], self._stop)
+        timing = partial(tf.candidate_seconds, self._device, exponent, bits, classes(exponent, span)[0], self._stop)
         tf.tune(self._device, exponent, self._first_to_pass(exponent, bits, size), timing)
 
     def _first_to_pass(self, exponent: int, bits: int, size: int) -> Form:
@@ -79,5 +79,5 @@ class GpuSearchers:
 
 
 def _for_size(form: Form, size: int) -> Form:
-    """A prime above about a quarter of a class's length costs more than it spares."""
+    """Return the form with a sieve no deeper than about a quarter of a class, as larger primes do not pay."""
     return replace(form, depth=min(form.depth, max(LEAST_DEPTH, 1 << (size // CLASSES // 8).bit_length())))

@@ -1,4 +1,4 @@
-"""Cyclic convolutions across the slots of a pool: see convolve.cl."""
+"""Cyclic convolutions across the slots of a spectrum bank: see convolve.cl."""
 
 import math
 from typing import NamedTuple
@@ -6,20 +6,37 @@ from typing import NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from owl.gpu.fft import tables
+from owl.gpu.fft import sources
+from owl.gpu.fft.channels import Channel
+from owl.gpu.fft.number_types import NumberType
 from owl.gpu.fft.passes import Passes
-from owl.gpu.opencl.build import build_files, has_local_memory
+from owl.gpu.opencl.build import has_local_memory
 from owl.gpu.opencl.enqueue import Range
-from owl.gpu.opencl.program import CONVOLUTION_FILES
 from owl.gpu.opencl.stream import Launch
 
-LENGTHS = (*range(16, 257, 16), *(16 * first * second for second in (2, 4, 8, 16) for first in range(9, 17)))
-
+_POINTS = 16  # for each thread, and so the radix of the last layer
 _THREADS = 128  # where that holds a line: with its many registers, a larger group would have a GPU's core to itself
 _LAUNCH_POINTS = 2**28  # so that a launch takes a slow card well under a second
 
+_RADICES = (
+    *((first, 1) for first in range(1, 17)),
+    *((first, second) for second in (2, 4, 8, 16) for first in range(9, 17)),
+)
+_RADICES_OF = {first * second * _POINTS: (first, second) for first, second in _RADICES}
+
+
+def lengths(number_type: NumberType) -> list[int]:
+    """Return the lengths that a convolution can have, rising."""
+    return [length for length, (first, _) in _RADICES_OF.items() if first in number_type.middles]
+
+
+def table_bytes(number_type: NumberType, length: int) -> int:
+    return sum(each.point_bytes * ((1 + each.is_modular) * length + 1) for each in number_type.channels)
+
 
 class Window(NamedTuple):
+    """So many places round the cycle, from `start` on, and the slots that they lie in."""
+
     slot: int
     start: int
     places: int
@@ -29,32 +46,38 @@ class Window(NamedTuple):
 
 class Convolution:
     def __init__(self, passes: Passes, length: int) -> None:
-        second = 1 << max(0, math.ceil(math.log2(length / 256)))
-        first = length // (16 * second)
-        threads = max(_THREADS, 16 * second)
-        bins = threads // (second << (first - 1).bit_length())
-        variant = passes.plan.variant
-        whole = variant.t2_shuffle and has_local_memory(passes.device, 16 * 17 * threads)
-        defines = {"RADIX_1": first, "RADIX_2": second, "BINS": bins, "THREADS": threads, "REGISTERS": 0}
-        defines |= {"T2_SHUFFLE": int(whole), "PAD": int(whole), "PTX": int(variant.ptx), "CHAIN": 0, "NTT": 0}
-        kernel = cl.Kernel(build_files(passes.device, CONVOLUTION_FILES, defines), "convolve")
-
-        spectra, trig = passes.spectra, passes.upload(tables.roots(range(length), length))
-        launches = math.ceil(spectra.bins * length / _LAUNCH_POINTS)
-        groups = math.ceil(spectra.bins / bins / launches)
-        arguments = np.uint32(spectra.bins), np.uint32(spectra.tile_points), trig, trig, trig, *spectra.arguments
-        # No group may lie wholly past the end: it would read the last bin while another writes it.
-        needed = {first: math.ceil((spectra.bins - first) / bins) for first in range(0, spectra.bins, groups * bins)}
-        self._launches = {
-            first: Launch(passes.stream, Range(kernel, min(groups, left) * threads, threads), *arguments)
-            for first, left in needed.items()
-        }
         self._length = length
+        self._launches = [each for channel in passes.plan.shape.type.channels for each in self._bind(passes, channel)]
+
+    def _bind(self, passes: Passes, channel: Channel) -> list[tuple[int, Launch]]:
+        """Return the launches that cover all bins of one channel, each with its first bin."""
+        length, variant, spectra = self._length, passes.plan.variant, passes.spectra
+        first, second = _RADICES_OF[length]
+        threads = max(_THREADS, _POINTS * second)
+        bins = threads // (second << (first - 1).bit_length())
+        whole = variant.t2_shuffle and has_local_memory(passes.device, channel.point_bytes * (_POINTS + 1) * threads)
+        defines = {"RADIX_1": first, "RADIX_2": second, "POINTS_PER_THREAD": _POINTS, "BINS": bins, "THREADS": threads}
+        defines |= {"CELL_BYTES": 16 if whole else 8, "PAD": whole, "PTX": variant.ptx}
+        files = sources.convolution_files(passes.plan.shape.type, channel)
+        kernel = cl.Kernel(sources.build(passes.device, files, defines), "convolve")
+
+        tables, powers = channel.tables, np.arange(length)
+        trig = passes.upload(np.concatenate([tables.roots(powers, length), tables.convolution_scale(length)]))
+        back_trig = passes.upload(tables.roots(powers, length, back=True)) if channel.is_modular else trig
+        arguments = np.uint32(spectra.bins), np.uint32(spectra.tile_points), trig, trig, back_trig, *spectra.arguments
+        groups = math.ceil(spectra.bins / bins / math.ceil(spectra.bins * length / _LAUNCH_POINTS))
+        # No group may lie wholly past the end: it would read the last bin while another writes it.
+        needed = {start: math.ceil((spectra.bins - start) / bins) for start in range(0, spectra.bins, groups * bins)}
+        return [
+            (start, Launch(passes.stream, Range(kernel, min(groups, left) * threads, threads), *arguments))
+            for start, left in needed.items()
+        ]
 
     def mirrored(self, slots: range) -> Window:
+        """Return the window of the reciprocal polynomial in those slots."""
         return Window(slots.start, (1 - len(slots)) % self._length, 2 * len(slots) - 1, mirrored=True)
 
     def __call__(self, out: Window, f: Window, g: Window) -> None:
-        """The results are sums of products, with no carries done."""
-        for first_bin, launch in self._launches.items():
+        """Convolve f and g into `out`. The results are sums of products, with no carries done."""
+        for first_bin, launch in self._launches:
             launch.on(first_bin, *f, *g, *out)()

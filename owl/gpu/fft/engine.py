@@ -1,18 +1,15 @@
 """The engine on an OpenCL device: which kernels make up each operation."""
 
-import logging
 import time
 
 import pyopencl as cl
 from gmpy2 import mpz
 
-from owl.arithmetic.engine import MAX_FACTOR, Feature, Health, Register
+from owl.arithmetic.engine import MAX_FACTOR, Feature, Health, Register, next_minus_bit
 from owl.gpu.fft.passes import NONE, Passes, register_bytes
-from owl.gpu.fft.variant import Plan
+from owl.gpu.fft.plan import Plan
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.stream import Launch, driver_errors, run
-
-log = logging.getLogger(__name__)
 
 
 class GpuEngine:
@@ -27,7 +24,7 @@ class GpuEngine:
 
     @property
     def allocated(self) -> int:
-        """Bytes on the device."""
+        """The bytes that it holds on the device."""
         return self.passes.memory.size
 
     @driver_errors()
@@ -52,44 +49,45 @@ class GpuEngine:
 
     @driver_errors()
     def square(self, r: Register, times: int = 1, *, factor: int = 1, minus_bit: int | None = None) -> None:
+        self._require_in_range(factor, minus_bit)
         if times < 1:
             return
-        minus, sample_roundoff = _constant(minus_bit), Feature.SAMPLED_ROUNDOFF in self.plan.features
-        passes = self.passes
-        enter, leave = passes.enter.on(self._registers[r]), self._leave_to(r, factor, minus)
-        carry = [leave, enter]
-        if passes.fused and factor == 1:
-            carry = [(passes.watched_width if sample_roundoff else passes.width).on(minus)]
-        run([enter, *self._square])
-        run([*carry, *self._square], times - 1)
-        leave()
+        run([self.passes.enter.on(self._registers[r]), *self._square])
+        left = times - 1
+        while left:
+            following = next_minus_bit(minus_bit, self.exponent)
+            alike = left if following == minus_bit else 1  # squarings with the same arguments
+            run([*self._carry(r, factor, minus_bit), *self._square], alike)
+            left, minus_bit = left - alike, following
+        self.passes.leave(self._registers[r], factor, minus_bit)()
 
     @driver_errors()
     def square_and_triple(self, r: Register, times: int, threes: int | mpz) -> None:
         passes, factors = self.passes, [3 if threes >> bit & 1 else 1 for bit in reversed(range(times))]
-        if not passes.fused:
+        if not passes.fused or Feature.TRIPLING not in self.plan.features:
             for factor in factors:
                 self.square(r, factor=factor)
         elif factors:
-            carries = {1: passes.width.on(0), 3: passes.tripling_width}
+            carries = {1: passes.width.on(*passes.place_of(None)), 3: passes.tripling_width}
             run([passes.enter.on(self._registers[r]), *self._square])
             for factor in factors[:-1]:
                 run([carries[factor], *self._square])
-            self._leave_to(r, factors[-1], 0)()
+            passes.leave(self._registers[r], factors[-1])()
 
     @driver_errors()
     def multiply(self, r: Register, other: Register, *, factor: int = 1, minus_bit: int | None = None) -> None:
-        leave = self._leave_to(r, factor, _constant(minus_bit))
-        run([self.passes.enter.on(self._registers[other]), *self._keep])
-        run([self.passes.enter.on(self._registers[r]), *self._multiply, leave])
+        self._require_in_range(factor, minus_bit)
+        passes, register = self.passes, self._registers[r]
+        run([passes.enter.on(self._registers[other]), *self._keep])
+        run([passes.enter.on(register), *self._multiply, passes.leave(register, factor, minus_bit)])
 
     @driver_errors()
     def health(self) -> Health:
-        return Health(self.passes.roundoff())
+        return self.passes.health()
 
     @driver_errors()
     def time_squarings(self, r: Register, times: int) -> float:
-        """The seconds that `square` takes, to its end on the device."""
+        """Return the seconds that `square` takes, to its end on the device."""
         self.passes.stream.finish()
         start = time.perf_counter()
         self.square(r, times)
@@ -99,11 +97,13 @@ class GpuEngine:
     def close(self) -> None:
         self.passes.close()
 
-    def _leave_to(self, r: Register, factor: int, minus: int) -> Launch:
-        if not 0 < factor <= MAX_FACTOR or not 0 <= minus < 2**15:
-            raise ValueError(f"the constants {factor} and {minus} are not small")
-        return self.passes.leave(self._registers[r], factor, minus)
+    def _carry(self, r: Register, factor: int, minus_bit: int | None) -> list[Launch]:
+        """Return the width pass between two squarings: the short carry if it was built for this, and else the long."""
+        passes = self.passes
+        if passes.fused and factor == 1 and (minus_bit is None or Feature.SUBTRACTION in self.plan.features):
+            return [passes.width.on(*passes.place_of(minus_bit))]
+        return [passes.leave(self._registers[r], factor, minus_bit), passes.enter.on(self._registers[r])]
 
-
-def _constant(minus_bit: int | None) -> int:
-    return 0 if minus_bit is None else 1 << minus_bit
+    def _require_in_range(self, factor: int, minus_bit: int | None) -> None:
+        if not 0 < factor <= MAX_FACTOR or not 0 <= (minus_bit or 0) < self.exponent:
+            raise ValueError(f"the factor {factor} or the bit {minus_bit} is out of range")

@@ -1,5 +1,5 @@
-"""Residues as `unpack` takes them and `pack` gives them: see register.cl. The device waits meanwhile, and at
-150 million bits each copy of a number takes as long as a hundred squarings."""
+"""Converts residues to what `unpack` takes and from what `pack` gives: see register.cl. The device waits meanwhile,
+and at 150 million bits each copy of a number takes as long as a hundred squarings."""
 
 import numpy as np
 from gmpy2 import mpz

@@ -1,4 +1,4 @@
-"""A known-answer check of the very kernels, tables and exponent that a task is about to use."""
+"""Known-answer tests of the very kernels, tables and exponent that a task is about to use."""
 
 import random
 
@@ -10,39 +10,35 @@ from owl.arithmetic.spectrum_bank import Filter, SpectrumBank
 
 SQUARINGS = 4
 _THREES = 0b1011
-POOL_SLOTS = 3  # the least that its check needs
+BANK_SLOTS = 3  # the least that its test needs
 
 
 def dense_fraction(exponent: int, seed: int) -> tuple[mpz, mpz, mpz]:
-    """(x, a, b) with x = a / b mod M. Its words look random, yet a and b have only 256 bits."""
+    """Return (x, a, b) with x = a / b mod M. The words of x look random, yet a and b have only 256 bits."""
     rng = random.Random(seed)
     a, b = next_prime(rng.getrandbits(256)), next_prime(rng.getrandbits(256))
     return divide(a, b, exponent), a, b
 
 
 def gives_known_answer(engine: Engine, seed: int = 0, features: Feature = Feature.NONE) -> bool:
-    """Runs every operation on fractions, so that the host can check each bit of the answer in linear time.
+    """Return True if every operation is right on fractions, whose answer the host can check in linear time.
     The engine is left with two more registers."""
     p = engine.exponent
     (x, a, b), (y, c, d) = dense_fraction(p, 2 * seed), dense_fraction(p, 2 * seed + 1)
     r, other = engine.register(x), engine.register(y)
-    engine.square(r, SQUARINGS, minus_bit=1)
-    a, b = _squared_less_2(a, b)
+    subtracts = Feature.SUBTRACTION in features
+    engine.square(r, SQUARINGS, minus_bit=1 if subtracts else None)
+    for _ in range(SQUARINGS):
+        a, b = a * a - 2 * b * b * subtracts, b * b
     if Feature.TRIPLING in features:
         engine.square_and_triple(r, SQUARINGS, _THREES)
         a, b = a**2**SQUARINGS * 3**_THREES, b**2**SQUARINGS
-    engine.multiply(r, other, factor=3)
-    return bool(reduce(engine.read(r) * (b * d) - 3 * a * c, p) == 0)
-
-
-def _squared_less_2(a: mpz, b: mpz) -> tuple[mpz, mpz]:
-    for _ in range(SQUARINGS):
-        a, b = a * a - 2 * b * b, b * b
-    return a, b
+    engine.multiply(r, other, factor=3, minus_bit=1)
+    return bool(reduce((engine.read(r) + 2) * (b * d) - 3 * a * c, p) == 0)
 
 
 def bank_gives_known_answer(bank: SpectrumBank, filter: Filter | None) -> bool:
-    """Likewise. Stage 2 has its own check of the longer convolutions."""
+    """Return True if a bank's operations are right on fractions. Stage 2 checks the longer convolutions itself."""
     p = bank.exponent
     (x, a, b), (y, c, d) = dense_fraction(p, 0), dense_fraction(p, 1)
     bank.write(0, x)

@@ -5,11 +5,10 @@ import math
 import numpy as np
 
 from owl.errors import OutOfMemoryError
-from owl.gpu.fft.variant import Plan
+from owl.gpu.fft.plan import Plan
 from owl.gpu.opencl.memory import Allocations
 
 MAX_PARTS = 8
-POINT_BYTES = 16  # the unit in which kernels count, though a point of the integer transform takes one and a half
 
 
 def slot_bytes(plan: Plan) -> int:
@@ -17,12 +16,12 @@ def slot_bytes(plan: Plan) -> int:
 
 
 def most_slots(plan: Plan, largest: int) -> int:
-    """That fit where one allocation may have `largest` bytes."""
+    """Return the slots that fit where one allocation may have `largest` bytes."""
     return largest // (math.ceil(plan.height_groups / MAX_PARTS) * _tile_bytes(plan))
 
 
 def _tile_bytes(plan: Plan) -> int:
-    return 2 * plan.line * plan.point_bytes
+    return 2 * plan.line * plan.shape.type.point_bytes
 
 
 class Spectra:
@@ -34,5 +33,6 @@ class Spectra:
         self.parts = [memory.add(min(each, tiles - first) * row_bytes) for first in range(0, tiles, each)]
         unused = self.parts[:1] * (MAX_PARTS - len(self.parts))
         self.arguments = *self.parts, *unused, np.uint32(min(each, tiles)), np.uint32(slots)
-        self.tile_points = _tile_bytes(plan) // POINT_BYTES
+        self.slot_bytes = slot_bytes(plan)
+        self.tile_points = 2 * plan.line
         self.bins = tiles * self.tile_points

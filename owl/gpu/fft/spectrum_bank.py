@@ -1,5 +1,5 @@
-"""The pool on an OpenCL device. A slot holds a residue's spectrum, so a product starts and ends half way through
-the height pass, with one width pass in between to carry it."""
+"""The spectrum bank on an OpenCL device. A slot holds a residue's spectrum, so a product starts and ends half way
+through the height pass, with one width pass in between to carry it."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from owl.arithmetic.engine import Health
 from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Factor, Filter, Slot
 from owl.gpu.fft.convolution import Convolution, Window
 from owl.gpu.fft.passes import NONE, Passes, register_bytes
-from owl.gpu.fft.variant import Plan
+from owl.gpu.fft.plan import Plan
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.stream import driver_errors, run
 
@@ -22,7 +22,7 @@ class GpuBank:
         self._slots = range(slots)
         self._keep, self._multiply = passes.height("height_keep"), passes.height("height_multiply")
         self._resume = passes.height("height_resume")
-        self._copy = passes.launch("copy_slot", passes.spectra.bins, None, *passes.spectra.arguments)
+        self._copy = passes.copy_slot()
         lengths = [*(n for n in SHORT_LENGTHS if n < filter.ring), filter.ring] if filter else []
         try:
             self._register = passes.memory.add(register_bytes(plan))
@@ -63,9 +63,11 @@ class GpuBank:
         self._require(product, f, g)
         convolve = self._convolutions[min(n for n in self._convolutions if n >= 2 * len(product) - 1)]
         convolve(Window(product.start, 0, len(product)), convolve.mirrored(f), convolve.mirrored(g))
-        # The carry of a long sum may outrun a run. Its digits are then small enough for one product, but not for a sum.
-        is_rough = self.exponent / self.words < self.plan.shape.least_bits(self.plan.run, 2 * len(product) - 1)
-        for slot in [*product] * (1 + is_rough):
+        # The carry of a long sum may not die out within a run. Its digits then suit one product, but not a sum.
+        needs_second_carry = self.exponent / self.words < self.plan.shape.least_bits(
+            self.plan.shape.run, 2 * len(product) - 1
+        )
+        for slot in [*product] * (1 + needs_second_carry):
             self.multiply(slot, slot, ())
 
     @driver_errors()
@@ -81,7 +83,7 @@ class GpuBank:
 
     @driver_errors()
     def health(self) -> Health:
-        return Health(self.passes.roundoff())
+        return self.passes.health()
 
     def close(self) -> None:
         self.passes.close()
@@ -92,7 +94,7 @@ class GpuBank:
         return self._number(factor), NONE
 
     def _number(self, slot: Slot) -> int:
-        """Kernels do not look where they write, so a slot that is not there raises ValueError."""
+        """Return the slot's number, or raise ValueError if there is no such slot: kernels do not check it."""
         return self._slots.index(slot)
 
     def _require(self, *spans: range) -> None:

@@ -1,35 +1,25 @@
-"""Compiles the kernels, and finds out by compiling what a device can do."""
+"""Compiles programs, and finds out by compiling what a device can do."""
 
 import warnings
+from collections.abc import Mapping
 from functools import cache, lru_cache
 
 import pyopencl as cl
 
 from owl.errors import DeviceError
-from owl.gpu.fft.variant import Plan
 from owl.gpu.opencl.cache import cached_build
 from owl.gpu.opencl.devices import Device
-from owl.gpu.opencl.program import File, passes_files, source
-
-# How often a group looks for its carries before it gives up. On a GPU that is under the 2 s after which Windows
-# resets it. On a CPU a look is quicker, and the other group's thread may have lost its core.
-GPU_PATIENCE, CPU_PATIENCE = 2**20, 2**30
+from owl.gpu.opencl.program import File, source
 
 
-def build(device: Device, plan: Plan) -> cl.Program:
-    patience = GPU_PATIENCE if device.is_gpu else CPU_PATIENCE
-    defines = plan.defines | {"PATIENCE": patience, "ON_CPU": int(not device.is_gpu)}
-    return build_files(device, passes_files(plan.shape.ntt), defines)
-
-
-def build_files(device: Device, files: tuple[File, ...], defines: dict[str, int]) -> cl.Program:
-    options = [f"-D{name}={value}" for name, value in defines.items()]
+def build_files(device: Device, files: tuple[File, ...], defines: Mapping[str, int]) -> cl.Program:
+    options = [f"-D{name}={value:d}" for name, value in defines.items()]
     if registers := defines.get("REGISTERS"):
         options.append(f"-cl-nv-maxrregcount={registers}")
     return _compile(device, source(*files), *options)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=16)
 def _compile(device: Device, text: str, *options: str) -> cl.Program:
     try:
         with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
@@ -41,29 +31,33 @@ def _compile(device: Device, text: str, *options: str) -> cl.Program:
 
 
 def is_nvidia(device: Device) -> bool:
-    """Whether NVIDIA's own compiler builds for it, whoever made the card."""
+    """Return True if NVIDIA's own compiler builds for the device, whoever made the card."""
     return device.has("cl_nv_compiler_options")
 
 
 @cache
-def probe(device: Device, ptx: bool = False, cache_control: bool = False, local_bytes: int = 8) -> bool:
-    """Whether a small kernel builds with those features, and with that much local memory."""
-    defines = {"PTX": ptx, "CACHE_CONTROL": cache_control, "LOCAL_BYTES": local_bytes}
+def probe(device: Device, feature: str | None = None, local_bytes: int = 8) -> bool:
+    """Return True if a small kernel builds with that much local memory, and with a feature that probe.cl names."""
     try:
-        _compile(device, source("common/probe"), *(f"-D{name}={value:d}" for name, value in defines.items()))
+        build_files(device, ("common/probe",), {"LOCAL_BYTES": local_bytes} | ({feature: 1} if feature else {}))
     except DeviceError:
         return False
     return True
 
 
 def has_ptx(device: Device) -> bool:
-    return is_nvidia(device) and probe(device, ptx=True)
+    return is_nvidia(device) and probe(device, "PTX")
+
+
+def has_sm_70(device: Device) -> bool:
+    """Return True if the device has the PTX instructions that came after the GTX 10 series."""
+    return is_nvidia(device) and probe(device, "SM_70")
 
 
 def has_cache_control(device: Device) -> bool:
-    return is_nvidia(device) and probe(device, cache_control=True)
+    return is_nvidia(device) and probe(device, "CACHE_CONTROL")
 
 
 def has_local_memory(device: Device, size: int) -> bool:
-    """NVIDIA's driver reports 48 KB on every card, but builds and runs far more on some."""
+    """Return True if a kernel may have so many bytes. NVIDIA's driver reports 48 KB, but allows more on some cards."""
     return size <= device.handle.local_mem_size or (is_nvidia(device) and probe(device, local_bytes=size))

@@ -1,12 +1,10 @@
-"""What -time shows: each kernel's time by the device's own clock, from a sample of its launches."""
+"""Measures each kernel's time for -time, by the device's own clock, from a sample of its launches."""
 
 from collections import Counter, defaultdict, deque
 from statistics import fmean
 
 import numpy as np
 import pyopencl as cl
-
-from owl.gpu.fft.variant import Plan
 
 STRIDE = 32  # one launch in so many is timed
 
@@ -18,9 +16,9 @@ _PASS_TRAFFIC = 2, 0, 0
 
 
 class Profile:
-    def __init__(self, plan: Plan) -> None:
-        words = plan.shape.words
-        self._bytes = words // 2 * plan.point_bytes, words * plan.digit_bytes, plan.exponent // 8
+    def __init__(self, points_bytes: int, register_bytes: int, number_bytes: int) -> None:
+        """The sizes are those of one residue: between the passes, in a register, and on the host."""
+        self._bytes = points_bytes, register_bytes, number_bytes
         self._launches: Counter[cl.Kernel] = Counter()
         self._seconds: defaultdict[cl.Kernel, list[float]] = defaultdict(list)
         self._pending: deque[tuple[cl.Kernel, cl.Event]] = deque()
@@ -32,7 +30,7 @@ class Profile:
         self._launches[kernel] += 1
 
     def take_lines(self) -> list[str]:
-        """A line for each kernel launched since the last call, the costliest first. The device must be idle."""
+        """Return a line for each kernel launched since the last call, the costliest first. The device must be idle."""
         self._collect()
         each = {kernel: fmean(samples) for kernel, samples in self._seconds.items()}
         spent = {kernel: seconds * self._launches[kernel] for kernel, seconds in each.items()}

@@ -1,37 +1,39 @@
-"""What the tuner may change in a plan. A family is a list of changes that exclude each other, likeliest first."""
+"""The changes that the tuner may make to a plan. A family is a list of changes that exclude each other."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from math import log2
 
-from owl.gpu.fft.shapes import HEIGHTS, MAX_MERGED_HEIGHT, MIDDLES, NTT_MIDDLES, WIDTHS, Shape, usual_shapes
-from owl.gpu.fft.variant import Plan
+from owl.gpu.fft.fft_flag import fitting_shapes
+from owl.gpu.fft.plan import Plan
+from owl.gpu.fft.shapes import HEIGHTS, MAX_MERGED_HEIGHT, WIDTHS, Shape
+from owl.gpu.tuning.estimate import estimated_microseconds
 from owl.gpu.tuning.space import Space
-from owl.gpu.tuning.use import KNOBS, KernelOptions
+from owl.gpu.tuning.use import OPTIONS, KernelOptions
 
-SHAPES_BY_SIZE = (8, 2, 1)  # how many are tried of the least size that fits, and of the next sizes up
+SHAPES_BY_SIZE = (8, 2, 1)  # how many are tried of the usual size, and of the two sizes that should come nearest to it
 
 
 @dataclass(frozen=True)
 class Family:
     space: Space
-    changes: Sequence[Shape | KernelOptions]
+    changes: Sequence[Shape | KernelOptions]  # the likeliest to gain first
 
     def __call__(self, plan: Plan) -> Iterator[Plan]:
-        """The plan after each change that the device can hold, if need be by giving up another form."""
-        space, forms = self.space, vars(plan.variant)
+        """Yield the plan after each change that the device can run, if need be by giving up another option."""
+        space, options = self.space, vars(plan.variant)
         for change in self.changes:
             if isinstance(change, Shape):
-                changed = space.plan(forms, change)
+                changed = space.plan(options, change)
             else:
-                changed = replace(space, given={**space.given, **change}).plan(forms, plan.shape)
+                changed = replace(space, given={**space.given, **change}).plan(options, plan.shape)
             if space.obstacle(changed) is None:
                 yield changed
 
 
 def families(space: Space) -> list[Family]:
-    free = {knob.field: knob.candidates(space.device.is_gpu) for knob in KNOBS if knob.field not in space.given}
+    free = {each.field: each.candidates(space.device.is_gpu) for each in OPTIONS if each.field not in space.given}
     found = [Family(space, _shapes(space))]
     if "layout_in" in free and "layout_out" in free:  # only equal layouts work in place
         found.append(Family(space, [{"layout_in": layout, "layout_out": layout} for layout in free["layout_in"]]))
@@ -39,23 +41,24 @@ def families(space: Space) -> list[Family]:
 
 
 def _shapes(space: Space) -> list[Shape]:
-    """The best few of each size, taken in turns."""
-    usual = [space.shape, *(shape for shape in usual_shapes(space.shape.ntt) if shape.words > space.shape.words)]
+    """Return the best few shapes of each size, taking the sizes in turn."""
+    others = [shape for shape in fitting_shapes(space.exponent, space.shape.type) if shape.words != space.shape.words]
+    sizes = [space.shape, *sorted(filter(space.allows, others), key=estimated_microseconds)]
     places = {
         shape: (place + step, step)
-        for step, (model, count) in enumerate(zip(usual, SHAPES_BY_SIZE, strict=False))
-        for place, shape in enumerate(_like(model)[:count])
+        for step, (model, count) in enumerate(zip(sizes, SHAPES_BY_SIZE, strict=False))
+        for place, shape in enumerate(_of_same_size(model)[:count])
     }
     return sorted(filter(space.allows, places), key=places.__getitem__)
 
 
-def _like(model: Shape) -> list[Shape]:
-    """The shapes of its size: itself, then those that take two passes, each lot by how little they differ from it."""
+def _of_same_size(model: Shape) -> list[Shape]:
+    """Return the model, then the shapes of its size that take two passes, then the rest, the most similar first."""
 
     def distance(shape: Shape) -> tuple[bool, float]:
         steps = abs(log2(shape.width / model.width)) + abs(log2(shape.height / model.height))
         return shape != model and shape.height > MAX_MERGED_HEIGHT, steps
 
-    middles = NTT_MIDDLES if model.ntt else MIDDLES
-    shapes = (Shape(width, middle, height, model.ntt) for width, middle, height in product(WIDTHS, middles, HEIGHTS))
-    return sorted((shape for shape in shapes if shape.words == model.words), key=distance)
+    sides = product(WIDTHS, model.type.middles, HEIGHTS)
+    shapes = (Shape(width, middle, height, model.type) for width, middle, height in sides)
+    return sorted((shape for shape in shapes if shape.words == model.words and shape.exists), key=distance)

@@ -1,63 +1,93 @@
-"""Which is faster for an exponent on a card that has both: FP64 or the integer transform."""
+"""Finds the fastest number type for an exponent on a card: from what is known, by timing, or by an estimate."""
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from owl.errors import DeviceError, OutOfMemoryError
-from owl.gpu.fft.shapes import TYPE_NAMES, FftChoice, choose_shape
+from owl.gpu.fft.fft_flag import FftChoice, choose_shape
+from owl.gpu.fft.number_types import BY_NAME, FP64, M31_M61, NumberType
+from owl.gpu.fft.shapes import Shape
 from owl.gpu.opencl.devices import Device
-from owl.gpu.opencl.program import FP64_FILES, NTT_FILES
-from owl.gpu.tuning import shipped, store
+from owl.gpu.tuning import estimate, shipped, store
 from owl.gpu.tuning.rates import fp64_cost
 from owl.gpu.tuning.tuner import MIN_SQUARINGS, QUICK_RUNS, Tuner, timing_of
-from owl.gpu.tuning.use import KernelOptions, spell_forms
 
-# By the count of their instructions, the two draw level where an FP64 multiply-add costs about two integer ones.
-SLOW_FP64 = 3.0
-WORTH_SECONDS = 1800.0  # of a task, for it to pay for a second build
+SECONDS_A_BUILD = 1800.0  # of a task, for it to pay for the kernels of one more type
+_SLOW_FP64_COST = 16.0  # a GeForce's
 
 log = logging.getLogger(__name__)
 
 
-def prefers_ntt(
-    device: Device, exponent: int, squarings: float, given: KernelOptions, start: Callable[[bool], Tuner]
-) -> bool:
-    """By what has been measured at these sizes, here or for the card. Otherwise a task with enough squarings times
-    both, and a shorter one goes by the rates of the device's arithmetic. `start` gives the kernels of a type."""
-    shapes = [choose_shape(exponent, FftChoice(ntt=ntt)) for ntt in (False, True)]
-    key = store.key_for(
-        "type", device, FP64_FILES + NTT_FILES, " or ".join(shape.size for shape in shapes), spell_forms(given)
-    )
-    stored = store.read(key, lambda entry: TYPE_NAMES[entry["faster"]])
-    if (known := shipped.prefers_ntt(device.name) if stored is None else stored) is not None:
-        return known
-    guess = fp64_cost(device) > SLOW_FP64
-    if squarings < MIN_SQUARINGS:
-        return guess
+def rank_types(
+    device: Device,
+    exponent: int,
+    number_types: Sequence[NumberType],
+    squarings: float,
+    given: str,
+    start: Callable[[NumberType], Tuner],
+) -> list[NumberType]:
+    """Return the types, the fastest first, for a task of so many squarings.
+
+    The first is what has been measured at these sizes, here or for the card. Otherwise a long task times as many types
+    as it can pay for, and a short one goes by the estimate. `start` builds a type's kernels, with the `given` options.
+    """
+    has_fp64 = any(each.needs_fp64 for each in number_types)
+    shapes = estimate.ranked(exponent, number_types, _fp64_cost(device, exponent, given) if has_fp64 else 1.0)
+    ranking = [shape.type for shape in shapes]
+    sizes = ", ".join(sorted(f"{shape.type.name}:{shape.size}" for shape in shapes))
+    key = store.key_for("type", device, store.files_of(*number_types), sizes, given)
+    stored = store.read(key, lambda entry: (BY_NAME[entry["faster"]], int(entry.get("timed", len(shapes)))))
+    best, timed = stored or (shipped.fastest_type(device.name, exponent), len(shapes))
+    if best in ranking:
+        shapes.sort(key=lambda shape: shape.type != best)
+    else:
+        timed = 0
+    if timed < len(shapes) and squarings >= MIN_SQUARINGS:
+        times = _time_types(exponent, shapes, squarings, timed, start)
+        shapes.sort(key=lambda shape: (times.get(shape) == math.inf, times.get(shape, math.inf)))
+        if len(times) > 1 and all(map(math.isfinite, times.values())):
+            store.write(key, {"faster": shapes[0].type.name, "timed": len(times)})
+    return [shape.type for shape in shapes]
+
+
+def _time_types(
+    exponent: int, shapes: list[Shape], squarings: float, timed_before: int, start: Callable[[NumberType], Tuner]
+) -> dict[Shape, float]:
+    """Return the time of a squaring for as many of the shapes as the task pays for, if that is more than were timed
+    before, and else only for the first. Kernels that fail take infinity."""
     try:
-        paces = {guess: _pace(exponent, start, guess)}
-        if paces[guess] * squarings < WORTH_SECONDS:
-            return guess
-        log.info(f"{exponent} times both number types on this device")
-        paces[not guess] = _pace(exponent, start, not guess)
+        times = {shapes[0]: _iteration_time(exponent, shapes[0].type, start)}
+        count = 1 + int(min(len(shapes) - 1, times[shapes[0]] * squarings / SECONDS_A_BUILD))
+        if count <= max(1, timed_before):
+            return times
+        log.info(f"{exponent} times {count} number types on this device")
+        times |= {shape: _iteration_time(exponent, shape.type, start) for shape in shapes[1:count]}
     except OutOfMemoryError:  # that says nothing of a later run
-        return guess
-    ntt = paces[True] < paces[False]
-    for shape in shapes:
-        if math.isfinite(pace := paces[shape.ntt]):
-            log.info(f"{exponent} {shape.number_type} at {shape.size}: {pace * 1e6:.1f} us")
-    if all(map(math.isfinite, paces.values())):
-        store.write(key, {"faster": shapes[ntt].type_name})
-    return ntt
+        return {}
+    for shape, seconds in times.items():
+        if math.isfinite(seconds):
+            log.info(f"{exponent} {shape.type.label} at {shape.size}: {seconds * 1e6:.1f} us")
+    return times
 
 
-def _pace(exponent: int, start: Callable[[bool], Tuner], ntt: bool) -> float:
+def _iteration_time(exponent: int, number_type: NumberType, start: Callable[[NumberType], Tuner]) -> float:
     try:
-        tuner = start(ntt)
-        return timing_of(tuner.space, tuner.best, QUICK_RUNS, tuner.stop).pace
+        tuner = start(number_type)
+        return timing_of(tuner.space, tuner.best, QUICK_RUNS, tuner.stop).seconds
     except OutOfMemoryError:
         raise
     except DeviceError as error:
-        log.info(f"{exponent} passes over the {'integer' if ntt else 'FP64'} transform: {error}")
+        log.info(f"{exponent} passes over {number_type.label}: {error}")
         return math.inf
+
+
+def _fp64_cost(device: Device, exponent: int, given: str) -> float:
+    """Return the device's cost of FP64. If owl 0.1.0 has timed its two types at this exponent's sizes, its outcome
+    counts for more than the rates of two small loops."""
+    sizes = " or ".join(choose_shape(exponent, FftChoice(types=(each,))).size for each in (FP64, M31_M61))
+    key = store.key_for("type", device, (), sizes, given, released="type")
+    faster = store.read(key, lambda entry: BY_NAME[entry["faster"]])
+    if faster is None:
+        return fp64_cost(device)
+    return min(fp64_cost(device), 1.0) if faster == FP64 else max(fp64_cost(device), _SLOW_FP64_COST)

@@ -1,4 +1,4 @@
-"""How a device's FP64 compares with its integers, by a measurement that takes a moment."""
+"""Measures, in a moment, how a device's FP64 compares with its integers."""
 
 from functools import cache
 
@@ -14,7 +14,7 @@ _TURNS, _THREADS_A_CORE, _RUNS = 1024, 2048, 4
 
 @cache
 def fp64_cost(device: Device) -> float:
-    """The time of a multiply-add in FP64, in those of 32 by 32 bits to 64."""
+    """Return the time of a multiply-add in FP64, over that of one of 32 by 32 bits to 64."""
     program = build_files(device, ("common/base", "common/rates"), {"TURNS": _TURNS})
     stream = Stream(device, words=1, timed=True)
     threads = (device.handle.max_compute_units * _THREADS_A_CORE,)

@@ -1,4 +1,4 @@
-"""The search for the fastest plan, one family at a time. It knows nothing of devices."""
+"""Searches for the fastest plan, one family of changes at a time. It knows nothing of devices."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from owl.errors import DeviceError
 from owl.gpu.tuning.timing import Timing
 
 LEAST_GAIN = 0.005  # timings of one build differ by this much from one engine to the next
-FIRST_REACH = 2  # the changes tried of each family, before any family is tried in full
+FIRST_TRIES = 2  # the changes tried of each family, before any family is tried in full
 BUILD_SECONDS = 8.0  # allowed for a build while none has been seen to take longer
 MARGIN = 1.5
 
@@ -29,41 +29,41 @@ def search(
     measure: Callable[[Plan], Timing],
     as_built: Callable[[Plan], object] = lambda plan: plan,
 ) -> Iterator[Trial[Plan]]:
-    """Yields each trial, that of `start` first, until no single change gains anything. Nothing is measured before it
+    """Yield each trial, that of `start` first, until no single change gains anything. Nothing is measured before it
     is asked for. A plan for which `measure` raises DeviceError is rejected, unless it is `start`.
     Of plans that are equal `as_built`, only one is tried."""
     best, to_beat, tried = start, measure(start), {as_built(start)}
     yield Trial(best, to_beat, is_best=True)
-    for reach in chain([FIRST_REACH], repeat(None)):
+    for tries in chain([FIRST_TRIES], repeat(None)):
         before = best
         for family in families:
             origin = as_built(best)
-            for plan in list(islice((plan for plan in family(best) if as_built(plan) != origin), reach)):
+            for plan in list(islice((plan for plan in family(best) if as_built(plan) != origin), tries)):
                 if as_built(plan) in tried:
                     continue
                 tried.add(as_built(plan))
                 try:
                     timing = measure(plan)
                     if _beats(timing, to_beat):  # perhaps only because something else was using the device then
-                        to_beat = min(to_beat, measure(best), key=lambda timing: timing.pace)
+                        to_beat = min(to_beat, measure(best), key=lambda timing: timing.seconds)
                 except DeviceError as error:
                     yield Trial(plan, error)
                     continue
                 if _beats(timing, to_beat):
                     best, to_beat = plan, timing
                 yield Trial(plan, timing, is_best=best is plan)
-        if reach is None and best is before:
+        if tries is None and best is before:
             return
 
 
 def _beats(timing: Timing, other: Timing) -> bool:
-    return 1 - timing.pace / other.pace > max(LEAST_GAIN, timing.spread + other.spread)
+    return 1 - timing.seconds / other.seconds > max(LEAST_GAIN, timing.spread + other.spread)
 
 
 def within(
     seconds: float, trials: Iterator[Trial[Plan]], build_seconds: float, clock: Callable[[], float]
 ) -> Iterator[Trial[Plan]]:
-    """Ends before the trial that might not be over in time. The first needs no build, but any other may,
+    """Yield trials until the next might not end within the time. The first needs no build, but any other may,
     and may time the best plan again."""
     last = clock()
     deadline, costs = last + seconds, []

@@ -1,4 +1,4 @@
-"""The settings that come with owl, by card."""
+"""Reads the settings that come with owl, by card."""
 
 import math
 import tomllib
@@ -6,17 +6,19 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from owl.gpu.fft.shapes import TYPE_NAMES, Shape, parse_fft
+from owl.gpu.fft.fft_flag import parse_fft
+from owl.gpu.fft.number_types import BY_NAME, FP64, NumberType
+from owl.gpu.fft.shapes import Shape
 from owl.gpu.tuning.choice import Choice, read_choice
 
 FILE = Path(__file__).with_name("cards.toml")
 
 
 def look_up(card: str, shape: Shape) -> Choice:
-    """For the shape's size and number type."""
+    """Return the card's settings for the shape's size and number type."""
     choice = Choice()
     for entry in _entries(card):
-        if TYPE_NAMES[entry.get("type", "fp64")] != shape.ntt:
+        if BY_NAME[entry.get("type", FP64.name)] != shape.type:
             continue
         if "sizes" not in entry:
             choice |= read_choice(entry, effort=0)
@@ -25,8 +27,12 @@ def look_up(card: str, shape: Shape) -> Choice:
     return choice
 
 
-def prefers_ntt(card: str) -> bool | None:
-    return next((TYPE_NAMES[entry["faster"]] for entry in reversed(_entries(card)) if "faster" in entry), None)
+def fastest_type(card: str, exponent: int) -> NumberType | None:
+    for entry in reversed(_entries(card)):
+        least, greatest = entry.get("exponents", (0, exponent))
+        if "faster" in entry and least <= exponent <= greatest:
+            return BY_NAME[entry["faster"]]
+    return None
 
 
 def _entries(card: str) -> list[dict[str, Any]]:

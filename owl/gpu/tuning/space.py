@@ -1,14 +1,18 @@
-"""The plans that are open to an exponent: what the device can hold, within what the user has fixed."""
+"""The plans that are open to an exponent: those that the device can run, within what the user has fixed."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
+from owl.arithmetic.engine import Feature
+from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, Shape
-from owl.gpu.fft.variant import Plan, Variant
+from owl.gpu.fft.variant import EIGHT_POINTS, TALL, PerPass, Variant
 from owl.gpu.opencl.build import has_cache_control, has_local_memory, has_ptx, is_nvidia
 from owl.gpu.opencl.devices import Device
-from owl.gpu.tuning.use import KNOBS, KernelOptions, Need, Option, spell_forms
+from owl.gpu.tuning.use import OPTIONS, KernelOptions, Need, Option, spell_options
 
 _OFFERS = {Need.NVIDIA: is_nvidia, Need.ASSEMBLY: has_ptx, Need.CACHE_CONTROL: has_cache_control}
+_MOST_HEIGHT_THREADS = 384  # with 8 points; a larger group has too few registers for M61
 
 
 @dataclass(frozen=True)
@@ -18,54 +22,72 @@ class Space:
     shape: Shape  # the usual one, or that of -fft
     shape_is_given: bool = False
     given: KernelOptions = field(default_factory=dict)  # by -use and -carry
+    features: Feature = Feature.NONE
+    least_words: int = 0  # for a task that has moved up a size, or needs room for sums
 
     @property
     def defaults(self) -> KernelOptions:
-        return {knob.field: knob.candidates(self.device.is_gpu)[0] for knob in KNOBS}
+        """The options that owl starts from. On a GPU a few depend on the shape and its number type."""
+        options = {option.field: option.candidates(self.device.is_gpu)[0] for option in OPTIONS}
+        if self.device.is_gpu and self.shape.type.points_per_thread == 8:
+            threads = Plan(self.exponent, self.shape, Variant(points_per_thread=EIGHT_POINTS)).height_layers.threads
+            options["points_per_thread"] = PerPass(8, 8 if threads <= _MOST_HEIGHT_THREADS else 16)
+        if self.device.is_gpu and self.shape.columns == 1 and self.shape.type.is_modular:
+            options |= {"layout_in": TALL, "layout_out": TALL}  # or a strip would read only 32 bytes in a row
+        return options
 
     def allows(self, shape: Shape) -> bool:
         if shape == self.shape or self.shape_is_given:
             return shape == self.shape
         if self.given.get("merged_middle") and self.shape.height <= MAX_MERGED_HEIGHT < shape.height:
             return False
-        is_like = shape.ntt == self.shape.ntt and shape.words >= self.shape.words
-        return is_like and shape.min_exponent <= self.exponent <= shape.max_exponent
+        return shape.type == self.shape.type and shape.words >= self.least_words and shape.holds(self.exponent)
 
-    def plan(self, forms: KernelOptions, shape: Shape | None = None) -> Plan:
-        """With the given forms, and as many of these as the device can hold beside them. The rest are portable."""
-        plan = Plan(self.exponent, shape or self.shape, Variant(**{**forms, **self.given}))
-        free = [knob for knob in KNOBS if knob.field not in self.given]
-        for knob in free:
-            if self._lacks(knob, plan.variant):
-                plan = _without(knob, plan)
-        for knob in reversed(free):
-            plainer = _without(knob, plan)
-            if plainer.local_bytes < plan.local_bytes and not has_local_memory(self.device, plan.local_bytes):
-                plan = plainer
-        return plan
+    def plan(self, options: KernelOptions, shape: Shape | None = None) -> Plan:
+        """Return the plan with the given options, and as many of these as the device can run. The rest are portable."""
+        plan = Plan(self.exponent, shape or self.shape, Variant(**{**options, **self.given}), features=self.features)
+        for option in OPTIONS:
+            if self._lacks(option, plan.variant):
+                plan = self._changed(plan, option.field, option.portable)
+        layers, most = (plan.width_layers, plan.height_layers), self.device.handle.max_work_group_size
+        points = PerPass(*(each.points_per_thread if each.threads <= most else 16 for each in layers))
+        plan = self._changed(plan, "points_per_thread", points)
+        if not has_local_memory(self.device, plan.local_bytes):
+            plan = self._changed(plan, "t2_shuffle", False)
+        needs = zip(plan.variant.pad, (plan.width_local_bytes, plan.height_local_bytes), strict=True)
+        return self._changed(
+            plan, "pad", PerPass(*(pad and has_local_memory(self.device, size) for pad, size in needs))
+        )
 
     def obstacle(self, plan: Plan) -> str | None:
-        """Why the device cannot run the plan, if it cannot."""
-        for knob in KNOBS:
-            if knob.needs and self._lacks(knob, plan.variant):
-                reason = "NO_ASM forbids" if _OFFERS[knob.needs](self.device) else f"{self.device.name} lacks"
-                return f"{knob.spell(plan.variant)} needs {knob.needs.value}, which {reason}"
-        if (threads := max(plan.width_threads, plan.height_threads)) > (most := self.device.handle.max_work_group_size):
-            return f"FFT {plan.shape} needs {threads} work-items, and {self.device.name} allows {most}"
+        """Return why the device cannot run the plan, or None if it can."""
+        for option in OPTIONS:
+            if option.needs and self._lacks(option, plan.variant):
+                reason = "NO_ASM forbids" if _OFFERS[option.needs](self.device) else f"{self.device.name} lacks"
+                return f"{option.spell(plan.variant)} needs {option.needs.value}, which {reason}"
+        if plan.threads > (most := self.device.handle.max_work_group_size):
+            return f"FFT {plan.shape} needs {plan.threads} work-items, and {self.device.name} allows {most}"
         if not has_local_memory(self.device, plan.local_bytes):
-            forms = vars(plan.variant)
-            hungry = {k.field: forms[k.field] for k in KNOBS if _without(k, plan).local_bytes < plan.local_bytes}
+            costly = {
+                option.field: getattr(plan.variant, option.field)
+                for option in OPTIONS
+                if _with(plan, option.field, option.portable).local_bytes < plan.local_bytes
+            }
             return (
-                f"FFT {plan.shape}{' with ' if hungry else ''}{spell_forms(hungry)} needs {plan.local_bytes} bytes of "
-                f"local memory, and {self.device.name} has {self.device.handle.local_mem_size}"
+                f"FFT {plan.shape}{' with ' if costly else ''}{spell_options(costly)} needs {plan.local_bytes} bytes "
+                f"of local memory, and {self.device.name} has {self.device.handle.local_mem_size}"
             )
         return None
 
-    def _lacks(self, knob: Option, variant: Variant) -> bool:
-        if knob.needs is None or getattr(variant, knob.field) == knob.portable:
+    def _changed(self, plan: Plan, name: str, value: object) -> Plan:
+        """Return the plan with another value in a field of its variant, unless the user has fixed that field."""
+        return plan if name in self.given else _with(plan, name, value)
+
+    def _lacks(self, option: Option, variant: Variant) -> bool:
+        if option.needs is None or getattr(variant, option.field) == option.portable:
             return False
-        return not (_OFFERS[knob.needs](self.device) and (variant.ptx or knob.needs is Need.NVIDIA))
+        return not (_OFFERS[option.needs](self.device) and (variant.ptx or option.needs is Need.NVIDIA))
 
 
-def _without(knob: Option, plan: Plan) -> Plan:
-    return replace(plan, variant=replace(plan.variant, **{knob.field: knob.portable}))
+def _with(plan: Plan, name: str, value: Any) -> Plan:
+    return replace(plan, variant=replace(plan.variant, **{name: value}))

@@ -1,4 +1,4 @@
-"""What tuning has found on this computer. Each choice has a file of its own, so owls at work together need no lock."""
+"""Stores what tuning has found on this computer. Each choice has a file of its own, so several owls need no lock."""
 
 import hashlib
 import json
@@ -9,16 +9,26 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from owl.errors import OwlError
-from owl.gpu.fft.variant import Plan
+from owl.gpu.fft import sources
+from owl.gpu.fft.number_types import NumberType
+from owl.gpu.fft.plan import Plan
 from owl.gpu.opencl import cache, program
 from owl.gpu.opencl.devices import Device
 from owl.gpu.tuning.choice import Choice, entry_of, read_choice
 from owl.gpu.tuning.space import Space
-from owl.gpu.tuning.use import spell_forms
+from owl.gpu.tuning.use import spell_options
 
 FORMAT = 1
 FOLDER_VARIABLE = "OWL_TUNING_DIR"
 _MAX_BYTES = 2**16
+
+# The digests of owl 0.1.0's kernels. What it stored for them holds for today's, until that is tuned again.
+_RELEASED_KERNELS = {
+    "fp64": "f9dbaac308f2982f",
+    "ntt": "ad4c9c2bb1e2cc69",
+    "type": "23cf6a9e8cc241ff",
+    "tf": "6ecdae1509d7d964",
+}
 
 T = TypeVar("T")
 
@@ -28,6 +38,7 @@ log = logging.getLogger(__name__)
 class Key(NamedTuple):
     name: str  # the start of the file's
     fields: dict[str, str]
+    older: "Key | None" = None  # under which owl 0.1.0 stored the same choice
 
 
 def load(space: Space) -> Choice | None:
@@ -42,14 +53,23 @@ def path(space: Space) -> Path:
     return _path(_key(space))
 
 
-def key_for(name: str, device: Device, files: Sequence[program.File], size: str, given: str) -> Key:
-    """A choice holds for one device, driver, source of the kernels, size of the work and set of given forms."""
+def key_for(name: str, device: Device, files: Sequence[program.File], size: str, given: str, released: str = "") -> Key:
+    """Return the key of a choice, which holds for one device, driver, source of the kernels, size and set of given
+    options. `released` names the kernels of owl 0.1.0 that did the same work, if any did."""
     kernels = _digest(program.source(*files))
-    return Key(name, {"device": device.name, "driver": device.driver, "kernels": kernels, "size": size, "given": given})
+    fields = {"device": device.name, "driver": device.driver, "kernels": kernels, "size": size, "given": given}
+    if released not in _RELEASED_KERNELS:
+        return Key(name, fields)
+    older = fields | {"kernels": _RELEASED_KERNELS[released], "given": given.replace("LOCAL_PAD", "PAD")}
+    return Key(name, fields, Key(name, older))
+
+
+def files_of(*number_types: NumberType) -> list[program.File]:
+    return [file for each in number_types for file in (*sources.width_files(each), *sources.height_files(each))]
 
 
 def read(key: Key, parse: Callable[[dict[str, Any]], T]) -> T | None:
-    """A file that is missing, damaged or of another format is as good as none."""
+    """Return the parsed choice, or None if its file is missing, damaged or of another format."""
     try:
         with _path(key).open("rb") as file:
             entry = json.loads(file.read(_MAX_BYTES))
@@ -57,7 +77,7 @@ def read(key: Key, parse: Callable[[dict[str, Any]], T]) -> T | None:
             return parse(entry)
     except (OSError, OwlError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
         pass
-    return None
+    return read(key.older, parse) if key.older else None
 
 
 def write(key: Key, fields: Mapping[str, object]) -> None:
@@ -69,10 +89,10 @@ def write(key: Key, fields: Mapping[str, object]) -> None:
 
 
 def _key(space: Space) -> Key:
-    """What is best beside the user's own flags need not be best without them, so those are a part of the key."""
+    """Return a key that includes the user's own flags, as what is best with them need not be best without them."""
     size = str(space.shape) if space.shape_is_given else space.shape.size
-    files = program.passes_files(space.shape.ntt)
-    return key_for(space.shape.size, space.device, files, size, spell_forms(space.given))
+    number_type, given = space.shape.type, spell_options(space.given)
+    return key_for(space.shape.size, space.device, files_of(number_type), size, given, released=number_type.name)
 
 
 def _path(key: Key) -> Path:

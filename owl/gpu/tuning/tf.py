@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 def recall(device: Device, usual: Form) -> Form | None:
-    """What tuning has found here, if it can have come to that from the usual form; or else what is shipped."""
+    """Return the form that tuning has stored, if the search can reach it from `usual`, or else the shipped one."""
     tiles = [*TILES, (usual.threads, usual.rows)]
     forms = {(*tile, depth): Form(usual.width, *tile, depth, usual.ptx) for tile in tiles for depth in DEPTHS}
     stored = store.read(_key(device, usual), lambda entry: forms[entry["threads"], entry["rows"], entry["depth"]])
@@ -47,19 +47,19 @@ def tune(device: Device, exponent: int, start: Form, timing: Callable[[Form], fl
         if isinstance(trial.outcome, DeviceError):
             log.info(f"{exponent} tune: {trial.plan} is rejected: {trial.outcome}")
             continue
-        baseline = baseline or trial.outcome.pace
-        gain = baseline / trial.outcome.pace - 1
+        baseline = baseline or trial.outcome.seconds
+        gain = baseline / trial.outcome.seconds - 1
         log.info(f"{exponent} tune: gain {gain:+6.1%}  {trial.plan}{' is taken' if trial.is_best else ''}")
         if trial.is_best:
             _keep(device, best := trial.plan)  # at once, so that a form that kills the driver is not met at every start
     return best
 
 
-def pace_of(device: Device, exponent: int, bits: int, strip: range, stop: Stop, form: Form) -> float:
-    """Seconds for each candidate, the least of a few runs. Raises DeviceError if any goes wrong."""
-    length, paces = form.tile, list[float]()
+def candidate_seconds(device: Device, exponent: int, bits: int, strip: range, stop: Stop, form: Form) -> float:
+    """Return the seconds for each candidate, the least of a few runs. Raises DeviceError if any goes wrong."""
+    length, times = form.tile, list[float]()
     with closing(GpuSearcher(device, form, exponent, bits)) as searcher:
-        while len(paces) < RUNS:
+        while len(times) < RUNS:
             stop.raise_if_requested()
             began, part = time.perf_counter(), strip[:length]
             findings = searcher.search([part])
@@ -67,10 +67,10 @@ def pace_of(device: Device, exponent: int, bits: int, strip: range, stop: Stop, 
             if audit(exponent, [part], findings) is None:
                 raise DeviceError("a search failed its check")
             if length > form.tile and (seconds > RUN_SECONDS / 2 or length >= len(strip)):
-                paces.append(seconds / len(part))
+                times.append(seconds / len(part))
             else:
                 length = int(length * min(16, max(2, RUN_SECONDS / max(seconds, 1e-6))))
-    return min(paces)
+    return min(times)
 
 
 def _keep(device: Device, form: Form) -> None:
@@ -78,5 +78,5 @@ def _keep(device: Device, form: Form) -> None:
 
 
 def _key(device: Device, form: Form) -> store.Key:
-    """What is best for one width is about best for all."""
-    return store.key_for("tf", device, FILES, size="", given="" if form.ptx else "portable")
+    """Return one key for all widths, since what is best for one is about best for all."""
+    return store.key_for("tf", device, FILES, released="tf", size="", given="" if form.ptx else "portable")

@@ -13,38 +13,40 @@ from owl.gpu.fft.selftest import dense_fraction, gives_known_answer
 from owl.stop import Stop
 
 RUN_SECONDS = 0.1
-_PACE_SECONDS = 0.01
+_QUICK_SECONDS = 0.01
 
 
 @dataclass(frozen=True)
 class Timing:
-    pace: float  # the median of the runs, in seconds a squaring
+    seconds: float  # for one squaring: the median of the runs
     spread: float  # the range of the middle half of the runs, as a share of that
     squarings: int = 0
 
 
-def quick_pace(engine: GpuEngine, scratch: Register) -> float:
-    return estimate_iteration_time(partial(engine.time_squarings, scratch), _PACE_SECONDS)
+def quick_iteration_time(engine: GpuEngine, scratch: Register) -> float:
+    return estimate_iteration_time(partial(engine.time_squarings, scratch), _QUICK_SECONDS)
 
 
 def measure(engine: GpuEngine, runs: int, stop: Stop, seed: int = 0) -> Timing:
-    """Squares x and 1 / x in turn, in about so many short runs, of which the first is warm-up. Their product must
-    still be 1 at the end, whatever the length. Raises DeviceError on any wrong answer."""
-    if not gives_known_answer(engine, seed):
+    """Time about so many short runs, of which the first is warm-up. They square x and 1 / x in turn, whose product
+    must still be 1 at the end. Raises DeviceError on any wrong answer."""
+    if not gives_known_answer(engine, seed, engine.plan.features):
         raise DeviceError("wrong answer in the short check")
     x, a, b = dense_fraction(engine.exponent, seed)
     r, inverse = engine.register(x), engine.register(divide(b, a, engine.exponent))
     scratch = engine.register()
     engine.copy(scratch, r)
-    times = max(2, round(RUN_SECONDS / quick_pace(engine, scratch)))  # two, so that the carry between them runs
-    paces = []
+    times = max(
+        2, round(RUN_SECONDS / quick_iteration_time(engine, scratch))
+    )  # two, so that the carry between them runs
+    seconds = []
     for register in [r, inverse] * max(2, runs // 2):
         stop.raise_if_requested()
-        paces.append(engine.time_squarings(register, times) / times)
+        seconds.append(engine.time_squarings(register, times) / times)
     engine.multiply(r, inverse)
     product, roundoff = engine.read(r), engine.health().roundoff
     if roundoff >= ROUNDOFF_LIMIT or product != 1:
         cause = "wrong answer" if product != 1 else "too much round-off"
-        raise DeviceError(f"{cause} after {times * len(paces)} squarings (round-off {roundoff:.2f})")
-    low, _, high = quantiles(paces[1:], method="inclusive")
-    return Timing(pace := median(paces[1:]), (high - low) / pace, times * len(paces))
+        raise DeviceError(f"{cause} after {times * len(seconds)} squarings (round-off {roundoff:.2f})")
+    low, _, high = quantiles(seconds[1:], method="inclusive")
+    return Timing(middle := median(seconds[1:]), (high - low) / middle, times * len(seconds))

@@ -1,4 +1,4 @@
-"""The flags that choose among the forms of the kernels: their names, and which values owl tries by itself."""
+"""The options of -use and -carry: their names, and which values owl tries by itself."""
 
 import difflib
 from collections.abc import Iterable, Mapping
@@ -7,7 +7,8 @@ from enum import Enum
 from typing import Any
 
 from owl.errors import OwlError
-from owl.gpu.fft.variant import Layout, Plan, Variant
+from owl.gpu.fft.plan import Plan
+from owl.gpu.fft.variant import BOTH, EIGHT_POINTS, NEITHER, SIXTEEN_POINTS, TALL, Layout, PerPass, Variant
 
 KernelOptions = Mapping[str, Any]  # some of Variant's fields, each with a value
 
@@ -20,7 +21,7 @@ class Need(Enum):
 
 @dataclass(frozen=True)
 class Option:
-    """A family of flags, which sets one field of Variant."""
+    """A name of -use, or -carry, which sets one field of Variant."""
 
     name: str
     field: str
@@ -28,7 +29,7 @@ class Option:
     tries: str  # where owl starts, then what the tuner tries, likeliest first
     needs: Need | None = None  # for any value but the portable one
     gpu_only: bool = False  # on a CPU, owl leaves the portable value only when told to
-    joint: str = "="  # between name and value
+    separator: str = "="  # between name and value
 
     @property
     def portable(self) -> Any:
@@ -36,7 +37,7 @@ class Option:
 
     @property
     def bare(self) -> str:
-        """What the name alone means: on, or else the first value that owl tries that is not off."""
+        """The value that the name alone stands for: on, or else the first value that owl tries that is not off."""
         return "1" if self.values.keys() == {"0", "1"} else next(text for text in self.tries.split() if text != "0")
 
     def candidates(self, is_gpu: bool) -> list[Any]:
@@ -46,7 +47,7 @@ class Option:
         return next(text for text, value in self.values.items() if value == getattr(variant, self.field))
 
     def spell(self, variant: Variant) -> str:
-        return f"{self.name}{self.joint}{self.text(variant)}"
+        return f"{self.name}{self.separator}{self.text(variant)}"
 
 
 def _numbers(*numbers: int) -> dict[str, int]:
@@ -54,16 +55,20 @@ def _numbers(*numbers: int) -> dict[str, int]:
 
 
 _SWITCH = {"0": False, "1": True}
+_PADS = {"0": NEITHER, "1": BOTH, "WIDTH": PerPass(True, False), "HEIGHT": PerPass(False, True)}
+_POINTS = {"16": SIXTEEN_POINTS, "8": EIGHT_POINTS, "8:16": PerPass(8, 16), "16:8": PerPass(16, 8)}
 _LAYOUTS = {"1": Layout(1, 2), "2": Layout(2, 2), "3": Layout(4, 1), "4": Layout(2, 4), "5": Layout(2048, 2)}
+_LAYOUTS |= {"6": TALL}
 _IN = _LAYOUTS | {"1A": _LAYOUTS["1"]}
 _OUT = _IN | {"0": _LAYOUTS["1"]}
 
-CARRY = Option("-carry", "fused_carry", {"short": True, "long": False}, "short long", gpu_only=True, joint=" ")
+CARRY = Option("-carry", "fused_carry", {"short": True, "long": False}, "short long", gpu_only=True, separator=" ")
 
-# The tuner goes down this table. Where local memory is short, owl gives forms up from the bottom.
-KNOBS = (
+# The tuner goes down this table.
+OPTIONS = (
+    Option("POINTS", "points_per_thread", _POINTS, "16 8 8:16 16:8", gpu_only=True),
     Option("REGISTERS", "registers", _numbers(0, *range(32, 256)), "128 0 112 168", Need.NVIDIA),
-    Option("LOCAL_PAD", "pad", _SWITCH, "1 0"),
+    Option("LOCAL_PAD", "pad", _PADS, "1 0 WIDTH HEIGHT"),
     Option("T2_SHUFFLE", "t2_shuffle", _SWITCH, "1 0"),
     Option("CHAIN", "chain", _SWITCH, "0 1"),
     Option("KEEP_CARRIES", "keep_carries", _SWITCH, "0 1", Need.CACHE_CONTROL),
@@ -73,37 +78,39 @@ KNOBS = (
     CARRY,
     Option("MERGED_MIDDLE", "merged_middle", _SWITCH, "1 0"),
     Option("NO_ASM", "ptx", {"0": True, "1": False}, "0 1", Need.ASSEMBLY),
-    Option("WORKINGIN", "layout_in", _IN, "2 4 1 3 5", joint=""),
-    Option("WORKINGOUT", "layout_out", _OUT, "2 4 1 3 5", joint=""),
+    Option("WORKINGIN", "layout_in", _IN, "2 4 6 1 3 5", separator=""),
+    Option("WORKINGOUT", "layout_out", _OUT, "2 4 6 1 3 5", separator=""),
 )
 
-_BY_NAME = {knob.name: knob for knob in KNOBS if knob is not CARRY}
+_BY_NAME = {option.name: option for option in OPTIONS if option is not CARRY}
 
-# Each name that stands alone, as a knob's name and a value.
+# Each name that stands alone, as an option's name and a value.
 _WORDS = {
-    **{name: (name, knob.bare) for name, knob in _BY_NAME.items()},
-    **{name + text: (name, text) for name, knob in _BY_NAME.items() if not knob.joint for text in knob.values},
+    **{name: (name, option.bare) for name, option in _BY_NAME.items()},
+    **{
+        name + text: (name, text) for name, option in _BY_NAME.items() if not option.separator for text in option.values
+    },
     **{f"NO_{name}": (name, "0") for name in ("MERGED_MIDDLE", "T2_SHUFFLE")},
 }
 
 
 @dataclass(frozen=True)
 class Use:
-    """What the -use flags ask for."""
+    """The options that the -use flags ask for."""
 
-    chosen: tuple[tuple[str, str], ...] = ()  # a knob's name and a value, in the order given
+    chosen: tuple[tuple[str, str], ...] = ()  # an option's name and a value, in the order given
 
-    def forms(self, carry: str | None = None) -> KernelOptions:
-        """Of two in one family, the later counts."""
-        forms = {_BY_NAME[name].field: _BY_NAME[name].values[text] for name, text in self.chosen}
-        return forms | ({CARRY.field: CARRY.values[carry]} if carry else {})
+    def options(self, carry: str | None = None) -> KernelOptions:
+        """Return the fields of Variant that it sets. Of two values for one option, the later counts."""
+        options = {_BY_NAME[name].field: _BY_NAME[name].values[text] for name, text in self.chosen}
+        return options | ({CARRY.field: CARRY.values[carry]} if carry else {})
 
     def refuse_clashes(self) -> None:
         first: dict[str, str] = {}
         for name, text in self.chosen:
-            knob = _BY_NAME[name]
-            if knob.values[first.setdefault(name, text)] != knob.values[text]:
-                head = name + knob.joint
+            option = _BY_NAME[name]
+            if option.values[first.setdefault(name, text)] != option.values[text]:
+                head = name + option.separator
                 raise OwlError(f"-use {head}{first[name]} and {head}{text} are of one family; give only one")
 
 
@@ -111,7 +118,6 @@ def parse_use(lists: Iterable[str], other_names: Iterable[str] = ()) -> Use:
     """Read lists of NAME or NAME=value, with commas between. A misspelling may also be one of `other_names`."""
     chosen = []
     for word in filter(None, (word.strip() for words in lists for word in words.split(","))):
-        word = f"LOCAL_{word}" if word in ("PAD", "PAD=0", "PAD=1") else word  # as tuning files of owl 0.1.0 have it
         name, equals, text = word.partition("=")
         if equals and name in _BY_NAME and text in _BY_NAME[name].values:
             chosen.append((name, text))
@@ -137,14 +143,14 @@ def _hint(name: str, other_names: Iterable[str]) -> str:
 
 
 def spell_use(variant: Variant) -> str:
-    return ",".join(knob.spell(variant) for knob in _BY_NAME.values())
+    return ",".join(option.spell(variant) for option in _BY_NAME.values())
 
 
-def spell_forms(forms: KernelOptions) -> str:
-    variant = Variant(**forms)
-    return ", ".join(knob.spell(variant) for knob in KNOBS if knob.field in forms)
+def spell_options(options: KernelOptions) -> str:
+    variant = Variant(**options)
+    return ", ".join(option.spell(variant) for option in OPTIONS if option.field in options)
 
 
 def spell_plan(plan: Plan) -> str:
-    """The flags that give this very build."""
+    """Return the flags that give this very build."""
     return f"-use {spell_use(plan.variant)} {CARRY.spell(plan.variant)} -fft {plan.shape}"

@@ -3,6 +3,7 @@ import logging
 import weakref
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import pyopencl as cl
 import pytest
@@ -12,32 +13,40 @@ from owl.errors import DeviceError, DeviceHangError, OwlError
 from owl.gpu.backend.engine_factory import GpuFactory
 from owl.gpu.fft import passes
 from owl.gpu.fft.engine import GpuEngine
-from owl.gpu.fft.shapes import HOPELESS_BITS, SHAPES, FftChoice
+from owl.gpu.fft.fft_flag import HOPELESS_BITS, FftChoice
 from owl.gpu.fft.variant import Variant
 from owl.gpu.opencl import build
-from tests.gpu.kit import PORTABLE, SMALL, assert_every_operation_is_right, device, greatest, shares_builds
+from tests.gpu.kit import PORTABLE, SHAPES, SMALL, assert_every_operation_is_right, device, greatest, shares_builds
 
 pytestmark = shares_builds
 
 P = greatest(SMALL)
 
 
-def plain_build(device, plan):
-    return build.build(device, replace(plan, variant=Variant(fused_carry=plan.variant.fused_carry)))
+BUILDS = {name: getattr(passes, name) for name in ("build_width", "build_height")}
+
+
+def plain_build(name, device, plan, **more):
+    return BUILDS[name](device, replace(plan, variant=Variant(fused_carry=plan.variant.fused_carry)), **more)
 
 
 @pytest.fixture(autouse=True)
 def few_builds(monkeypatch, caplog):
-    """Whatever forms the source asks for, it gets kernels that other tests have built already."""
-    monkeypatch.setattr(passes, "build", plain_build)
+    """Give the factory, whatever options it asks for, kernels that other tests have built already."""
+    for name in BUILDS:
+        monkeypatch.setattr(passes, name, partial(plain_build, name))
     caplog.set_level(logging.INFO)
 
 
 def fail_to_build(monkeypatch, is_bad):
     def broken(device, plan):
-        return build._compile(device, "#error no good\n") if is_bad(plan.variant) else plain_build(device, plan)
+        return (
+            build._compile(device, "#error no good\n")
+            if is_bad(plan.variant)
+            else plain_build("build_width", device, plan)
+        )
 
-    monkeypatch.setattr(passes, "build", broken)
+    monkeypatch.setattr(passes, "build_width", broken)
     return "do not build"
 
 
@@ -90,7 +99,7 @@ def test_the_carry_is_short_on_a_gpu_unless_chosen(carry, fused):
 
 @pytest.mark.parametrize(("excess", "note"), [(HOPELESS_BITS - 0.01, "round-off reaches"), (2, "moving up to")])
 def test_an_fft_forced_too_small_moves_up(excess, note, caplog):
-    p = int((SMALL.max_bits + excess) * SMALL.words) | 1
+    p = int((SMALL.most_bits() + excess) * SMALL.words) | 1
     with closing(GpuFactory(device(), FftChoice(SMALL), carry="long")(p)) as made:
         assert made.words == SHAPES[1].words
         assert_every_operation_is_right(made)

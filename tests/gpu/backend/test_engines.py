@@ -13,7 +13,7 @@ from gmpy2 import mpz, powmod
 
 from owl.errors import DeviceError
 from owl.gpu.backend import engine_factory
-from owl.gpu.fft.shapes import parse_fft
+from owl.gpu.fft.fft_flag import parse_fft
 from owl.gpu.opencl import devices
 from owl.tasks import pm1
 from tests import oracle

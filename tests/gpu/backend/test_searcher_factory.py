@@ -40,17 +40,17 @@ def memory():
 
 
 @pytest.fixture
-def paces(monkeypatch):
+def timings(monkeypatch):
     """Tuning goes by these in place of timings: the best form has 128 x 31 words and primes to 2^19."""
     timed = []
 
-    def pace_of(device, exponent, bits, strip, stop, form):
+    def candidate_seconds(device, exponent, bits, strip, stop, form):
         timed.append(form)
         if form.rows == 63:
             raise DeviceError("a search failed its check")
         return 1e-9 * (10 + abs(form.depth.bit_length() - 20) + ((form.threads, form.rows) != (128, 31)))
 
-    monkeypatch.setattr(tf, "pace_of", pace_of)
+    monkeypatch.setattr(tf, "candidate_seconds", candidate_seconds)
     monkeypatch.setattr(tf, "SHIPPED", {})
     return timed
 
@@ -116,16 +116,16 @@ def test_little_memory_makes_the_sieve_shallower(memory):
     assert memory.used == before
 
 
-def test_only_a_long_level_is_tuned_and_only_once(paces, store, monkeypatch):
+def test_only_a_long_level_is_tuned_and_only_once(timings, store, monkeypatch):
     monkeypatch.setattr(searcher_factory, "finds_known_factors", lambda *arguments, **more: True)
     monkeypatch.setattr(searcher_factory, "GpuSearcher", lambda device, form, exponent, bits: form)  # nothing is built
     assert GpuSearchers(device())(P, level(P, 65)) == replace(form_for(65), depth=2**21)
     assert not store.exists()
     best = replace(form_for(77), threads=128, rows=31, depth=2**19)
     assert GpuSearchers(device())(P, level(P, 77)) == best
-    paces.clear()
+    timings.clear()
     assert GpuSearchers(device())(P, level(P, 78)) == replace(best, width=form_for(78).width)
-    assert not paces
+    assert not timings
 
     (path,) = store.iterdir()
     entry = json.loads(path.read_text())
@@ -144,7 +144,7 @@ def test_a_stored_choice_of_format_1_opens(store, monkeypatch):
     assert tf.recall(card, usual) == replace(usual, threads=128, rows=63, depth=2**19)
 
 
-def test_tune_does_it_at_once(owl, paces, monkeypatch):
+def test_tune_does_it_at_once(owl, timings, monkeypatch):
     monkeypatch.setattr(searcher_factory, "finds_known_factors", lambda *arguments, **more: True)
     ran = owl("-tune", "-tf", P, "-bits", "76,77")
     assert (ran.status, "is rejected: a search failed its check" in ran.out) == (0, True)
@@ -161,16 +161,16 @@ def test_a_busy_moment_does_not_mislead_tuning():
     assert tf.tune(device(), P, usual, timing) == usual
 
 
-def test_a_card_with_shipped_settings_is_not_tuned(paces, monkeypatch):
+def test_a_card_with_shipped_settings_is_not_tuned(timings, monkeypatch):
     monkeypatch.setattr(tf, "SHIPPED", {device().name: (256, 31, 2**16)})
     with closing(GpuSearchers(device())(P, level(P, 77))) as searcher:
         assert searcher.depth == 2**16
-    assert not paces
+    assert not timings
 
 
 def test_a_timing_checks_what_it_times(monkeypatch):
     form, strip = replace(form_for(77), depth=2**12), classes(P, level(P, 77))[0][:1000]
-    assert tf.pace_of(device(), P, 77, strip, Stop(), form) > 0
+    assert tf.candidate_seconds(device(), P, 77, strip, Stop(), form) > 0
     monkeypatch.setattr(GpuSearcher, "search", lambda self, strips: None)
     with pytest.raises(DeviceError, match="failed its check"):
-        tf.pace_of(device(), P, 77, strip, Stop(), form)
+        tf.candidate_seconds(device(), P, 77, strip, Stop(), form)

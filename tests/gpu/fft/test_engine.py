@@ -9,26 +9,32 @@ import pyopencl as cl
 import pytest
 from gmpy2 import mpz, next_prime
 
-from owl.arithmetic.engine import MAX_FACTOR, ROUNDOFF_LIMIT
+from owl.arithmetic.engine import MAX_FACTOR, ROUNDOFF_LIMIT, Feature
 from owl.arithmetic.exact import ExactBank
 from owl.arithmetic.spectrum_bank import Filter
 from owl.gimps.assignments import PrpAssignment
 from owl.gimps.savefiles import Savefiles
-from owl.gpu.backend.bank_factory import holds_sums
+from owl.gpu.fft.channels import MIDDLES
 from owl.gpu.fft.engine import GpuEngine
-from owl.gpu.fft.shapes import HEIGHTS, MIDDLES, NTT_MIDDLES, SHAPES, WIDTHS, FftChoice, Shape, choose_shape
+from owl.gpu.fft.fft_flag import FftChoice, choose_shape
+from owl.gpu.fft.number_types import FP32_M31, FP32_M31_M61, FP32_M61, FP64, FP64_M31, M31_M61, NUMBER_TYPES
+from owl.gpu.fft.passes import build_height, build_width
+from owl.gpu.fft.plan import Plan
+from owl.gpu.fft.shapes import HEIGHTS, WIDTHS, Shape, usual_shapes
 from owl.gpu.fft.spectrum_bank import GpuBank
-from owl.gpu.fft.variant import Layout, Plan, Variant
-from owl.gpu.opencl.build import build
+from owl.gpu.fft.variant import BOTH, EIGHT_POINTS, Layout, PerPass, Variant
 from owl.stop import Stop
 from owl.tasks import events
 from owl.tasks.prp.run import IterationLimit, PrpOptions, run_prp
 from tests import oracle
 from tests.gpu.kit import (
     FUSED,
+    LL,
+    NTT_MIDDLES,
     PORTABLE,
     SMALL,
     SMALL_NTT,
+    SMALLEST,
     Twins,
     assert_every_operation_is_right,
     assert_squares_a_fraction,
@@ -41,49 +47,63 @@ from tests.gpu.kit import (
 )
 
 MANY_STRIPS = Shape(128, 16, 8)
+NVIDIA = replace(FUSED, ptx=True, t2_shuffle=True, pad=BOTH, registers=128)
 
 # Every width, middle and height, with the forms of the code spread over them.
 KINDS = {
     SMALL: FUSED,
     Shape(128, 2, 2048): PORTABLE,
     Shape(128, 3, 1024): Variant(t2_shuffle=True, layout_in=Layout(1, 8), layout_out=Layout(4, 1)),
-    Shape(128, 4, 512): replace(FUSED, pad=True),
-    Shape(128, 5, 256): Variant(t2_shuffle=True, pad=True),
+    Shape(128, 4, 512): replace(FUSED, pad=BOTH),
+    Shape(128, 5, 256): Variant(t2_shuffle=True, pad=BOTH),
     Shape(4096, 6, 8): replace(FUSED, chain=True),
     Shape(2048, 7, 8): PORTABLE,
-    Shape(1024, 8, 16): replace(FUSED, t2_shuffle=True, pad=True),
-    Shape(512, 9, 32): Variant(pad=True, layout_in=Layout(1, 1), layout_out=Layout(1, 1)),
+    Shape(1024, 8, 16): replace(FUSED, t2_shuffle=True, pad=BOTH),
+    Shape(512, 9, 32): Variant(pad=BOTH, layout_in=Layout(1, 1), layout_out=Layout(1, 1)),
     Shape(256, 10, 64): replace(FUSED, t2_shuffle=True, layout_out=Layout(8, 4)),
     Shape(128, 11, 128): PORTABLE,
     Shape(128, 12, 16): replace(FUSED, merged_middle=False, layout_in=Layout(16, 2)),
     Shape(256, 13, 8): Variant(t2_shuffle=True, layout_in=Layout(4, 4), layout_out=Layout(4, 4)),
     Shape(128, 14, 32): PORTABLE,
-    Shape(128, 15, 128): Variant(t2_shuffle=True, pad=True),
+    Shape(128, 15, 128): Variant(t2_shuffle=True, pad=BOTH),
     MANY_STRIPS: FUSED,
-    Shape(128, 18, 32): Variant(pad=True, chain=True),
+    Shape(128, 18, 32): Variant(pad=BOTH, chain=True),
 }
 NTT_KINDS = {
     SMALL_NTT: FUSED,
-    Shape(128, 2, 2048, True): PORTABLE,
-    Shape(128, 3, 1024, True): Variant(t2_shuffle=True, layout_in=Layout(1, 8), layout_out=Layout(4, 1)),
-    Shape(128, 4, 512, True): Variant(pad=True),
-    Shape(4096, 6, 8, True): replace(FUSED, chain=True),
-    Shape(128, 7, 256, True): Variant(t2_shuffle=True, pad=True),
-    Shape(2048, 8, 8, True): PORTABLE,
-    Shape(512, 9, 32, True): Variant(pad=True, layout_in=Layout(1, 1), layout_out=Layout(1, 1)),
-    Shape(256, 11, 64, True): PORTABLE,
-    Shape(1024, 12, 8, True): replace(FUSED, t2_shuffle=True, pad=True),
-    Shape(128, 14, 128, True): Variant(t2_shuffle=True, pad=True, chain=True),
-    Shape(128, 16, 16, True): PORTABLE,
-    Shape(128, 18, 16, True): Variant(merged_middle=False, layout_in=Layout(16, 2)),
+    Shape(128, 2, 2048, M31_M61): PORTABLE,
+    Shape(128, 3, 1024, M31_M61): Variant(t2_shuffle=True, layout_in=Layout(1, 8), layout_out=Layout(4, 1)),
+    Shape(128, 4, 512, M31_M61): Variant(pad=BOTH),
+    Shape(4096, 6, 8, M31_M61): replace(FUSED, chain=True),
+    Shape(128, 7, 256, M31_M61): Variant(t2_shuffle=True, pad=BOTH),
+    Shape(2048, 8, 8, M31_M61): PORTABLE,
+    Shape(512, 9, 32, M31_M61): Variant(pad=BOTH, layout_in=Layout(1, 1), layout_out=Layout(1, 1)),
+    Shape(256, 11, 64, M31_M61): PORTABLE,
+    Shape(1024, 12, 8, M31_M61): replace(FUSED, t2_shuffle=True, pad=BOTH),
+    Shape(128, 14, 128, M31_M61): Variant(t2_shuffle=True, pad=BOTH, chain=True),
+    Shape(128, 16, 16, M31_M61): PORTABLE,
+    Shape(128, 18, 16, M31_M61): Variant(merged_middle=False, layout_in=Layout(16, 2)),
+}
+# The mixed types share those channels. Here each has a shape, and 8 points a thread have each form of their layers.
+MIXED_KINDS = {
+    **dict.fromkeys(SMALLEST[2:], FUSED),
+    Shape(512, 3, 64, FP32_M31): replace(FUSED, points_per_thread=EIGHT_POINTS, pad=BOTH),
+    Shape(128, 12, 128, FP32_M31): Variant(points_per_thread=EIGHT_POINTS, t2_shuffle=True, pad=PerPass(False, True)),
+    Shape(4096, 1, 16, FP32_M31): Variant(points_per_thread=PerPass(16, 8), layout_out=Layout(4, 1)),
+    Shape(2048, 9, 8, FP32_M61): replace(FUSED, points_per_thread=EIGHT_POINTS, chain=True),
+    Shape(128, 2, 256, FP32_M31_M61): Variant(points_per_thread=EIGHT_POINTS),
+    Shape(1024, 7, 8, FP64_M31): Variant(points_per_thread=PerPass(8, 16), merged_middle=False),
+    Shape(256, 5, 32): replace(FUSED, points_per_thread=EIGHT_POINTS),
 }
 NVIDIA_KINDS = {
-    Shape(128, 3, 8, True): replace(FUSED, ptx=True),
-    Shape(2048, 7, 128, True): replace(FUSED, ptx=True, t2_shuffle=True, pad=True, registers=128),
+    **{Shape(1024, 6, 128, each): replace(NVIDIA, points_per_thread=EIGHT_POINTS) for each in NUMBER_TYPES[1:]},
+    Shape(2048, 9, 64, FP32_M31): NVIDIA,
+    Shape(128, 3, 8, M31_M61): replace(FUSED, ptx=True),
+    Shape(2048, 7, 128, M31_M61): NVIDIA,
     Shape(128, 3, 8): replace(FUSED, ptx=True),
-    Shape(512, 13, 32): Variant(ptx=True, pad=True),
-    Shape(2048, 5, 128): replace(FUSED, ptx=True, t2_shuffle=True, pad=True, registers=128),
-    Shape(4096, 2, 256): replace(FUSED, ptx=True, t2_shuffle=True, pad=True, registers=128),
+    Shape(512, 13, 32): Variant(ptx=True, pad=BOTH),
+    Shape(2048, 5, 128): NVIDIA,
+    Shape(4096, 2, 256): NVIDIA,
 }
 
 
@@ -93,7 +113,7 @@ class LongReach(Plan):
 
     @property
     def carry_reach(self):
-        return self.run
+        return self.shape.run
 
 
 @dataclass(frozen=True)
@@ -102,7 +122,7 @@ class WideSlots(Plan):
 
 
 def kind(shape, variant):
-    marks = [shares_builds] if shape in (SMALL, SMALL_NTT, MANY_STRIPS) else []
+    marks = [shares_builds] if shape in (*SMALLEST, MANY_STRIPS) else []
     return pytest.param(shape, variant, id=str(shape), marks=marks)
 
 
@@ -113,7 +133,9 @@ def test_the_kinds_leave_nothing_out(kinds, middles):
     assert {shape.height for shape in kinds} == set(HEIGHTS)
 
 
-@pytest.mark.parametrize(("shape", "variant"), [kind(*row) for row in (KINDS | NTT_KINDS | NVIDIA_KINDS).items()])
+@pytest.mark.parametrize(
+    ("shape", "variant"), [kind(*row) for row in (KINDS | NTT_KINDS | MIXED_KINDS | NVIDIA_KINDS).items()]
+)
 def test_each_kind_at_its_least_and_greatest_bits(shape, variant):
     for exponent in least(shape), greatest(shape):
         plan = (Plan if device().is_gpu else LongReach)(exponent, shape, variant)
@@ -121,14 +143,15 @@ def test_each_kind_at_its_least_and_greatest_bits(shape, variant):
             assert_every_operation_is_right(engine)
 
     about, handle = cl.kernel_work_group_info, device().handle
-    for kernel in build(device(), plan).all_kernels():
-        # A driver may count a few bytes of its own.
-        assert kernel.get_work_group_info(about.LOCAL_MEM_SIZE, handle) <= plan.local_bytes + 64
-        assert kernel.get_work_group_info(about.COMPILE_WORK_GROUP_SIZE, handle)[0] <= 256
+    for build, local_bytes in (build_width, plan.width_local_bytes), (build_height, plan.height_local_bytes):
+        for kernel in build(device(), engine.plan).all_kernels():
+            # A driver may count a few bytes of its own.
+            assert kernel.get_work_group_info(about.LOCAL_MEM_SIZE, handle) <= local_bytes + 64
+            assert kernel.get_work_group_info(about.COMPILE_WORK_GROUP_SIZE, handle)[0] <= plan.threads
 
 
 def around_switch(shape, variant, name):
-    """The two plans of this shape between which a property changes."""
+    """Return the two plans of this shape between which a property changes."""
     exponents = range(least(shape), greatest(shape) + 1, 2)
     last = getattr(Plan(exponents[-1], shape, variant), name)
     after = bisect.bisect_left(exponents, True, key=lambda p: getattr(Plan(p, shape, variant), name) == last)
@@ -152,8 +175,9 @@ def test_both_sides_of_the_switch_of_reach(shape):
 
 
 @pytest.mark.parametrize("bits", [32, 64])
-def test_both_sides_of_the_switch_of_carry_bits(bits):
-    plans = next(filter(None, (around_switch(shape, FUSED, "carry_bits") for shape in SHAPES)))
+@pytest.mark.parametrize("number_type", [FP64, FP32_M31], ids=lambda each: each.name)
+def test_both_sides_of_the_switch_of_carry_bits(bits, number_type):
+    plans = next(filter(None, (around_switch(shape, FUSED, "carry_bits") for shape in usual_shapes(number_type))))
     (plan,) = (plan for plan in plans if plan.carry_bits == bits)
     with opened(plan) as engine:
         assert_squares_a_fraction(engine)
@@ -195,6 +219,7 @@ def extreme_values(p, words):
     "plan",
     [
         *(Plan(end(shape), shape, FUSED) for shape in (SMALL, SMALL_NTT) for end in (least, greatest)),
+        *(Plan(greatest(shape), shape, FUSED) for shape in SMALLEST[2:]),
         Plan(greatest(SMALL), SMALL, PORTABLE),
         Plan(32 * SMALL_NTT.words - 1001, SMALL_NTT, FUSED),  # words of 31 and 32 bits
         Plan(32 * SMALL_NTT.words + 1001, SMALL_NTT, FUSED),  # and of 32 and 33
@@ -207,7 +232,7 @@ class TestWorstWords:
             twins = Twins(engine)
             x, one = twins.register(), twins.register(1)
             for name, value in plain_values(plan.exponent).items():
-                for minus in None, 0, 1:  # from 0 and 1, the borrow runs the whole length
+                for minus in None, 0, 1, plan.exponent - 1:  # from 0 and 1, the borrow runs the whole length
                     twins.write(x, value)
                     assert twins.agree(x), name
                     twins.multiply(x, one, minus_bit=minus)
@@ -235,7 +260,7 @@ class TestWorstWords:
 
 def bank_plan(shape, variant, terms, end):
     exponents = range(1, shape.max_exponent, 2)[:: 1 if end == "least" else -1]
-    plan = Plan(next(p for p in exponents if holds_sums(shape, p, terms)), shape, variant, terms)
+    plan = Plan(next(p for p in exponents if shape.holds_sums(p, terms)), shape, variant, terms)
     return pytest.param(plan, id=f"{shape} {end}")
 
 
@@ -245,7 +270,8 @@ def bank_plan(shape, variant, terms, end):
     [
         bank_plan(SMALL, PORTABLE, 41, "least"),
         bank_plan(SMALL, PORTABLE, 41, "greatest"),
-        bank_plan(Shape(128, 3, 8, ntt=True), FUSED, 1, "greatest"),
+        bank_plan(Shape(128, 3, 8, M31_M61), FUSED, 41, "greatest"),
+        bank_plan(Shape(128, 1, 8, FP32_M31), FUSED, 41, "greatest"),
     ],
 )
 def test_worst_words_in_a_bank_come_out_right_or_are_noticed(plan):
@@ -269,11 +295,14 @@ def test_worst_words_in_a_bank_come_out_right_or_are_noticed(plan):
 
 
 @shares_builds
-@pytest.mark.parametrize("shape", [SMALL, SMALL_NTT], ids=str)
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    ("seed", "shape"),
+    [(seed, shape) for shape in SMALLEST for seed in range(4 if shape.type.is_mixed else 12)],
+    ids=str,
+)
 def test_random_operations(seed, shape):
     chance = random.Random(seed)
-    variant, low = (FUSED, least(shape)) if seed % 3 or shape.ntt else (PORTABLE, greatest(shape) // 2)
+    variant, low = (FUSED, least(shape)) if seed % 3 or shape != SMALL else (PORTABLE, greatest(shape) // 2)
     p = chance.randrange(low, greatest(shape)) | 1
     values = [*plain_values(p).values(), *(noise(p, i) for i in range(20)), -5, noise(3 * p, seed)]
     with opened(Plan(p, shape, variant)) as engine:
@@ -281,7 +310,10 @@ def test_random_operations(seed, shape):
         registers = [twins.register(value) for value in chance.sample(values, 3)]
         for step in range(100):
             r, other = chance.choices(registers, k=2)
-            constants = {"factor": chance.randint(1, MAX_FACTOR), "minus_bit": chance.choice([None, None, 1])}
+            constants = {
+                "factor": chance.randint(1, MAX_FACTOR),
+                "minus_bit": chance.choice([None, None, 0, 1, chance.randrange(p)]),
+            }
             match chance.randrange(7):
                 case 0:
                     twins.write(r, chance.choice(values))
@@ -298,14 +330,18 @@ def test_random_operations(seed, shape):
 
 
 @shares_builds
-@pytest.mark.parametrize("constants", [{"factor": 0}, {"factor": MAX_FACTOR + 1}])
-def test_constants_must_be_small(constants):
-    with opened(Plan(greatest(SMALL), SMALL, PORTABLE)) as engine, pytest.raises(ValueError, match="not small"):
+@pytest.mark.parametrize(
+    "constants", [{"factor": 0}, {"factor": MAX_FACTOR + 1}, {"minus_bit": -1}, {"minus_bit": 2**20}]
+)
+def test_constants_must_be_in_range(constants):
+    with opened(Plan(greatest(SMALL), SMALL, PORTABLE)) as engine, pytest.raises(ValueError, match="out of range"):
         engine.square(engine.register(3), **constants)
 
 
 @shares_builds
-@pytest.mark.parametrize(("shape", "variant"), [(SMALL, PORTABLE), (SMALL_NTT, FUSED)], ids=["fp64", "ntt"])
+@pytest.mark.parametrize(
+    ("shape", "variant"), [(SMALL, PORTABLE), *((shape, FUSED) for shape in SMALLEST[1:])], ids=str
+)
 def test_roundoff_is_the_worst_since_it_was_last_asked_for(shape, variant):
     with opened(Plan(greatest(shape), shape, variant)) as engine:
         engine.square(engine.register(noise(engine.exponent, 1)))
@@ -316,9 +352,10 @@ def test_roundoff_is_the_worst_since_it_was_last_asked_for(shape, variant):
 
 @shares_builds
 @pytest.mark.parametrize("excess", [0.2, 0.3, 0.4, 0.5, 0.7, 1.5])
-def test_past_its_limit_an_integer_word_is_right_or_its_overflow_is_seen(excess):
-    p, seen = int((SMALL_NTT.max_bits + excess) * SMALL_NTT.words) | 1, 0
-    with opened(Plan(p, SMALL_NTT, FUSED)) as engine:
+@pytest.mark.parametrize("shape", SMALLEST[1:], ids=str)
+def test_past_its_limit_a_word_is_right_or_its_error_is_seen(shape, excess):
+    p, seen = int((shape.most_bits() + excess) * shape.words) | 1, 0
+    with opened(Plan(p, shape, FUSED)) as engine:
         twins = Twins(engine)
         x = twins.register()
         for seed in range(20):
@@ -331,7 +368,7 @@ def test_past_its_limit_an_integer_word_is_right_or_its_overflow_is_seen(excess)
 
 
 def flip(engine, buffer, bits, where=slice(None)):
-    """Flips these bits in 32-bit words of a buffer on the device."""
+    """Flip these bits in 32-bit words of a buffer on the device."""
     words = np.empty(buffer.size // 4, np.uint32)
     cl.enqueue_copy(engine.passes.stream.queue, words, buffer)
     words[where] ^= bits
@@ -361,7 +398,7 @@ def test_a_fault_on_the_device_never_reaches_the_residue(fault, tmp_path):
     p, reported, engines = int(next_prime(least(MANY_STRIPS))), [], []
 
     def source(exponent, above=0):
-        engines.append(GpuEngine(device(), Plan(exponent, MANY_STRIPS, FUSED)))
+        engines.append(GpuEngine(device(), Plan(exponent, MANY_STRIPS, FUSED, features=LL)))
         return engines[-1]
 
     def report(event):
@@ -387,11 +424,12 @@ def test_a_fault_on_the_device_never_reaches_the_residue(fault, tmp_path):
     [
         Plan(greatest(SMALL), SMALL, PORTABLE),
         Plan(least(MANY_STRIPS), MANY_STRIPS, FUSED),
-        Plan(greatest(SMALL_NTT), SMALL_NTT, FUSED),
+        *(Plan(greatest(shape), shape, FUSED) for shape in SMALLEST[1:]),
     ],
+    ids=lambda plan: str(plan.shape),
 )
 def test_squarings_with_triplings_among_them(plan):
-    with opened(plan) as engine:
+    with opened(plan, LL | Feature.TRIPLING) as engine:
         twins = Twins(engine)
         x = twins.register(noise(plan.exponent, 1))
         for times, threes in (0, 0), (1, 1), (1, 0), (9, 0), (9, 511), (40, noise(40, 2)):
@@ -401,7 +439,7 @@ def test_squarings_with_triplings_among_them(plan):
 
 @shares_builds
 @pytest.mark.parametrize("shape", [SMALL, SMALL_NTT], ids=str)
-def test_ll_s_own_short_carry_at_the_fewest_bits(shape):
+def test_the_short_carry_of_ll_at_the_fewest_bits(shape):
     with opened(Plan(least(shape), shape, FUSED)) as engine:
         twins = Twins(engine)
         x = twins.register()
@@ -412,11 +450,25 @@ def test_ll_s_own_short_carry_at_the_fewest_bits(shape):
         assert engine.health().roundoff < ROUNDOFF_LIMIT
 
 
-def test_a_tripled_carry_that_outgrows_32_bits():
-    """With all 2^16 words alike, a carry is about 2^30 before it is tripled."""
-    shape = Shape(128, 16, 16)
-    p = 16 * shape.words + 1
+@shares_builds
+@pytest.mark.parametrize("shape", SMALLEST, ids=str)
+def test_ll_on_a_shifted_residue(shape):
+    p, shift, steps = greatest(shape), 12345, 100
+    modulus, s = oracle.modulus(p), mpz(4)
+    for _ in range(steps):
+        s = (s * s - 2) % modulus
     with opened(Plan(p, shape, FUSED)) as engine:
+        x = engine.register(4 << shift)
+        engine.square(x, steps, minus_bit=(2 * shift + 1) % p)
+        assert engine.read(x) == (s << shift * pow(2, steps, p) % p) % modulus
+
+
+@pytest.mark.parametrize("number_type", [FP64, FP32_M31], ids=lambda each: each.name)
+def test_a_tripled_carry_that_outgrows_32_bits(number_type):
+    """With all 2^16 words alike, a carry is about 2^30 before it is tripled."""
+    shape = Shape(128, 16, 16, number_type)
+    p = 16 * shape.words + 1
+    with opened(Plan(p, shape, FUSED), Feature.TRIPLING) as engine:
         assert engine.plan.carry_bits == 32
         twins = Twins(engine)
         x = twins.register(0x6800 * 2 * ((mpz(1) << p - 1) // 0xFFFF))

@@ -1,37 +1,32 @@
 import itertools
+import math
 import random
 
 import pytest
 
 from owl.arithmetic.engine import MAX_EXPONENT
 from owl.errors import OwlError
-from owl.gpu.fft.shapes import (
-    HEIGHTS,
-    MIDDLES,
-    MIN_EXPONENT,
-    NTT_MIDDLES,
-    NTT_SHAPES,
-    SHAPES,
-    WIDTHS,
-    FftChoice,
-    Shape,
-    choose_shape,
-    parse_fft,
-)
-from owl.gpu.fft.variant import Plan, Variant
+from owl.gpu.fft.channels import MIDDLES
+from owl.gpu.fft.fft_flag import FftChoice, choose_shape, parse_fft
+from owl.gpu.fft.number_types import M31_M61, NUMBER_TYPES
+from owl.gpu.fft.plan import Plan
+from owl.gpu.fft.shapes import HEIGHTS, MIN_EXPONENT, WIDTHS, Shape, usual_shapes
+from owl.gpu.fft.variant import Variant
+from tests.gpu.kit import NTT_MIDDLES, NTT_SHAPES, SHAPES
 
 K, M = 2**10, 2**20
 P = 89796247
+ALL_SHAPES = [shape for number_type in NUMBER_TYPES for shape in usual_shapes(number_type)]
 
 
-def chosen(exponent, text=None, above=0):
-    return choose_shape(exponent, parse_fft(text) if text else FftChoice(), above)
+def chosen(exponent, text=None):
+    return choose_shape(exponent, parse_fft(text) if text else FftChoice())
 
 
-@pytest.mark.parametrize("shapes", [SHAPES, NTT_SHAPES], ids=["fp64", "ntt"])
-def test_every_exponent_has_a_shape(shapes):
+@pytest.mark.parametrize("number_type", NUMBER_TYPES, ids=lambda each: each.name)
+def test_every_exponent_has_a_shape(number_type):
     covered = MIN_EXPONENT
-    for shape in shapes:
+    for shape in usual_shapes(number_type):
         assert shape.min_exponent <= covered + 1 <= shape.max_exponent
         covered = shape.max_exponent
     assert covered >= MAX_EXPONENT
@@ -60,17 +55,17 @@ def test_the_integer_transform_s_sizes():
         assert larger <= 16 * K or 4 * larger <= 5 * smaller
     assert [chosen(exponent, "ntt").size for exponent in (82500017, P, 148777061)] == ["2M", "2.25M", "4M"]
     assert all((2**bits - 1) ** 2 % middle == 1 % middle for bits in (31, 61) for middle in NTT_MIDDLES)
-    assert chosen(P, "ntt:2.25M", above=9 * M // 4) == chosen(P, "ntt:+1") == Shape(1024, 11, 128, ntt=True)
+    assert chosen(P, "ntt:+1") == Shape(1024, 11, 128, M31_M61)
 
 
 def test_the_portable_path_fits_any_device():
-    for shape in *itertools.starmap(Shape, itertools.product(WIDTHS, MIDDLES, HEIGHTS)), *NTT_SHAPES:
+    for shape in *itertools.starmap(Shape, itertools.product(WIDTHS, MIDDLES, HEIGHTS)), *ALL_SHAPES:
         if (shape.middle, shape.height) == (18, 128):  # no size depends on it
-            assert shape not in SHAPES + NTT_SHAPES
+            assert shape not in ALL_SHAPES
             continue
         plan = Plan(shape.max_exponent, shape, Variant())
         assert plan.local_bytes <= 32 * K, shape
-        assert max(plan.width_threads, plan.height_threads) <= 256, shape
+        assert plan.threads <= 256, shape
     assert all(shape.width in WIDTHS and shape.middle in MIDDLES and shape.height in HEIGHTS for shape in SHAPES)
 
 
@@ -85,7 +80,7 @@ def test_a_size_is_rounded_up(text, words):
 def test_shapes_and_steps():
     assert parse_fft("2048:15:128") == parse_fft("2K:15:128") == FftChoice(Shape(2048, 15, 128))
     assert parse_fft("+2") == FftChoice(steps=2)
-    assert all(parse_fft(str(shape)).shape == shape for shape in SHAPES + NTT_SHAPES)
+    assert all(parse_fft(str(shape)).shape == shape for shape in ALL_SHAPES)
 
 
 @pytest.mark.parametrize(
@@ -94,6 +89,7 @@ def test_shapes_and_steps():
         *("", "0", "-1", "+", "+100", "huge", "7.5G", "1e6", "7,5M", "9999M", "9" * 5000, "٣M", "5M\n"),
         *("2048:15", "2048::128", "2048:15:128:101", "2000:15:128", "2048:17:128", "2048:1.5:128", "2048:15:4"),
         *("ntt:", "ntt:ntt", "fp32", "ntt:2048:15:128", "ntt:9999M", "4M:ntt"),
+        *("nofp64:4M", "fp32+m31:2048:9:256", "m31+fp32", "fp32+m31:"),
     ],
     ids=lambda text: ascii(text[:20]),
 )
@@ -117,9 +113,16 @@ def test_steps_go_up_and_end_at_the_largest_that_fits():
     assert chosen(10007, "+99").min_exponent <= 10007
 
 
-def test_moving_up_leaves_a_forced_shape_behind():
-    assert chosen(P, "5M", above=5 * M).size == "5.5M"
-    assert chosen(MAX_EXPONENT, above=SHAPES[-1].words) == SHAPES[-1]
+def test_a_type_is_named_as_in_the_log_or_by_what_it_lacks():
+    assert parse_fft("M31+M61") == parse_fft("ntt") == FftChoice(types=(M31_M61,))
+    assert [each.label for each in parse_fft("nofp64").types] == ["M31+M61", "FP32+M31", "FP32+M61", "FP32+M31+M61"]
+
+
+def test_tripled_carries_fit_64_bits_at_every_limit():
+    """A carry's standard deviation is that of a word of the square, sqrt(2 N) 4^b / 12 * 3 / (2 ln 2), over 2^b."""
+    for shape in ALL_SHAPES:
+        deviation = math.sqrt(2 * shape.words) * 2 ** (shape.max_exponent / shape.words) / (8 * math.log(2))
+        assert 3 * 8.5 * deviation <= 2**63
 
 
 def test_a_forced_shape_is_taken_unless_it_is_hopeless():

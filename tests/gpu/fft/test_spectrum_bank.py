@@ -8,18 +8,18 @@ from owl.arithmetic.engine import ROUNDOFF_LIMIT
 from owl.arithmetic.exact import ExactBank
 from owl.arithmetic.spectrum_bank import Filter
 from owl.errors import DeviceError, OutOfMemoryError
-from owl.gpu.backend.bank_factory import holds_sums
 from owl.gpu.backend.engine_factory import GpuFactory
 from owl.gpu.fft import convolution
-from owl.gpu.fft.convolution import LENGTHS
+from owl.gpu.fft.number_types import FP32_M31, FP32_M31_M61, M31_M61, NUMBER_TYPES
 from owl.gpu.fft.passes import fixed_bytes, register_bytes
-from owl.gpu.fft.shapes import SHAPES, Shape
+from owl.gpu.fft.plan import Plan
+from owl.gpu.fft.shapes import Shape, usual_shapes
 from owl.gpu.fft.spectra import slot_bytes
 from owl.gpu.fft.spectrum_bank import GpuBank
-from owl.gpu.fft.variant import Plan
+from owl.gpu.fft.variant import BOTH, EIGHT_POINTS
 from owl.gpu.opencl.build import has_ptx
 from tests.gpu.fft.test_engine import flip
-from tests.gpu.kit import FUSED, PORTABLE, SMALL, Twins, device, noise
+from tests.gpu.kit import FUSED, PORTABLE, SMALL, SMALL_NTT, SMALLEST, Twins, device, noise
 
 pytestmark = pytest.mark.xdist_group("banks")
 
@@ -27,10 +27,10 @@ LARGE_RINGS = (288, 768, 1280, 4096)  # one for each radix of the second layer
 
 
 def plan_for(shape, degree, variant=PORTABLE):
-    """At the most bits a word that its sums allow."""
+    """Return the plan at the most bits a word that its sums allow."""
     terms = 2 * degree + 1
     exponents = range(shape.max_exponent | 1, 0, -2)
-    return Plan(next(p for p in exponents if holds_sums(shape, p, terms)), shape, variant, terms)
+    return Plan(next(p for p in exponents if shape.holds_sums(p, terms)), shape, variant, terms)
 
 
 def filled(bank, slots):
@@ -44,8 +44,11 @@ def filled(bank, slots):
     "plan",
     [
         plan_for(SMALL, 20),
-        plan_for(Shape(256, 3, 16), 20, replace(FUSED, pad=True, chain=True)),
+        plan_for(Shape(256, 3, 16), 20, replace(FUSED, pad=BOTH, chain=True)),
         plan_for(Shape(4096, 2, 8), 20, replace(FUSED, merged_middle=False)),
+        plan_for(Shape(128, 3, 8, M31_M61), 20, FUSED),
+        plan_for(Shape(128, 1, 8, FP32_M31), 20, FUSED),
+        plan_for(Shape(128, 3, 8, FP32_M31_M61), 20, replace(FUSED, points_per_thread=EIGHT_POINTS)),
     ],
     ids=lambda plan: str(plan.shape),
 )
@@ -68,7 +71,7 @@ def test_products_of_spectra_in_the_integer_transform():
     rng, slots = random.Random(4), range(6)
     with closing(
         GpuBank(
-            device(), plan_for(Shape(128, 3, 8, ntt=True), 0, replace(FUSED, ptx=has_ptx(device()))), len(slots), None
+            device(), plan_for(Shape(128, 3, 8, M31_M61), 0, replace(FUSED, ptx=has_ptx(device()))), len(slots), None
         )
     ) as bank:
         twins = filled(bank, slots)
@@ -86,15 +89,19 @@ def test_products_of_spectra_in_the_integer_transform():
         assert bank.health().roundoff >= ROUNDOFF_LIMIT
 
 
-@pytest.mark.parametrize("ring", [48, 240, *LARGE_RINGS])
-def test_a_filter_at_the_limit_of_its_transform(ring, monkeypatch):
+@pytest.mark.parametrize(
+    ("shape", "ring"),
+    [*((SMALL, ring) for ring in (48, 240, *LARGE_RINGS)), (SMALL_NTT, 112), (SMALLEST[2], 288), (SMALLEST[-1], 176)],
+    ids=str,
+)
+def test_a_filter_at_the_limit_of_its_transform(shape, ring, monkeypatch):
     monkeypatch.setattr(convolution, "_LAUNCH_POINTS", 50_000)  # several launches, the last of them shorter
     if ring in LARGE_RINGS[2:] and not device().is_gpu:
         degree, count = 20, 5  # or gmpy2 takes too long
     else:
         degree, count = ring // 3, ring // 4
     h, window = range(degree + 1), range(degree + 1, degree + 1 + ring)
-    with closing(GpuBank(device(), plan_for(SMALL, max(20, degree)), window.stop, Filter(degree, ring))) as bank:
+    with closing(GpuBank(device(), plan_for(shape, max(20, degree)), window.stop, Filter(degree, ring))) as bank:
         first = 3 * ring - 2
         used = [window[m % ring] for m in range(first - degree, first + count + degree)]
         twins = filled(bank, [*h, *used])
@@ -151,8 +158,9 @@ def test_a_bank_that_is_wrong_only_when_large_is_out_of_memory(most_that_work, k
     assert (failure.type, device().memory.used) == (kind, before)
 
 
-def test_every_exponent_has_a_transform_for_the_longest_sums():
+@pytest.mark.parametrize("number_type", NUMBER_TYPES, ids=lambda each: each.name)
+def test_every_exponent_has_a_transform_for_the_longest_sums(number_type):
     rng = random.Random(3)
     for p in (round(10 ** rng.uniform(4.0001, 9.079)) for _ in range(500)):
-        for terms in 1, LENGTHS[-1] - 1:
-            assert any(holds_sums(shape, p, terms) for shape in SHAPES), p
+        for terms in 1, convolution.lengths(number_type)[-1] - 1:
+            assert any(shape.holds_sums(p, terms) for shape in usual_shapes(number_type)), p

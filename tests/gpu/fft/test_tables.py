@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 from gmpy2 import mpfr
 
-from owl.gpu.fft import tables
-from owl.gpu.fft.shapes import SHAPES, Shape
-from owl.gpu.fft.variant import Plan, Variant
+from owl.gpu.fft import floats, tables
+from owl.gpu.fft.plan import Plan
+from owl.gpu.fft.shapes import Shape
+from owl.gpu.fft.variant import Variant
+from tests.gpu.kit import SHAPES
 
 DENOMINATORS = [128, 1024, 13 * 2**10, 15 * 2**18, SHAPES[-1].words]
 LAST_BIT = 2.0**-52  # of a double from 1 to 2
@@ -36,33 +38,37 @@ def power(numerator, denominator):
 @pytest.mark.parametrize("denominator", DENOMINATORS)
 def test_roots_are_rounded_to_about_the_nearest(denominator):
     ns = numerators(denominator, 3)
-    errors = [value - root(n, denominator) for n, value in zip(ns, tables.roots(ns, denominator).tolist(), strict=True)]
+    errors = [
+        value - root(n, denominator)
+        for n, value in zip(ns, floats.roots_of_unity(ns, denominator).tolist(), strict=True)
+    ]
     assert max(max(abs(error.real), abs(error.imag)) for error in errors) < 0.52 * LAST_BIT / 2
 
 
 @pytest.mark.parametrize("denominator", DENOMINATORS)
 def test_powers_of_two_are_rounded_to_about_the_nearest(denominator):
     ns = numerators(denominator, 100)
-    for n, value in zip(ns.tolist(), tables.powers_of_two(ns, denominator).tolist(), strict=True):
+    for n, value in zip(ns.tolist(), floats.powers_of_two(ns, denominator).tolist(), strict=True):
         assert abs(value - power(n, denominator)) < 0.51 * LAST_BIT * 2.0 ** (n // denominator)
 
 
 @pytest.mark.parametrize("shape", [SHAPES[0], Shape(4096, 7, 16), Shape(2048, 15, 128), SHAPES[-1]], ids=str)
-def test_scales_give_each_word_its_weight_and_its_first_bit(shape):
+def test_the_tables_give_each_word_its_weight_and_its_first_bit(shape):
     """Word j starts at bit ceil(j p / N), and its weight is 2^(that bit - j p / N)."""
     p, words, width = shape.max_exponent | 1, shape.words, shape.width
     plan = Plan(p, shape, Variant())
-    x_weights, y_weights, starts = tables.scales(plan)
+    x_weights, y_weights, starts = tables.weights(plan)
+    x_weights, y_weights = x_weights.view(float).ravel(), y_weights.view(float).reshape(plan.strips, -1)
     chance = random.Random(p)
     for j in [0, words - 1, *chance.sample(range(words), 500)]:
-        x, strip, k = j // plan.run // plan.strips, j // plan.run % plan.strips, j % plan.run
+        x, strip, k = j // shape.run // plan.strips, j // shape.run % plan.strips, j % shape.run
         first_bit = -(-j * p // words)
-        origin = x * p // width + strip * plan.run * p // words  # the bit from which this run counts
+        origin = x * p // width + strip * shape.run * p // words  # the bit from which this run counts
         fraction = x * p % width * (2**20 // width)
-        assert origin + (fraction + int(starts[strip, k]) >> 20) - 1023 - 52 == first_bit
+        assert origin + (fraction + int(starts[strip, k]) >> 20) == first_bit
 
         exact = power(origin * words - j * p, words)
-        weight = mpfr(x_weights[width + x]) * mpfr(y_weights[strip, plan.run + k])
+        weight = mpfr(x_weights[width + x]) * mpfr(y_weights[strip, shape.run + k])
         unweight = mpfr(x_weights[x]) * mpfr(y_weights[strip, k]) * (words // 2)
         assert abs(weight / exact - 1) < 1.1 * LAST_BIT
         assert abs(unweight * exact - 1) < 1.6 * LAST_BIT
@@ -72,6 +78,6 @@ def test_scales_give_each_word_its_weight_and_its_first_bit(shape):
 @pytest.mark.parametrize("table", [tables.width_trig, tables.middle_trig, tables.line_trig, tables.last_trig])
 def test_every_twiddle_is_a_root_of_unity_of_the_transform(shape, table):
     """Whether each is in its place shows in the tests of the engine."""
-    values, order = table(Plan(shape.max_exponent, shape, Variant())).ravel().tolist(), shape.words
+    values, order = table(Plan(shape.max_exponent, shape, Variant())).view(complex).tolist(), shape.words
     for value in random.Random(1).sample(values, min(300, len(values))):
         assert abs(value - root(round(-np.angle(value) / (2 * np.pi) * order), order)) < 0.4 * LAST_BIT

@@ -1,51 +1,63 @@
-"""Which number type a task gets, and what finding that out costs."""
+"""Which number type and size a task gets, and what finding that out costs."""
 
 import json
+import random
 
 import pytest
 
 from owl.errors import DeviceError
+from owl.gpu.backend.burn_in import cases
 from owl.gpu.backend.engine_factory import GpuFactory
-from owl.gpu.fft.shapes import parse_fft
+from owl.gpu.fft.fft_flag import fitting_shapes, parse_fft
+from owl.gpu.fft.number_types import FP32_M31, FP64, M31_M61, NUMBER_TYPES
+from owl.gpu.fft.variant import BOTH, NEITHER
 from owl.gpu.tuning import shipped, store
-from owl.gpu.tuning.burn_in import rounds
+from owl.gpu.tuning.estimate import estimated_microseconds, fastest_shape
 from owl.gpu.tuning.rates import fp64_cost
 from tests import oracle
-from tests.cards import PACE, P
+from tests.cards import ITERATION_TIME, P
 from tests.gpu.kit import device
 
 SAMPLE = oracle.DATA / "tuning" / "type-1.json"
+ALL = len(NUMBER_TYPES)
 
 
 def size(card, squarings=P, exponent=P, fft=None):
     card.compared = []
-    source = GpuFactory(card, fft and parse_fft(fft), squarings_ahead=lambda exponent: squarings)
-    shape = source(exponent).plan.shape
-    return f"{shape.type_name} {shape.size}"
+    factory = GpuFactory(card, fft and parse_fft(fft), squarings_ahead=lambda exponent: squarings)
+    shape = factory(exponent).plan.shape
+    return f"{shape.type.name} {shape.size}"
 
 
 @pytest.fixture
 def card(card):
-    """Its FP64 looks fast, and is not."""
-    card.pace = lambda plan: PACE * (1 if plan.shape.ntt else 2)
+    """Its FP64 looks fast, but M31+M61 is the fastest type."""
+    card.iteration_time = lambda plan: ITERATION_TIME * (1 if plan.shape.type == M31_M61 else 2)
     return card
 
 
-def test_a_long_task_times_both_types_once_for_all_tasks_of_its_sizes(card, caplog):
-    assert (size(card), len(card.compared)) == ("ntt 4M", 2)
+def test_a_long_task_times_every_type_once_for_all_tasks_of_its_sizes(card, caplog):
+    assert (size(card), {plan.shape.type for plan in card.compared}) == ("ntt 4M", set(NUMBER_TYPES))
     assert {f"{P} FP64 at 8M: 260.0 us", f"{P} M31+M61 at 4M: 130.0 us"} <= set(caplog.messages)
-    assert all(plan.shape.ntt for plan in card.timed)
+    assert {plan.shape.type for plan in card.timed} == {M31_M61}
     for squarings in P, 1000:
         assert (size(card, squarings, exponent=P + 2), card.compared) == ("ntt 4M", [])
-    assert (size(card, exponent=82500017), len(card.compared)) == ("ntt 2M", 2)
+    assert (size(card, exponent=82500017), len(card.compared)) == ("ntt 2M", ALL)
 
 
-@pytest.mark.parametrize(("cost", "wanted"), [(0.5, "fp64 8M"), (16, "ntt 4M")])
+def test_a_task_times_one_more_type_for_each_half_hour_and_a_longer_one_times_the_rest(card):
+    half_hour = round(1800 / (2 * ITERATION_TIME))
+    assert (size(card, half_hour + 1), len(card.compared)) == ("fp64 8M", 2)
+    assert (size(card, half_hour + 1), len(card.compared)) == ("fp64 8M", 1)
+    assert (size(card), len(card.compared)) == ("ntt 4M", ALL)
+
+
+@pytest.mark.parametrize(("cost", "wanted"), [(0.5, "fp64 8M"), (16, "fp32+m31 8M")])
 @pytest.mark.parametrize("squarings", [0, 1_000_000])
 def test_a_short_task_goes_by_the_rates_and_builds_one_type(card, cost, wanted, squarings):
     card.fp64_cost = cost
     assert size(card, squarings) == wanted
-    assert all(plan.shape.type_name in wanted for plan in card.compared)
+    assert all(plan.shape.type.name == wanted.split()[0] for plan in card.compared)
 
 
 @pytest.mark.parametrize(
@@ -53,6 +65,7 @@ def test_a_short_task_goes_by_the_rates_and_builds_one_type(card, cost, wanted, 
     [
         *(("fp64", "fp64 8M"), ("9M", "fp64 9M"), ("2048:16:128", "fp64 8M"), ("+1", "fp64 9M")),
         *(("ntt", "ntt 4M"), ("NTT:5M", "ntt 5.5M"), ("ntt:2048:8:128", "ntt 4M"), ("ntt:+1", "ntt 4.5M")),
+        *(("fp32+m31", "fp32+m31 8M"), ("FP32+M31+M61:3M", "fp32+m31+m61 3M"), ("nofp64", "fp32+m31 8M")),
     ],
 )
 def test_fft_fixes_the_type(card, fft, wanted):
@@ -60,46 +73,77 @@ def test_fft_fixes_the_type(card, fft, wanted):
     assert (size(card, 0, fft=fft), card.compared) == (wanted, [])
 
 
-def test_with_no_fp64_there_is_nothing_to_time(card):
-    card.has_fp64 = False
-    assert (size(card), size(card, fft="+1"), card.compared) == ("ntt 4M", "ntt 4.5M", [])
+@pytest.mark.parametrize(("has_fp64", "fft"), [(False, None), (True, "nofp64")])
+def test_without_fp64_the_other_types_are_timed(card, has_fp64, fft):
+    card.has_fp64 = has_fp64
+    assert size(card, fft=fft) == "ntt 4M"
+    assert {plan.shape.type for plan in card.compared} == {each for each in NUMBER_TYPES if not each.needs_fp64}
+    assert (size(card, fft="+1"), card.compared) == ("fp64 9M" if has_fp64 else "ntt 4.5M", [])
+
+
+def test_no_size_is_taken_if_a_larger_one_should_be_faster(card):
+    assert (size(card, 0, 136279841, "ntt"), size(card, 0, 136279841, "ntt:3.5M")) == ("ntt 4M", "ntt 3.5M")
+    chance = random.Random(1)
+    for exponent in (round(10 ** chance.uniform(4.01, 9.07)) for _ in range(100)):
+        shapes = fitting_shapes(exponent, FP32_M31)
+        taken = estimated_microseconds(fastest_shape(exponent, FP32_M31))
+        assert all(taken <= estimated_microseconds(shape) for shape in shapes)
+        assert fastest_shape(exponent, FP64) == fitting_shapes(exponent, FP64)[0]
+
+
+def test_the_tuner_still_tries_a_smaller_size_that_was_passed_over(card):
+    card.iteration_time = lambda plan: ITERATION_TIME * plan.shape.words / 2**22
+    assert size(card, exponent=136279841, fft="ntt") == "ntt 3.5M"
 
 
 def test_a_task_that_moves_up_keeps_its_type_and_so_does_its_bank(card, tmp_path):
     (tmp_path / "tuning").write_text("so that nothing is kept")
-    source = GpuFactory(card, squarings_ahead=lambda exponent: P)
-    assert not source.banks.rings(P)  # P-1 plans its stage 2 before it has an engine
-    assert str(source(P, above=source(P).plan.shape.words).plan.shape) == "ntt:2048:9:128"
-    assert (source.banks.usual_shape(P).ntt, len(card.compared)) == (True, 2)
+    factory = GpuFactory(card, squarings_ahead=lambda exponent: P)
+    assert 80 not in factory.banks.rings(P)  # P-1 plans its stage 2 before it has an engine; a field has no length of 5
+    assert str(factory(P, above=factory(P).plan.shape.words).plan.shape) == "ntt:2048:9:128"
+    assert (factory.banks.usual_shape(P).type, len(card.compared)) == (M31_M61, ALL)
+
+
+def test_moving_up_leaves_a_forced_shape_behind_and_ends_at_the_largest(card):
+    assert GpuFactory(card, parse_fft("5M")).space(89796247, above=5 * 2**20).shape.size == "5.5M"
+    assert GpuFactory(card).space(1199999993, above=2**27).shape.words == 2**27
 
 
 @pytest.mark.parametrize("squarings", [0, P])
-def test_fp64_stands_in_for_integer_kernels_that_fail(card, squarings):
-    card.fp64_cost, card.is_wrong = 16, lambda plan: plan.shape.ntt
+def test_a_plainer_type_stands_in_for_kernels_that_fail(card, squarings):
+    card.fp64_cost, card.is_wrong = 16, lambda plan: plan.shape.type.is_mixed
+    assert size(card, squarings) == "ntt 4M"
+    card.is_wrong = lambda plan: plan.shape.type.is_modular
     assert size(card, squarings) == "fp64 8M"
     with pytest.raises(DeviceError, match="wrong answer"):
         size(card, fft="ntt")
 
 
 def test_shipped_entries_name_the_faster_type_and_hold_for_their_own(card):
-    entries = 'faster = "ntt"\ncarry = "long"', 'type = "ntt"\nuse = "LOCAL_PAD=0"'
+    entries = (
+        'faster = "ntt"\ncarry = "long"',
+        'type = "ntt"\nuse = "LOCAL_PAD=0"',
+        'faster = "fp64"\nexponents = [1, 2e7]',
+    )
     shipped.FILE.write_text("".join(f'[[card]]\nnames = ["Paper*"]\n{entry}\n' for entry in entries))
     ntt, fp64 = (GpuFactory(card, fft)(P).plan for fft in (None, parse_fft("fp64")))
-    assert (ntt.shape.ntt, ntt.variant.fused_carry, ntt.variant.pad) == (True, True, False)
-    assert (fp64.variant.fused_carry, fp64.variant.pad) == (False, True)
+    assert (ntt.shape.type, ntt.variant.fused_carry, ntt.variant.pad) == (M31_M61, True, NEITHER)
+    assert (fp64.variant.fused_carry, fp64.variant.pad) == (False, BOTH)
+    assert (size(card, exponent=10100009).split()[0], card.compared) == ("fp64", [])
 
 
 def test_format_1_is_read_and_a_damaged_file_is_measured_anew(card, tmp_path, monkeypatch):
     monkeypatch.setattr(store.program, "source", lambda *names: "kernel source")
     size(card)
     (path,) = (tmp_path / "tuning").glob("type-*")
-    path.write_bytes(SAMPLE.read_bytes())
+    sample = json.loads(SAMPLE.read_text()) | {"for": json.loads(path.read_text())["for"]}
+    path.write_text(json.dumps(sample))
     assert (size(card), card.compared) == ("fp64 8M", [])
-    path.write_text(json.dumps(json.loads(SAMPLE.read_text()) | {"faster": "abacus"}))
-    assert (size(card), len(card.compared)) == ("ntt 4M", 2)
+    path.write_text(json.dumps(sample | {"faster": "abacus"}))
+    assert (size(card), len(card.compared)) == ("ntt 4M", ALL)
 
 
-def test_tune_takes_the_faster_type_or_that_of_fft(owl, card):
+def test_tune_takes_the_fastest_type_or_that_of_fft(owl, card):
     assert "-fft ntt:1024:16:128" in owl("-tune").out.splitlines()[-1]
     assert "-fft 2048:10:128" in owl("-tune", "-fft", "5M").out.splitlines()[-1]
     card.timed = []
@@ -107,10 +151,10 @@ def test_tune_takes_the_faster_type_or_that_of_fft(owl, card):
     assert len({plan.shape for plan in card.timed}) > 1
 
 
-@pytest.mark.parametrize(("fft", "types"), [(None, {False, True}), ("ntt", {True}), ("8M", {False})])
+@pytest.mark.parametrize(("fft", "types"), [(None, set(NUMBER_TYPES)), ("ntt", {M31_M61}), ("8M", {FP64})])
 def test_the_selftest_meets_every_type_that_is_open(card, fft, types):
-    plans = rounds(GpuFactory(card, fft and parse_fft(fft)), [P], endless=False)
-    assert {plan.shape.ntt for plan in plans} == types
+    found = cases(GpuFactory(card, fft and parse_fft(fft)), [P], endless=False)
+    assert {case.plan.shape.type for case in found} == types
 
 
 def test_the_rates_of_a_real_device_are_those_of_some_hardware():

@@ -4,58 +4,64 @@ import pytest
 
 from owl.errors import DeviceHangError
 from owl.gpu.backend.engine_factory import GpuFactory
-from owl.gpu.fft.shapes import Shape, parse_fft
-from owl.gpu.tuning.use import KNOBS, parse_use
-from tests.cards import PACE, P
+from owl.gpu.fft.fft_flag import parse_fft
+from owl.gpu.fft.shapes import Shape
+from owl.gpu.fft.variant import NEITHER
+from owl.gpu.tuning.use import OPTIONS, parse_use
+from tests.cards import ITERATION_TIME, P
 
-STRIPS = parse_use(["WORKINGIN5"]).forms()["layout_in"]
+STRIPS = parse_use(["WORKINGIN5"]).options()["layout_in"]
 
 
 def tuned(card, exponent=P, **flags):
     tuner = GpuFactory(card, **flags).tuner(exponent)
-    tuner.thoroughly()
+    tuner.tune_thoroughly()
     return tuner.best
 
 
 def test_every_value_is_tried_and_no_plan_twice(card):
+    card.handle.max_work_group_size = 1024
     assert tuned(card) == card.timed[0]
     assert card.retimed == 0
-    for knob in (knob for knob in KNOBS if not knob.needs):
-        assert {getattr(plan.variant, knob.field) for plan in card.timed} == set(knob.candidates(is_gpu=True))
+    for option in (option for option in OPTIONS if not option.needs):
+        assert {getattr(plan.variant, option.field) for plan in card.timed} == set(option.candidates(is_gpu=True))
 
 
 def test_gains_add_up_even_where_one_opens_the_way_to_another(card):
-    def pace(plan):
+    def seconds(plan):
         gains = [plan.shape.width == 4096 and not plan.variant.fused_carry, not plan.variant.fused_carry]
-        return PACE * 0.9 ** sum(gains)
+        return ITERATION_TIME * 0.9 ** sum(gains)
 
-    card.pace = pace
-    assert pace(tuned(card)) == pytest.approx(PACE * 0.81)
+    card.iteration_time = seconds
+    assert seconds(tuned(card)) == pytest.approx(ITERATION_TIME * 0.81)
 
 
 def test_layouts_that_win_only_together_are_found(card):
-    def pace(plan):
+    def seconds(plan):
         one, other = plan.variant.layout_in, plan.variant.layout_out
-        return PACE * (1.2 if one != other else 0.9 if one == STRIPS else 1)
+        return ITERATION_TIME * (1.2 if one != other else 0.9 if one == STRIPS else 1)
 
-    card.pace = pace
+    card.iteration_time = seconds
     assert tuned(card).variant.layout_out == STRIPS
 
 
 @pytest.mark.parametrize(("gain", "spread", "taken"), [(0.003, 0, False), (0.03, 0.02, False), (0.03, 0.005, True)])
 def test_a_change_must_beat_the_noise(card, gain, spread, taken):
-    card.pace, card.spread = lambda plan: PACE * (1 if plan.variant.fused_carry else 1 - gain), spread
+    card.iteration_time, card.spread = (
+        lambda plan: ITERATION_TIME * (1 if plan.variant.fused_carry else 1 - gain),
+        spread,
+    )
     assert tuned(card).variant.fused_carry != taken
 
 
 def test_a_load_on_the_device_during_the_baseline_makes_no_winner(card):
-    card.pace = lambda plan: PACE * (2 if len(card.timed) == 1 else 1)
+    card.iteration_time = lambda plan: ITERATION_TIME * (2 if len(card.timed) == 1 else 1)
     assert tuned(card) == card.timed[0]
 
 
 def test_a_wrong_variant_is_rejected_however_fast(card, caplog):
     card.is_wrong = lambda plan: not plan.variant.fused_carry
-    card.pace = lambda plan: PACE / 2 if card.is_wrong(plan) else PACE
+    card.iteration_time = lambda plan: ITERATION_TIME / 2 if card.is_wrong(plan) else ITERATION_TIME
     assert tuned(card).variant.fused_carry
     assert "-carry long is rejected: wrong answer" in caplog.text
 
@@ -77,7 +83,7 @@ def test_only_shapes_that_hold_the_exponent_are_tried(card, exponent):
 
 
 def test_a_larger_size_can_win(card):
-    card.pace = lambda plan: PACE * (0.9 if plan.shape.size == "8M" else 1)
+    card.iteration_time = lambda plan: ITERATION_TIME * (0.9 if plan.shape.size == "8M" else 1)
     assert tuned(card, 136279841).shape.size == "8M"
 
 
@@ -93,9 +99,11 @@ def test_a_merged_middle_that_was_asked_for_is_not_lost_to_a_shape(card):
     assert all(plan.merged for plan in card.timed)
 
 
-def test_one_form_makes_room_for_another(card):
+def test_one_option_makes_room_for_another(card):
     start = GpuFactory(card).tuner(P).best
-    card.handle.local_mem_size = replace(start, variant=replace(start.variant, t2_shuffle=True, pad=False)).local_bytes
-    card.pace = lambda plan: PACE * (0.9 if plan.variant.t2_shuffle else 1)
+    card.handle.local_mem_size = replace(
+        start, variant=replace(start.variant, t2_shuffle=True, pad=NEITHER)
+    ).local_bytes
+    card.iteration_time = lambda plan: ITERATION_TIME * (0.9 if plan.variant.t2_shuffle else 1)
     assert tuned(card).variant.t2_shuffle
     assert all(plan.local_bytes <= card.handle.local_mem_size for plan in card.timed)

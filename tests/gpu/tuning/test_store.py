@@ -1,11 +1,14 @@
 import json
+import shutil
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.fft.fft_flag import parse_fft
 from owl.gpu.fft.shapes import Shape
+from owl.gpu.fft.variant import BOTH
 from owl.gpu.opencl import program
 from owl.gpu.tuning import shipped, store
 from owl.gpu.tuning.choice import Choice, read_choice
@@ -27,7 +30,18 @@ def space(card, monkeypatch):
 
 
 def test_format_1_is_read(space):
-    assert store.load(space) == Choice(Shape(4096, 8, 128), parse_use(["T2_SHUFFLE=0,WORKINGIN4"]).forms("long"), 60)
+    assert store.load(space) == Choice(Shape(4096, 8, 128), parse_use(["T2_SHUFFLE=0,WORKINGIN4"]).options("long"), 60)
+
+
+def test_what_owl_0_1_0_stored_for_its_own_kernels_is_read(card, tmp_path):
+    """The files are as its -tune left them for this card, beside -use PAD=0 and beside no flags."""
+    shutil.copytree(oracle.DATA / "tuning" / "0.1.0", tmp_path / "tuning")
+    card.fp64_cost = 0.5
+    plan = GpuFactory(card, parse_fft("fp64"), use=parse_use(["LOCAL_PAD=0"]))(P).plan
+    assert (str(plan.shape), plan.variant.fused_carry) == ("2048:16:128", False)
+    plan = GpuFactory(card, parse_fft("ntt"))(P).plan
+    assert (str(plan.shape), plan.variant.pad, plan.variant.chain) == ("ntt:1024:16:128", BOTH, True)
+    assert not GpuFactory(card)(P).plan.shape.type.needs_fp64
 
 
 @pytest.mark.parametrize("change", ["device", "driver", "kernels", "size"])
@@ -72,13 +86,13 @@ def test_writers_at_once_leave_a_whole_file_at_every_moment(space):
         return store.load(space)
 
     with ThreadPoolExecutor(4) as bank:
-        assert all(choice.forms == vars(plan.variant) for choice in bank.map(write_and_read, range(100)))
+        assert all(choice.options == vars(plan.variant) for choice in bank.map(write_and_read, range(100)))
     assert list(store.path(space).parent.iterdir()) == [store.path(space)]
 
 
 def test_every_shipped_entry_is_well_formed():
     for entry in tomllib.loads(shipped.FILE.read_text("utf-8")).get("card", []):
-        assert entry.keys() <= {"names", "sizes", "use", "carry", "fft", "type", "faster"}
+        assert entry.keys() <= {"names", "sizes", "use", "carry", "fft", "type", "faster", "exponents"}
         assert isinstance(entry["names"], list)
         read_choice(entry, 0)
         shipped.look_up(entry["names"][0], Shape(4096, 16, 2048))

@@ -2,25 +2,29 @@
 
 import pytest
 
+from owl.errors import DeviceError
+from owl.gpu.backend import engine_factory
 from owl.gpu.backend.engine_factory import GpuFactory
-from owl.gpu.fft.shapes import SHAPES, Shape
+from owl.gpu.fft.shapes import Shape
+from owl.gpu.fft.variant import BOTH, NEITHER, Variant
 from owl.gpu.tuning import shipped
 from owl.gpu.tuning.use import parse_use
 from owl.stop import Stop, Stopped
-from tests.cards import PACE, P
+from tests.cards import ITERATION_TIME, P
+from tests.gpu.kit import SHAPES
 
 WIDE = Shape(4096, 8, 128)
 
 
 def task(card, squarings=P, exponent=P, above=0, **flags):
-    """The plan that a task gets. The card's clock and list then show what it cost."""
+    """Return the plan that a task gets. The card's clock and list then show what it cost."""
     card.now, card.timed = 0.0, []
     return GpuFactory(card, squarings_ahead=lambda exponent: squarings, **flags)(exponent, above).plan
 
 
 @pytest.fixture
 def card(card):
-    card.pace = lambda plan: PACE * (0.9 if plan.shape == WIDE else 1)
+    card.iteration_time = lambda plan: ITERATION_TIME * (0.9 if plan.shape == WIDE else 1)
     return card
 
 
@@ -30,7 +34,7 @@ def test_tuning_takes_at_most_a_minute_and_a_hundredth_of_the_task(card, squarin
     card.trial_seconds = trial_seconds
     task(card, squarings)
     assert len(card.timed) > 1
-    assert card.now <= min(60, squarings * PACE / 100)
+    assert card.now <= min(60, squarings * ITERATION_TIME / 100)
 
 
 @pytest.mark.parametrize("squarings", [0, 40_000, 5_000_000])
@@ -58,6 +62,19 @@ def test_after_a_stall_engines_and_banks_have_the_long_carry(card, culprit):
     assert carries() == {False}
 
 
+def test_a_stall_in_a_self_test_ends_the_short_carry_too(card, monkeypatch):
+    def stall(device, plan, on_stall):
+        tested.append(plan.variant.fused_carry)
+        if plan.variant.fused_carry:
+            on_stall()
+            raise DeviceError("stalled")
+
+    tested, factory = [], GpuFactory(card, squarings_ahead=lambda exponent: 1000)
+    monkeypatch.setattr(engine_factory, "self_test", stall)
+    assert factory(P).plan.variant == factory(P + 2).plan.variant != Variant()
+    assert tested == [True, False, False]
+
+
 def test_a_choice_is_made_once_and_serves_short_tasks_too(card):
     assert task(card).shape == WIDE
     for squarings in P, 1000:
@@ -73,17 +90,17 @@ def test_a_brief_search_is_taken_further_only_by_a_far_longer_task(card):
 
 
 def test_a_stop_ends_the_search_which_goes_on_later_from_what_it_found(card):
-    stop, pace = Stop(), card.pace
+    stop, pace = Stop(), card.iteration_time
 
     def stop_at_the_gain(plan):
         stop.requested = card.retimed > 0  # the gain is being confirmed
         return pace(plan)
 
-    card.pace = stop_at_the_gain
+    card.iteration_time = stop_at_the_gain
     with pytest.raises(Stopped):
         task(card, stop=stop)
     assert card.timed[-1].shape == WIDE
-    card.pace = pace
+    card.iteration_time = pace
     task(card)
     assert card.timed[0].shape == WIDE
 
@@ -137,7 +154,7 @@ use = "T2_SHUFFLE"
 def test_a_listed_size_needs_no_tuning(card):
     shipped.FILE.write_text(CARDS)
     plan = task(card, exponent=136279841)
-    assert (plan.variant.t2_shuffle, plan.variant.pad, plan.variant.fused_carry) == (False, True, False)
+    assert (plan.variant.t2_shuffle, plan.variant.pad, plan.variant.fused_carry) == (False, BOTH, False)
     assert (str(plan.shape), card.timed) == ("4096:15:64", [])
     assert (task(card).shape.size, card.timed) == ("8M", [])  # that shape is too small here
 
@@ -145,7 +162,7 @@ def test_a_listed_size_needs_no_tuning(card):
 def test_at_other_sizes_a_card_s_entry_is_where_tuning_starts(card):
     shipped.FILE.write_text(CARDS)
     task(card, exponent=89796247)
-    assert not card.timed[0].variant.pad
+    assert card.timed[0].variant.pad == NEITHER
 
 
 def test_a_shape_too_large_for_the_exponent_is_left_aside(card):

@@ -6,33 +6,36 @@ import pytest
 from owl.cli import flags
 from owl.errors import DeviceError
 from owl.gpu.backend.engine_factory import GpuFactory
-from owl.gpu.fft.shapes import SHAPES, Shape, parse_fft
-from owl.gpu.fft.variant import Plan, Variant
+from owl.gpu.fft.fft_flag import FftChoice, parse_fft
+from owl.gpu.fft.number_types import NUMBER_TYPES
+from owl.gpu.fft.plan import Plan
+from owl.gpu.fft.shapes import Shape, usual_shapes
+from owl.gpu.fft.variant import PerPass, Variant
 from owl.gpu.tuning.space import Space
-from owl.gpu.tuning.use import KNOBS, spell_forms, spell_plan
+from owl.gpu.tuning.use import OPTIONS, spell_options, spell_plan
 from tests.cards import Card, P
-from tests.gpu.kit import assert_every_operation_is_right, device, greatest, opened
+from tests.gpu.kit import SHAPES, assert_every_operation_is_right, device, greatest, opened
 
 SHAPE = Shape(128, 3, 16)
 GPUOWL_LINE = "MERGED_MIDDLE,ORIG_X2,WORKINGIN5,WORKINGOUT2,T2_SHUFFLE"
 
 
-def forms(text):
-    return flags.parse(["-use", text]).use.forms()
+def options(text):
+    return flags.parse(["-use", text]).use.options()
 
 
-def combinations(knobs, sample=4):
-    """A few that give each knob each of its values, and then a seeded sample."""
-    rng, values = random.Random(3), {knob.field: knob.candidates(is_gpu=True) for knob in knobs}
+def combinations(options, sample=4):
+    """Return a few that give each option each of its values, and then a seeded sample."""
+    rng, values = random.Random(3), {option.field: option.candidates(is_gpu=True) for option in options}
     shuffled = {field: rng.sample(some, len(some)) for field, some in values.items()}
     each = [{f: some[i % len(some)] for f, some in shuffled.items()} for i in range(max(map(len, values.values())))]
     return each + [{field: rng.choice(some) for field, some in values.items()} for _ in range(sample)]
 
 
 def with_all_of_nvidia_s():
-    """Most of its own forms act only with inline assembly and the short carry, where owl starts. Each comes so."""
-    start = {knob.field: knob.candidates(is_gpu=True)[0] for knob in KNOBS}
-    own = {k.field: [value for value in k.candidates(is_gpu=True) if value != k.portable] for k in KNOBS if k.needs}
+    """Return each of NVIDIA's own values beside inline assembly and the short carry, without which most do nothing."""
+    start = {option.field: option.candidates(is_gpu=True)[0] for option in OPTIONS}
+    own = {k.field: [value for value in k.candidates(is_gpu=True) if value != k.portable] for k in OPTIONS if k.needs}
     assert start["ptx"] and start["fused_carry"]
     return [start | {f: some[i % len(some)] for f, some in own.items()} for i in range(max(map(len, own.values())))]
 
@@ -43,30 +46,33 @@ def assert_right(given):
         assert_every_operation_is_right(engine)
 
 
-@pytest.mark.parametrize("given", combinations([knob for knob in KNOBS if not knob.needs], sample=0), ids=spell_forms)
+@pytest.mark.parametrize(
+    "given", combinations([option for option in OPTIONS if not option.needs], sample=0), ids=spell_options
+)
 def test_each_value_equals_gmpy2(given):
     assert_right(given)
 
 
-@pytest.mark.parametrize("wanted", combinations(KNOBS) + with_all_of_nvidia_s(), ids=spell_forms)
+@pytest.mark.parametrize("wanted", combinations(OPTIONS) + with_all_of_nvidia_s(), ids=spell_options)
 def test_each_value_equals_gmpy2_on_nvidia(wanted):
     if not device().has("cl_nv_compiler_options"):
         pytest.skip("needs an NVIDIA card")
     assert_right(vars(Space(device(), greatest(SHAPE), SHAPE).plan(wanted).variant))
 
 
-def test_every_form_has_a_knob_and_every_value_changes_the_build():
-    assert sorted(knob.field for knob in KNOBS) == sorted(field.name for field in fields(Variant))
-    for knob in KNOBS:
-        values = set(knob.values.values())
-        builds = {str(Plan(P, Shape(2048, 16, 128), Variant(**{knob.field: value})).defines) for value in values}
-        assert len(builds) == len(values), knob.name
-        assert len(values) > 10 or values == set(knob.candidates(is_gpu=True)), "a value that no test builds"
+def test_every_field_has_an_option_and_every_value_changes_the_build():
+    assert sorted(option.field for option in OPTIONS) == sorted(field.name for field in fields(Variant))
+    for option in OPTIONS:
+        values = set(option.values.values())
+        plans = [Plan(P, Shape(2048, 16, 128), Variant(**{"fused_carry": True, option.field: v})) for v in values]
+        builds = {str((plan.width_defines, plan.height_defines)) for plan in plans}
+        assert len(builds) == len(values), option.name
+        assert len(values) > 10 or values == set(option.candidates(is_gpu=True)), "a value that no test builds"
 
 
 @pytest.mark.parametrize(("family", "names"), [("WORKINGIN", "1 1A 2 3 4 5"), ("WORKINGOUT", "0 1 1A 2 3 4 5")])
 def test_each_layout_family_has_gpuowl_s_names_and_at_least_four_variants(family, names):
-    chosen = [forms(family + name) for name in ["", *names.split()]]
+    chosen = [options(family + name) for name in ["", *names.split()]]
     assert len({layout for some in chosen for layout in some.values()}) >= 4
     assert len({field for some in chosen for field in some}) == 1
 
@@ -79,13 +85,13 @@ def test_each_layout_family_has_gpuowl_s_names_and_at_least_four_variants(family
     ],
 )
 def test_aliases(text, alias):
-    assert forms(text) == forms(alias) != {}
+    assert options(text) == options(alias) != {}
 
 
-@pytest.mark.parametrize("given", combinations(KNOBS), ids=spell_forms)
+@pytest.mark.parametrize("given", combinations(OPTIONS), ids=spell_options)
 def test_the_line_to_share_gives_the_same_build(given):
     settings = flags.parse(spell_plan(Plan(P, SHAPE, Variant(**given))).split())
-    assert (settings.use.forms(settings.carry), parse_fft(settings.fft).shape) == (given, SHAPE)
+    assert (settings.use.options(settings.carry), parse_fft(settings.fft).shape) == (given, SHAPE)
 
 
 def first_plan(card, use, exponent=P):
@@ -93,21 +99,31 @@ def first_plan(card, use, exponent=P):
     return source.plans(source.space(exponent))[0]
 
 
-def test_with_no_flags_every_size_fits_32_kb():
-    assert all(first_plan(Card(2**15), "", shape.max_exponent).local_bytes <= 2**15 for shape in SHAPES)
+@pytest.mark.parametrize("number_type", NUMBER_TYPES, ids=lambda each: each.name)
+def test_with_no_flags_every_size_fits_32_kb_and_256_work_items(number_type):
+    factory = GpuFactory(Card(2**15), FftChoice(types=(number_type,)))
+    for shape in usual_shapes(number_type):
+        plan = factory.plans(factory.space(shape.max_exponent))[0]
+        assert plan.variant.fused_carry and plan.local_bytes <= 2**15 and plan.threads <= 256
+
+
+def test_each_pass_is_padded_if_it_fits():
+    factory = GpuFactory(Card(2**15), parse_fft("ntt:1024:16:128"))
+    assert factory.plans(factory.space(P))[0].variant.pad == PerPass(width=True, height=False)
 
 
 def test_gpuowl_s_line_fits_64_kb_at_every_size():
     for shape in SHAPES:
         assert (
-            forms(GPUOWL_LINE).items() <= vars(first_plan(Card(2**16), GPUOWL_LINE, shape.max_exponent).variant).items()
+            options(GPUOWL_LINE).items()
+            <= vars(first_plan(Card(2**16), GPUOWL_LINE, shape.max_exponent).variant).items()
         )
 
 
 @pytest.mark.parametrize(
     ("use", "reason"),
     [
-        ("LOCAL_PAD", "with LOCAL_PAD=1 needs 39712 bytes of local memory, and Paper Card 9 has 32768"),
+        ("LOCAL_PAD", "with LOCAL_PAD=1 needs 39568 bytes of local memory, and Paper Card 9 has 32768"),
         ("REGISTERS=96", "REGISTERS=96 needs NVIDIA's compiler, which Paper Card 9 lacks"),
         ("PREFETCH_HEIGHT", "PREFETCH_HEIGHT=200 needs NVIDIA's control of the L2 cache"),
         ("NO_ASM=0", "needs NVIDIA's inline assembly"),
@@ -125,7 +141,7 @@ def test_gpuowl_s_line_works_in_32_kb_and_says_what_does_not_fit(caplog):
 
 
 def test_two_names_for_one_layout_do_not_clash():
-    assert flags.parse(["-use", "WORKINGIN1,WORKINGIN1A"]).use.forms() == forms("WORKINGIN1")
+    assert flags.parse(["-use", "WORKINGIN1,WORKINGIN1A"]).use.options() == options("WORKINGIN1")
 
 
 def test_a_middle_that_cannot_be_merged_is_said(monkeypatch, tmp_path, caplog):

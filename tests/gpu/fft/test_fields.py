@@ -7,12 +7,15 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
-from owl.gpu.fft.fields import M31, M61
-from owl.gpu.fft.shapes import NTT_MIDDLES, NTT_SHAPES
-from owl.gpu.fft.variant import Plan, Variant
+from owl.gpu.fft import channels, sources
+from owl.gpu.fft.number_types import M31_M61
+from owl.gpu.fft.plan import Plan
+from owl.gpu.fft.variant import Variant
 from owl.gpu.opencl import program
 from owl.gpu.opencl.build import _compile, has_ptx
-from tests.gpu.kit import device
+from tests.gpu.kit import NTT_MIDDLES, NTT_SHAPES, device
+
+M61, M31 = channels.M61.tables, channels.M31.tables
 
 pytestmark = [pytest.mark.xdist_group("fields"), pytest.mark.parametrize("field", [M61, M31], ids=["M61", "M31"])]
 
@@ -33,23 +36,23 @@ kernel void run_#(global T2_# *points, const int which) {
 
 
 def run(field, case, rows):
-    """Each row is up to 18 points, and comes back with 18."""
-    defines = Plan(10007, NTT_SHAPES[0], Variant(ptx=has_ptx(device()))).defines | {"ON_CPU": int(not device().is_gpu)}
-    text = program.source(*program.NTT_FILES[: program.NTT_FILES.index("types/m31_m61")])
-    text += KERNEL.replace("#", "61") + KERNEL.replace("#", "31")
-    built = _compile(device(), text, *(f"-D{name}={value}" for name, value in defines.items()))
+    """Run a case on rows of up to 18 points, and return rows of 18."""
+    plan = Plan(10007, NTT_SHAPES[0], Variant(ptx=has_ptx(device())))
+    defines = plan.height_defines | sources.device_defines(device().is_gpu, sm_70=False)
+    text = program.source(*sources.height_files(M31_M61)[:-1]) + KERNEL.replace("#", "m61") + KERNEL.replace("#", "m31")
+    built = _compile(device(), text, *(f"-D{name}={value:d}" for name, value in defines.items()))
     wrap = 2**64 if field is M61 else 2**32
     padded = [[(x % wrap, y % wrap) for x, y in row] + [(0, 0)] * (HELD - len(row)) for row in rows]
     points = np.array(padded, np.uint64 if field is M61 else np.uint32)
     queue, flags = cl.CommandQueue(device().context), cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
     buffer = cl.Buffer(device().context, flags, hostbuf=points)
-    cl.Kernel(built, f"run_{field.bits}")(queue, (len(rows),), (1,), buffer, np.int32(list(CASES).index(case)))
+    cl.Kernel(built, f"run_m{field.bits}")(queue, (len(rows),), (1,), buffer, np.int32(list(CASES).index(case)))
     cl.enqueue_copy(queue, points, buffer)
     return (points if field is M61 else points.view(np.int32)).tolist()
 
 
 def edges(field, top):
-    """Parts that fill or empty each limb, up to `top`. For M31, a `top` above 2 M means loose."""
+    """Return parts that fill or empty each limb, up to `top`. For M31, a `top` above 2 M means loose."""
     if field is M31:
         tight = [0, 1, 2**30 - 1, 2**30, 2**31 - 2, 2**31 - 1]
         return tight + [-value for value in tight if top > 2 * field.modulus]
@@ -70,7 +73,7 @@ def is_folded(point, field):
 
 
 def sample(count, *parts):
-    """Rows of points, whose parts are drawn from the lists."""
+    """Return rows of points, whose parts are drawn from the lists."""
     chance = random.Random(1)
     return [[(chance.choice(some), chance.choice(some)) for some in parts] for _ in range(count)]
 

@@ -1,0 +1,74 @@
+// Rounding and carries in integers, for every number type with a field among its channels. It defines what fp64.cl
+// does, which has the comments. The type's own file comes before this one, and defines two functions:
+//
+//   long2 recombine(const Word *word, const Weights *unweights, int *worst)
+//     returns the word of a product as x + 2^61 y, with |3 x| < 2^63, and raises `worst` to its round-off;
+//   int scaled_roundoff(int worst)
+//     returns the round-off that `worst` stands for, times 2^31.
+
+typedef Digit Rounded;
+typedef long Carry;
+
+INLINE Rounded from_digit(Digit digit, const Scales scales, uint x, int k) { return digit; }
+INLINE Digit to_digit(Rounded digit, const Scales scales, uint x, int k) { return digit; }
+INLINE Carry carry_from_int(int n, const Scales scales, uint x) { return n; }
+INLINE Carry carry_from_long(long n, const Scales scales, uint x) { return n; }
+INLINE int carry_to_int(Carry carry, const Scales scales, uint x) { return carry; }
+INLINE long carry_to_long(Carry carry, const Scales scales, uint x) { return carry; }
+
+#if PTX && DIGIT_BITS == 64
+#define PIN(digit) __asm__ volatile("" : "+l"(digit))
+#elif PTX
+#define PIN(digit) __asm__ volatile("" : "+r"(digit))
+#else
+#define PIN(digit)
+#endif
+
+// Returns the bits in word k of the run of x, and gives its weight in each channel, or the inverse of that.
+INLINE uint look_up_word(Weights *weights, const Scales scales, uint x, const int k, const bool inverse) {
+  const uint start = start_of(scales, x, k) >> 20;
+#define LOOK_UP(name, index, offset) \
+  weights->name = weight_of_##name(X_WEIGHT(scales, name, x, inverse), Y_WEIGHT(scales, name, k, inverse), start, inverse);
+  CHANNELS(LOOK_UP)
+  return (start_of(scales, x, k + 1) >> 20) - start;
+}
+
+// Gives the balanced digit of so many bits at the bottom of `whole`, and returns the rest.
+INLINE long split(Digit *digit, long whole, uint bits) {
+#if DIGIT_BITS == 64
+  *digit = signed_shift_down(shift_up(whole, 64 - bits), 64 - bits);
+  return signed_shift_down(whole - *digit, bits);
+#else
+#if PTX && SM_70
+  __asm__("szext.wrap.s32 %0, %1, %2;" : "=r"(*digit) : "r"((int)whole), "r"(bits));
+#else
+  *digit = (int)((uint)whole << (32 - bits)) >> (32 - bits);
+#endif
+  return (whole >> (bits & 31)) + ((uint)*digit >> 31);
+#endif
+}
+
+ROUTINE Carry round_run(Rounded *digits, const Word *words, const Scales scales, uint x, const bool scaled, int factor,
+                        int *worst) {
+  Carry carry = 0;
+  FOR(k, RUN) {
+    Weights unweights;
+    const uint bits = look_up_word(&unweights, scales, x, k, INVERSE);
+    const long2 whole = recombine(words + k, &unweights, worst) * (scaled ? factor : 1);
+    carry = split(digits + k, whole.x + carry, bits);
+    if (DIGIT_BITS == 64) carry += shift_up(whole.y, 61 - bits);  // with shorter digits, y is 0
+    if (CARRY_BITS == 32 && !scaled) carry = (int)carry;
+  }
+  return carry;
+}
+
+ROUTINE void weight_run(Word *words, const Rounded *digits, const Scales scales, uint x, Carry carry) {
+  FOR(k, RUN) {
+    Weights weights;
+    const uint bits = look_up_word(&weights, scales, x, k, FORWARD);
+    Digit digit = k == CARRY_REACH - 1 ? digits[k] + (Digit)carry : digits[k];
+    if (k < CARRY_REACH - 1) carry = split(&digit, digit + carry, bits);
+#define WEIGHT_IN(name, index, offset) words[k].name = weighted_##name(digit, weights.name);
+    CHANNELS(WEIGHT_IN)
+  }
+}

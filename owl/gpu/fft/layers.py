@@ -1,0 +1,79 @@
+"""How each pass splits its transform into layers of butterflies, and how many threads that takes.
+
+A pass has a first, a second and a last layer, and after the first an extra one where those three are too few."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Radices(NamedTuple):
+    first: int
+    extra: int  # 1 if there is no such layer
+    second: int
+    last: int
+
+
+@dataclass(frozen=True)
+class WidthLayers:
+    """The width pass over a strip of so many columns: see strip.cl."""
+
+    width: int
+    columns: int
+    points_per_thread: int
+
+    @property
+    def threads(self) -> int:
+        return self.width * self.columns // self.points_per_thread
+
+    @property
+    def radices(self) -> Radices:
+        held = self.points_per_thread
+        second = min(held, self.threads // held)
+        return Radices(held // self.columns, self.threads // (held * second), second, held)
+
+    @property
+    def cells(self) -> int:
+        return self.width * self.columns
+
+
+@dataclass(frozen=True)
+class HeightLayers:
+    """The height pass over two lines of so many points, each a middle times the height: see lines.cl."""
+
+    line: int
+    height: int
+    points_per_thread: int
+
+    @property
+    def radices(self) -> Radices:
+        held, last = self.points_per_thread, self.points_per_thread // 2
+        second = min(held, self.height // last)
+        first = self.line // (second * last)
+        if first <= max(held, self.line // self.height):
+            return Radices(first, 1, second, last)
+        second = min(held, self.height // (held * last))
+        first = self.line // (held * second * last)
+        if first > held and first % 2 == 0 and second < held:
+            first, second = first // 2, second * 2
+        return Radices(first, held, second, last)
+
+    @property
+    def layer1_threads(self) -> int:
+        """The threads with work in the first layer. Each takes as many butterflies as its points allow."""
+        first, held = self.radices.first, self.points_per_thread
+        return max(held, 2 * self.line // first // max(1, held >> (first - 1).bit_length()))
+
+    @property
+    def layer2_threads(self) -> int:
+        return self.rounded_up(2 * self.line // self.points_per_thread)
+
+    @property
+    def threads(self) -> int:
+        return max(self.layer1_threads, self.layer2_threads)
+
+    @property
+    def cells(self) -> int:
+        return self.layer2_threads * self.points_per_thread
+
+    def rounded_up(self, count: int) -> int:
+        return count + -count % self.points_per_thread

@@ -1,0 +1,53 @@
+"""Where the words of a residue start, in the parts from which each channel makes its weights: see weights.cl."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Table = NDArray[Any]
+
+_FRACTION_BITS = 20
+
+
+@dataclass(frozen=True)
+class Places:
+    """Word j lies at bit j * exponent / words. Counted from an origin just below its run, that is x / width +
+    y / words."""
+
+    exponent: int
+    width: int
+    words: int
+    run: int
+    gain: int  # the power of two that the transforms multiply a product by
+    modulus: int  # the product of the type's fields' moduli; a float is to give a word's multiple of it
+
+    @cached_property
+    def x(self) -> Table:
+        return np.arange(self.width, dtype=np.int64) * self.exponent % self.width
+
+    @property
+    def y(self) -> Table:
+        """As [strip][word of the run]."""
+        return self._y_and_next[:, :-1]
+
+    @cached_property
+    def starts(self) -> Table:
+        """y / words in fixed point, also for the word after each run. It is rounded up to a whole 1 / width, and raised
+        so that dropping the fraction after adding x / width rounds up too."""
+        in_widths = -(-self._y_and_next * self.width // self.words) + self.width - 1
+        starts: Table = in_widths * (2**_FRACTION_BITS // self.width)
+        return starts
+
+    @property
+    def whole(self) -> Table:
+        """The whole part of each word's entry in `starts`. The word's first bit is that or the next."""
+        whole: Table = self.starts[:, :-1] >> _FRACTION_BITS
+        return whole
+
+    @cached_property
+    def _y_and_next(self) -> Table:
+        firsts = np.arange(0, self.words // self.width, self.run, dtype=np.int64) * self.exponent % self.words
+        return np.add.outer(firsts, np.arange(self.run + 1, dtype=np.int64) * self.exponent)

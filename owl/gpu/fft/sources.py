@@ -1,0 +1,79 @@
+"""Which files of kernels/ make up each program of a number type, and the building of those programs."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+import pyopencl as cl
+
+from owl.gpu.fft.channels import MIDDLES, Channel
+from owl.gpu.fft.number_types import NumberType
+from owl.gpu.fft.plan import Defines
+from owl.gpu.opencl.build import build_files, has_sm_70
+from owl.gpu.opencl.devices import Device
+from owl.gpu.opencl.program import File, Macro, Template
+
+Files = tuple[File, ...]
+
+# The loads after which a group stops waiting for its carries. A GPU takes about 0.2 s over them, well under the 2 s
+# after which Windows resets it. On a CPU a load is quicker, and the other group's thread may have lost its core.
+GPU_MAX_LOADS, CPU_MAX_LOADS = 2**20, 2**32 - 2**16
+
+_BUTTERFLIES = tuple(f"fft{n}" for n in MIDDLES)
+
+
+def build(device: Device, files: Files, defines: Defines) -> cl.Program:
+    return build_files(device, files, defines | device_defines(device.is_gpu, has_sm_70(device)))
+
+
+def device_defines(is_gpu: bool, sm_70: bool) -> Defines:
+    return {"MAX_LOADS": GPU_MAX_LOADS if is_gpu else CPU_MAX_LOADS, "ON_CPU": not is_gpu, "SM_70": sm_70}
+
+
+def width_files(number_type: NumberType) -> Files:
+    carry = f"types/{number_type.header}", *(["types/integer_carry"] if number_type.is_modular else [])
+    return (
+        *_in_each_channel(number_type, ("common/layout",), ("width/strip",)),
+        *("common/prefetch", "width/channels", "width/weights", *carry, "width/register", "width/width"),
+    )
+
+
+def height_files(number_type: NumberType) -> Files:
+    before = "common/layout", "height/spectra", "height/lines"
+    return *_in_each_channel(number_type, before, ("height/middle", "height/line")), "common/prefetch", "height/height"
+
+
+def convolution_files(number_type: NumberType, channel: Channel) -> Files:
+    offset = Macro("CHANNEL_OFFSET", _offsets(number_type)[number_type.channels.index(channel)])
+    macros = Macro("MODULAR", int(channel.is_modular)), Macro("POINT_BYTES", number_type.point_bytes), offset
+    return *macros, *_common([channel]), "height/spectra", channel_files(channel, ("height/convolve",))
+
+
+def channel_files(channel: Channel, users: tuple[str, ...]) -> Template:
+    """Return the channel's arithmetic, followed by the files that use it, all with its name as their suffix."""
+    files = [*(f"channels/{file}" for file in channel.files), "common/access", "common/exchange", *users]
+    return Template(channel.name, (Macro("CHANNEL_BYTES", channel.point_bytes), *files), _BUTTERFLIES)
+
+
+def _in_each_channel(number_type: NumberType, before: Files, users: tuple[str, ...]) -> Files:
+    channels = number_type.channels
+    calls = [f"DO({channel.name}, {i}, {_offsets(number_type)[i]})" for i, channel in enumerate(channels)]
+    macros: dict[str, str | int] = {
+        "CHANNELS(DO)": " ".join(calls),
+        "CHANNELS_REVERSED(DO)": " ".join(reversed(calls)),
+        "CHANNEL_COUNT": len(channels),
+        "POINT_BYTES": number_type.point_bytes,
+        "WEIGHTS_BYTES": 1 << (sum(channel.weight_bytes for channel in channels) - 1).bit_length(),
+        "MODULAR": int(number_type.is_modular),
+    }
+    arithmetic = (channel_files(channel, users) for channel in channels)
+    return *(Macro(*macro) for macro in macros.items()), *_common(channels), *before, *arithmetic
+
+
+def _common(channels: Sequence[Channel]) -> Files:
+    integers = ["channels/field/integers"] if any(channel.is_modular for channel in channels) else []
+    return "common/base", "common/layers", *integers
+
+
+def _offsets(number_type: NumberType) -> list[int]:
+    """Return, for each channel, the bytes of a point in the channels before it."""
+    return [0, *accumulate(channel.point_bytes for channel in number_type.channels)]

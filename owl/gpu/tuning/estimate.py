@@ -1,0 +1,41 @@
+"""Estimates how long a shape's squaring takes, to choose a number type and a size without building them all.
+
+The figures were measured on an H100. Only their ratios matter, and a long task times the best of each type anyway."""
+
+from collections.abc import Iterable
+
+from owl.gpu.fft.fft_flag import fitting_shapes
+from owl.gpu.fft.number_types import FP64, NumberType
+from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, Shape
+
+# What a word costs, over one of a power of two in two passes.
+_ODD_FACTOR_COSTS = {1: 1.0, 3: 1.08, 7: 1.16, 9: 1.12, 11: 1.28}  # in a type with a field
+_ONE_COLUMN_COSTS = {16: 1.22, 8: 1.07}  # by the type's points a thread
+_FOUR_PASSES_COST = 1.5
+
+# Most cards have less bandwidth for their arithmetic than an H100, so of two types that draw there, the smaller wins.
+_BYTE_COST = 0.1  # for each byte of a point
+
+
+def estimated_microseconds(shape: Shape, fp64_cost: float = 1.0) -> float:
+    """Return the time of a squaring. `fp64_cost` is the device's, from rates.py. Up to 1, FP64 is no bottleneck."""
+    per_word = shape.type.cost + _BYTE_COST * shape.type.point_bytes
+    per_word += shape.type.needs_fp64 * FP64.cost * (max(1.0, fp64_cost) - 1)
+    if shape.height > MAX_MERGED_HEIGHT:
+        per_word *= _FOUR_PASSES_COST
+    elif shape.columns == 1:
+        per_word *= _ONE_COLUMN_COSTS[shape.type.points_per_thread]
+    return per_word * _ODD_FACTOR_COSTS[shape.odd] * shape.words / 2**20
+
+
+def fastest_shape(exponent: int, number_type: NumberType, above: int = 0) -> Shape:
+    """Return the usual shape that holds the exponent in the least time, which need not be the smallest. To move up a
+    size, it has more words than `above` if any has."""
+    fitting = fitting_shapes(exponent, number_type)
+    return min([shape for shape in fitting if shape.words > above] or fitting[-1:], key=estimated_microseconds)
+
+
+def ranked(exponent: int, number_types: Iterable[NumberType], fp64_cost: float) -> list[Shape]:
+    """Return each type's fastest shape, the fastest first."""
+    shapes = [fastest_shape(exponent, each) for each in number_types]
+    return sorted(shapes, key=lambda shape: estimated_microseconds(shape, fp64_cost))
