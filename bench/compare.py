@@ -1,4 +1,4 @@
-"""Times owl, with no flags, beside tuned PRPLL on the first device. Prints a table and keeps its rows as JSON."""
+"""Times owl beside PRPLL's fastest number type and shape, on the first device. Prints a table, and writes JSON."""
 
 import json
 import math
@@ -13,10 +13,10 @@ import typer
 from typer import Argument, Option
 
 from bench import timing
-from bench.prpll import ITERATIONS, TUNED_USE, Prpll
+from bench.prpll import ITERATIONS, Prpll
 from bench.timing import Timing
 from owl import __version__
-from owl.cli.commands import EXPONENTS
+from owl.cli.commands.bench import EXPONENTS
 
 SECONDS_A_BIT = 1.2e-12  # roughly, in one squaring on an H200
 
@@ -30,7 +30,7 @@ class Row:
     errors: list[str] = field(default_factory=list)
 
     def attempt(self, name: str, measure: Callable[[], Timing]) -> None:
-        """Keeps the fastest timing under each name. A failure is noted, and the rest goes on."""
+        """Measure, and keep the fastest timing under each name. A failure is noted, and the rest goes on."""
         try:
             new = measure()
         except Exception as error:
@@ -52,7 +52,7 @@ class Row:
         print(f"{self.exponent} {reason}", file=sys.stderr, flush=True)
 
     def pair(self, peer: str, own: str) -> list[str]:
-        """Both times, and the peer's over owl's."""
+        """Return both times, and the peer's over owl's."""
         theirs, ours = self.timings.get(peer), self.timings.get(own)
         ratio = f"{theirs.microseconds / ours.microseconds:.2f}" if theirs and ours else "-"
         return [self.time(peer), self.time(own), ratio]
@@ -74,19 +74,19 @@ class Row:
 
 def measure(peer: Prpll, exponent: int, seconds: float, candidates: int, two: bool, portable: bool) -> Row:
     iterations = min(ITERATIONS, key=lambda n: abs(math.log(n * exponent * SECONDS_A_BIT / seconds)))
-    row, work = Row(exponent, iterations), (exponent, iterations)
+    row, work, own_fft = Row(exponent, iterations), (exponent, iterations), None if peer.may_use_fp64 else "nofp64"
     try:
         for fft in peer.candidates(exponent, candidates):
             row.attempt("prpll", partial(peer.time, *work, fft))
     except timing.BenchError as error:
         row.fail(str(error))
-    row.attempt("owl", partial(timing.time_command, *work))
+    row.attempt("owl", partial(timing.time_command, *work, *(["-fft", own_fft] if own_fft else [])))
     if two:
         if best := row.timings.get("prpll"):
             row.attempt("prpll two", partial(peer.time, *work, best.fft, workers=2))
-        row.attempt("owl two", partial(timing.apart, timing.time_two_at_once, *work))
+        row.attempt("owl two", partial(timing.apart, timing.time_two_at_once, *work, own_fft))
     if portable:
-        row.attempt("owl portable", partial(timing.apart, timing.time_portable, *work))
+        row.attempt("owl portable", partial(timing.apart, timing.time_portable, *work, own_fft))
     row.require_one_residue()
     return row
 
@@ -95,20 +95,27 @@ def main(
     prpll: Annotated[Path, Argument(exists=True, dir_okay=False, help="PRPLL's binary, best its CUDA build.")],
     exponents: Annotated[list[int] | None, Argument(help="By default those of owl -bench.")] = None,
     output: Annotated[Path, Option(help="The JSON file, written again after each row.")] = Path("speed.json"),
-    use: Annotated[str, Option(help="PRPLL's -use flags; the default is its tuning for an H200.")] = TUNED_USE,
+    fp64: Annotated[bool, Option(help="Whether the two programs may use FP64.")] = True,
+    use: Annotated[str | None, Option(help="PRPLL's -use flags; by default its best on Hopper for each type.")] = None,
     seconds: Annotated[float, Option(min=0.1, help="About how long each timing squares on an H200.")] = 3.0,
-    candidates: Annotated[int, Option(min=1, help="PRPLL's shapes to try, where its best is not known.")] = 3,
+    candidates: Annotated[int, Option(min=1, help="PRPLL's shapes to try in each number type.")] = 3,
     two: Annotated[bool, Option("--two", help="Also time two tests at once, in us an iteration of either.")] = False,
     portable: Annotated[bool, Option("--portable", help="Also time owl's portable kernels.")] = False,
 ) -> None:
-    peer, card = Prpll(prpll, use), timing.apart(timing.card)
+    peer, card = Prpll(prpll, fp64, use), timing.apart(timing.card)
     titles = Row(0, 0).cells(two, portable)
     print(f"{card}\n\n| {' | '.join(titles)} |\n{'|---' * len(titles)}|", flush=True)
     rows: list[Row] = []
-    for exponent in exponents or EXPONENTS["bench"]:
+    for exponent in exponents or EXPONENTS:
         rows.append(measure(peer, exponent, seconds, candidates, two, portable))
         print(f"| {' | '.join(rows[-1].cells(two, portable).values())} |", flush=True)
-        report = {"card": card, "owl": __version__, "prpll_use": use, "rows": [asdict(row) for row in rows]}
+        report = {
+            "card": card,
+            "owl": __version__,
+            "fp64": fp64,
+            "prpll_use": use,
+            "rows": [asdict(row) for row in rows],
+        }
         output.write_text(json.dumps(report, indent=1) + "\n")
     raise typer.Exit(any(row.errors for row in rows))
 

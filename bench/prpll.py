@@ -1,4 +1,4 @@
-"""Times a PRPLL binary, and asks it which of its FP64 shapes are worth timing."""
+"""Times a PRPLL binary, and asks it which of its number types and shapes are worth timing."""
 
 import math
 import re
@@ -13,23 +13,22 @@ import gmpy2
 
 from bench.timing import PATIENCE_SECONDS, BenchError, Timing
 
-# What PRPLL's own tuning chose on an H200, for its CUDA back end.
-TUNED_USE = "INPLACE=1,LOADS=45543,STORES=21,TABMUL_CHAIN=1,WMUL=4,MULTI_Q=1,L1CUDA=3"
-BEST_FFTS = {89796247: "512:10:512:101", 136279841: "512:15:512:201", 148777061: "512:16:512:201"}
-
-# The best of a search over its flags and shapes on an H100, for its M31+M61 transform.
-NTT_USE = "INPLACE=1,LOADS=45543,STORES=21,WMUL=2,MULTI_Q=1,L1CUDA=0,MODM31=1,ZEROHACK_W=0"
-NTT_FFTS = {148777061: "1:512:8:512:202", 82500017: "1:512:4:512:202"}
+# Its best flags on Hopper, for its CUDA back end: those of its own tuner for FP64, and those of a search for M31+M61.
+FP64_USE = "INPLACE=1,LOADS=45543,STORES=21,TABMUL_CHAIN=1,WMUL=4,MULTI_Q=1,L1CUDA=3"
+NO_FP64_USE = "INPLACE=1,LOADS=45543,STORES=21,WMUL=2,MULTI_Q=1,L1CUDA=0,MODM31=1,ZEROHACK_W=0"
+FP64_TYPES = "", "51:"  # as its -fft starts: FP64 alone, and with M31
+BEST_FP64_FFTS = {89796247: "512:10:512:101", 136279841: "512:15:512:201", 148777061: "512:16:512:201"}
 
 # It stops only at multiples of 10,000, and logs only at divisors of a million.
 ITERATIONS = (10_000, 20_000, 40_000, 50_000, 100_000, 200_000, 250_000, 500_000)
 
 _VARIANTS = ("201", "101", "202", "211", "111", "212")  # the likeliest to win first; the later ones hold more bits
-_LIMIT_LINE = re.compile(r" (\d+K?):(\d+):(\d+K?):(\d{3}) \| [\d.]+ \| +([\d.]+)")
+_LIMIT_LINE = re.compile(r" (\d\d?:)?(\d{3}|\dK):(\d+):(\d+K?):(\d{3}) \| [\d.]+ \| +([\d.]+)")
 
 
 @dataclass(frozen=True)
 class _Shape:
+    prefix: str  # of its number type
     width: int
     middle: int
     height: int
@@ -48,37 +47,50 @@ class _Shape:
 @dataclass(frozen=True)
 class Prpll:
     binary: Path
-    use: str = TUNED_USE
+    may_use_fp64: bool = True
+    use: str | None = None
 
     def candidates(self, exponent: int, count: int) -> list[str]:
-        """Values for -fft, all of the least size that fits: other shapes first, then other variants of them."""
-        if exponent in BEST_FFTS:
-            return [BEST_FFTS[exponent]]
+        """Return values for -fft: so many for each number type that holds the exponent."""
+        prefixes = {shape.prefix for shape, _ in self._limits if self.may_use_fp64 or shape.prefix not in FP64_TYPES}
+        if not (ffts := [fft for prefix in sorted(prefixes) for fft in self._of_type(exponent, prefix)[:count]]):
+            raise BenchError(f"PRPLL lists no shape for {exponent}")
+        return ffts
+
+    def _of_type(self, exponent: int, prefix: str) -> list[str]:
+        """Return the values of the least size that fits: other shapes first, then other variants of them."""
+        if not prefix and exponent in BEST_FP64_FFTS:
+            return [BEST_FP64_FFTS[exponent]]
         fitting: dict[_Shape, list[str]] = defaultdict(list)
         for variant in _VARIANTS:
             for (shape, its_variant), limit in self._limits.items():
-                if its_variant == variant and exponent <= limit and shape.width >= shape.height:
-                    fitting[shape].append(f"{shape.width}:{shape.middle}:{shape.height}:{variant}")
-        if not fitting:
-            raise BenchError(f"PRPLL lists no FP64 shape for {exponent}")
-        least = min(shape.points for shape in fitting)
+                if (
+                    (shape.prefix, its_variant) == (prefix, variant)
+                    and exponent <= limit
+                    and shape.width >= shape.height
+                ):
+                    # The other types are listed in one variant, as all hold the same. 202 is their fastest.
+                    sides = f"{shape.width}:{shape.middle}:{shape.height}"
+                    fitting[shape].append(f"{prefix}{sides}:{'202' if prefix else variant}")
+        least = min((shape.points for shape in fitting), default=0)
         ranked = sorted(
             (turn, shape.rank, fft)
             for shape, ffts in fitting.items()
             if shape.points == least
             for turn, fft in enumerate(ffts)
         )
-        return [fft for _, _, fft in ranked[:count]]
+        return [fft for _, _, fft in ranked]
 
     def time(self, exponent: int, iterations: int, fft: str, workers: int = 1) -> Timing:
-        """PRPLL checks after 2000 iterations, whose time is left out. The next line's time ends before its check.
+        """Time a PRP test by its log, leaving out the first 2000 iterations and every check.
         Further workers take the primes just below the exponent."""
         with tempfile.TemporaryDirectory() as name:
             folder, p = Path(name), exponent
             for worker in range(workers):
                 (folder / f"worktodo-{worker}.txt").write_text(f"PRP=N/A,1,2,{p},-1,77,0\n")
                 p = gmpy2.prev_prime(p)
-            use = ["-use", self.use] if self.use else []
+            has_fp64 = fft.count(":") == 3 or fft.startswith(FP64_TYPES[1])
+            use = ["-use", self.use or (FP64_USE if has_fp64 else NO_FP64_USE)]
             said = self._run(
                 folder, *use, "-fft", fft, "-iters", iterations, "-log", iterations, "-proof", 1, "-workers", workers
             )
@@ -97,8 +109,8 @@ class Prpll:
         with tempfile.TemporaryDirectory() as folder:
             listing = self._run(Path(folder), "-info", "256K-128M")
         return {
-            (_Shape(_number(width), int(middle), _number(height)), variant): (float(millions) - 0.05) * 1e6
-            for width, middle, height, variant, millions in _LIMIT_LINE.findall(listing)
+            (_Shape(prefix, _number(width), int(middle), _number(height)), variant): (float(millions) - 0.05) * 1e6
+            for prefix, width, middle, height, variant, millions in _LIMIT_LINE.findall(listing)
         }
 
     def _run(self, folder: Path, *flags: object) -> str:
