@@ -20,7 +20,8 @@ def damage_file(folder, rng):
     queue, kinds = (folder / "worktodo.txt").read_text(), {}
     for path in sorted(folder.glob("[!.]*/**/*")):
         name = path.relative_to(folder)
-        if path.is_file() and path.stat().st_size and name.parts[0] != "proof" and name.suffix not in (".tmp", ".bad"):
+        is_spared = name.parts[0] in ("proof", "owl-records") or name.suffix in (".tmp", ".bad")
+        if path.is_file() and path.stat().st_size and not is_spared:
             exponent = int(re.search(r"\d+", str(name))[0])
             if f",{exponent}," in queue:
                 kinds.setdefault(kind_of_file(name), []).append((exponent, path))

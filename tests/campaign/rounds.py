@@ -128,7 +128,7 @@ class Round:
         """-cleanup leaves the savefiles of a prime, and nothing else."""
         assert not (self._folder / "worktodo.txt").read_text(), self._folder
         primes = [result["exponent"] for result in results(self._folder / "results.txt") if result.get("status") == "P"]
-        kept = LASTING | {f"{prefix}{p}" for p in primes for prefix in ("", "ll-")} | {"results.txt.lck"}
+        kept = LASTING | {f"{prefix}{p}" for p in primes for prefix in ("", "ll-")} | {"owl-records"}
         left = [path for path in self._folder.iterdir() if path.name not in kept]
         assert all(any(self._folder.glob(f"*/{p}-*")) for p in primes), self._folder
         assert not [*left, *self._folder.glob("proof-tmp/*"), *self._folder.glob("*/proof/*")], (self._folder, left)
