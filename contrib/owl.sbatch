@@ -3,7 +3,7 @@
 #
 #     sbatch --array=0-7 --time=1-0 owl.sbatch [flags of owl]
 #
-# Each task has a folder of its own there, and goes on in it on whichever node it next runs. See docs/machines.md.
+# Each array task works in its own subfolder, and resumes there on whichever node it gets next. See docs/machines.md.
 
 #SBATCH --job-name=owl
 #SBATCH --array=0-3
@@ -26,7 +26,7 @@ trap 'out_of_time=true; kill -TERM $!' USR1
 trap 'kill -TERM $!' TERM
 owl -dir "$folder" -pool "$PWD" "$@" &
 
-# A signal ends a wait, while owl still has to save.
+# A signal interrupts `wait` before owl has saved, so wait again until owl has exited.
 while wait $!; status=$?; kill -0 $! 2>/dev/null; do :; done
 
 if $out_of_time; then
