@@ -9,7 +9,7 @@ from tests.campaign.rounds import campaign
 
 
 def main(kills: int = 1000, faults: int = 1000, seed: int = 1) -> None:
-    """Runs rounds until there have been so many of both. The first wrong outcome ends it, and names its folder."""
+    """Play rounds until there have been so many of both. The first wrong outcome ends it, and its folder is kept."""
     folder = Path(tempfile.mkdtemp(prefix="owl-campaign-"))
     tally = campaign(folder, seed, kills, faults, lambda now: print(f"{now['kills']} kills, {now['faults']} faults"))
     folder.rmdir()

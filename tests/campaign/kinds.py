@@ -46,7 +46,7 @@ KINDS = {
 
 
 class Case:
-    """Makes the line, in the current folder."""
+    """Queues one line of a kind in the current folder, and runs owl on it."""
 
     def __init__(self, name, owl, patch):
         self.name, self._owl, self._patch = name, owl, patch
@@ -62,8 +62,9 @@ class Case:
         return self._owl(*self.flags)
 
     def plug_in(self, mishap=None, **more):
-        """`mishap` sees each value that the kind's machine makes, once that machine's work has been saved thrice.
-        Work that is never saved is then at its hundredth value."""
+        """Pass each value that the kind's machine makes through `mishap`, from the third save of that machine's work.
+
+        For work that is never saved, that is from the hundredth value."""
         saves, values, is_under_way = set(), itertools.count(), False
 
         def fault(machine, value):
@@ -92,7 +93,7 @@ class Case:
         assert len(self.saved()) >= 3 or not self.kind.suffix
 
     def assert_done(self, run, left=b"", power=POWER):
-        """`left` is what stays in the work file."""
+        """Assert that the results are right, and that only `left` stays in the work file."""
         p, expected = self.job.exponent, self.job.results
         assert (run.status, WORK.read_bytes(), len(results())) == (0, left, len(expected))
         for result, fields in zip(results(), expected, strict=True):

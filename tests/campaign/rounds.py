@@ -1,144 +1,177 @@
 """A round is one queue, started again and again until it is empty. Then all that owl has left behind is judged."""
 
-import hashlib
 import itertools
 import random
 import shutil
 import signal
-from collections import Counter, defaultdict
+from collections import Counter
+from contextlib import ExitStack
 
-from owl.storage.series import KEPT
+from owl.storage import signatures
 from tests.campaign import damage, stand_ins, victim
-from tests.campaign.work import write_queue
-from tests.conftest import results
-from tests.tasks.proof.kit import true_proof
+from tests.campaign.client import Client
+from tests.campaign.judge import POWER, Judge
+from tests.campaign.trace import Trace
+from tests.campaign.work import choose_jobs
 
-POWER = 3
-CHANGES = 110  # to the disk, at most, before a run is killed; a whole round makes about 1,500
-MOST_RUNS = 1000
-LASTING = {"worktodo.txt", "results.txt", "gpuowl.log", "owl.lock", "owl-status.json", "proof", "proof-tmp"}
+CHANGES = 130  # to the disk, at most, before a run is killed
+RECORDING_CHANGES = 60  # about so many take a result to its file and its line out of the queue
+MAX_RUNS = 1000
+FAULTS = [*victim.KINDS_OF_FILE, *stand_ins.MACHINES * 3, *["engine", "record", "work file"] * 2]
 
 
 def campaign(folder, seed, kills, faults, show=lambda tally: None):
-    """Gives the count of all that happened. The folder of a round that fails is kept."""
+    """Play rounds, and return the count of all that happened. The folder of a round that fails is kept."""
     tally = Counter()
     for number in itertools.count():
         if tally["kills"] >= kills and tally["faults"] >= faults:
             return tally
         place = folder / f"{seed}-{number}"
-        place.mkdir(parents=True)
-        tally += Round(place, random.Random(place.name)).play()
+        try:
+            tally += Round(place, random.Random(place.name), workers=(2, 1, 1, 3, 1)[number % 5]).play()
+        except AssertionError as error:
+            error.add_note(f"See {place}")
+            raise
         shutil.rmtree(place)
         show(tally)
 
 
 class Round:
-    def __init__(self, folder, rng):
-        self._folder, self._rng = folder, rng
-        self._jobs = write_queue(folder, rng)
-        self._words = f"-cleanup -proof {POWER} -stage2 {rng.choice(['pairing', 'polynomial'])}".split()
-        self._tally = Counter(rounds=1)
-        self._faults = defaultdict(list)  # by exponent, as is the next
-        self._redone = Counter()  # save intervals, apart from those that a kill cut short
-        self._saves = defaultdict(list)
+    """`place` gets owl's folder `work`, its -tmpDir `tmp`, the results that were moved away, and a `trace` to read."""
+
+    def __init__(self, place, rng, workers):
+        self._place, self._folder, self._rng, self._workers = place, place / "work", rng, workers
+        self._folder.mkdir(parents=True)
+        (place / "tmp").mkdir()
+        self._file_system = rng.choice(["usual"] * 4 + ["FAT", "FAT under FUSE"])
+        self._has_tmp_dir = rng.random() < 0.5
+        self._words = f"-proof {POWER} -workers {workers} -stage2 {rng.choice(['pairing', 'polynomial'])}".split()
+        self._tally = Counter(["rounds", f"rounds: -workers {workers}", f"rounds: {self._file_system} file system"])
+        self._history = []
+        self._live_lock = None  # that of another owl, which runs all along
+
+        self._jobs = jobs = choose_jobs(self._folder, rng)
+        self._trace = Trace(jobs, self._tally)
+        self._client = Client(self._folder, jobs, rng, lambda action: self._count(f"client: {action}"))
+        self._foreign_files = damage.write_foreign_files(place, jobs.values(), rng)
+        if rng.random() < 0.5:
+            p = next(iter(jobs.values())).exponent
+            damage.write_gpuowl_test(self._folder, p, POWER, rng)
+            for what in "computed", "saved":
+                self._listen(what, p, "PRP savefile", [damage.GPUOWL_KS[0]])
+            self._listen("fault", p, "damaged", "iteration number in a savefile of gpuowl's")
 
     def play(self):
-        assert any(self._run() for _ in range(MOST_RUNS)), f"{self._folder}: the queue makes no headway"
-        self._judge_results()
-        self._judge_files()
-        for exponent, intervals in self._redone.items():
-            assert intervals <= len(self._faults[exponent]), f"{self._folder}: {exponent} redid {intervals} intervals"
-        return self._tally + Counter({"intervals redone": self._redone.total()})
+        try:
+            assert any(self._run_with_mishaps() for _ in range(MAX_RUNS)), "the queue makes no headway"
+            assert self._run(victim.Plan([*self._words, "-cleanup", *self._tmp_dir_flag()])) == 0
+            scene = self._place, self._jobs, self._client, self._trace, self._foreign_files
+            Judge(*scene, has_links=self._file_system == "usual", tally=self._tally).judge()
+        finally:
+            (self._place / "trace").write_text("".join(f"{entry}\n" for entry in self._history))
+        return self._tally
 
-    def _run(self):
-        """Whether owl came to its end."""
-        rng, fault = self._rng, None
-        if (lot := rng.random()) < 0.03:
-            self._heed(*damage.leave_lock(self._folder, rng))
-        elif lot < 0.25 and (harm := damage.damage_file(self._folder, rng)):
-            self._heed(*harm)
-        else:
-            fault = rng.choice([*victim.KINDS_OF_FILE, *stand_ins.MACHINES * 4, "engine", "engine"])
-        kill_at = rng.randint(1, CHANGES)
-        status, trace = victim.run(self._folder, self._words, rng, fault, rng.randrange(kill_at) // 2, kill_at)
-        assert status != -signal.SIGALRM, f"{self._folder}: owl hangs"
-        assert status in (0, -signal.SIGKILL), f"{self._folder}: owl ended with status {status}"
-        assert all(lock.stat().st_size for lock in self._folder.glob("*.lck")), f"{self._folder}: an unsigned lock"
-        self._tally["kills"] += status != 0
-        for entry in trace:
-            self._heed(*entry)
+    def _run_with_mishaps(self):
+        """Run owl once. Return True if it came to its end, and the client has no more lines for it."""
+        rng = self._rng
+        while rng.random() < 0.4:
+            self._client.act(is_owl_running=False)
+        if rng.random() < 0.3 and (harm := damage.damage_file(self._place, self._exponents_at_risk(), rng)):
+            self._listen("fault", *harm)
+        plan = self._make_plan()
+        with ExitStack() as for_this_run:
+            may_fail = self._spoil_the_system(plan, for_this_run)
+            status = self._run(plan, may_fail)
+        if status == 0 and self._client.has_more_lines:
+            self._client.add_line()
+            return False
         return status == 0
 
-    def _heed(self, what, exponent, *details):
-        if what == "fault":
-            self._faults[exponent].append(tuple(details))
-            self._tally.update(["faults", ": ".join(details)])
-        elif what == "none loads":  # with every savefile destroyed, the work must start again
-            (kind,) = details
-            if sum(self._faults[exponent].count((harm, kind)) for harm in ("damaged", "truncated")) >= KEPT:
-                self._tally["starts with every savefile destroyed"] += 1
-                self._saves[exponent, kind].clear()
-        elif what == "failed":
-            self._tally["failed checks"] += 1
-            saves = self._saves[exponent, "LL savefile"]  # LL saves before its check, and so is counted below
-            self._redone[exponent] += saves[-1:] != [list(details)]
-        elif details[0] != "verification checkpoint":  # a proof that fails is built and verified again from its start
-            kind, position, _ = details
-            saves = self._saves[exponent, kind]
-            while saves and saves[-1] >= position:
-                saves.pop()
-                self._redone[exponent] += 1
-            saves.append(position)
+    def _make_plan(self):
+        rng = self._rng
+        kill_at = rng.randint(1, CHANGES)
+        plan = victim.Plan([*self._words], rng.choice(FAULTS), rng.randrange(kill_at) // 2, kill_at, client_chance=0.01)
+        if rng.random() < 0.3:
+            plan.kill_at, plan.kill_after_result = 2 * CHANGES, rng.randint(1, RECORDING_CHANGES)
+        if self._workers > 1 and rng.random() < 0.3:
+            plan.worker_kill_at = rng.randint(1, 30)
+        if rng.random() < 0.4:
+            plan.words.append("-cleanup")
+        return plan
 
-    def _judge_results(self):
-        found, proofs = defaultdict(list), {}
-        for result in results(self._folder / "results.txt"):
-            found[result["aid"]].append(result)
-        assert found.keys() == self._jobs.keys(), self._folder
-        for aid, job in self._jobs.items():
-            faults = self._faults[job.exponent]
-            for expected, result in itertools.zip_longest(job.results, found[aid], fillvalue={}):
-                self._tally["results"] += 1
-                if not (expected and expected.items() <= (dict.fromkeys(expected) | result).items()):
-                    assert _may_be_missed(expected, result, faults), f"{self._folder}: {result} is not {expected}"
-                    self._tally[f"changed by an unseen flip: {expected['worktype']}"] += 1
-                    break
-                if result["worktype"] == "PRP-3":
-                    proofs |= self._judge_proof(result, job, faults)
-        assert {path.name: path.read_bytes() for path in self._folder.glob("proof/*")} == proofs, self._folder
+    def _spoil_the_system(self, plan, for_this_run):
+        """Bring about one more fault, or none. Return words that owl's complaint must then have, if it may complain."""
+        rng, lot, lock = self._rng, self._rng.random(), damage.free_lock(self._folder, self._rng)
+        if self._has_tmp_dir and lot < 0.1:
+            self._listen("fault", 0, "forgotten", "-tmpDir")
+            return None
+        plan.words += self._tmp_dir_flag()
+        if self._has_tmp_dir and lot < 0.2:
+            for_this_run.enter_context(damage.unmounted(self._place / "tmp"))
+            self._listen("fault", 0, "not mounted", "-tmpDir")
+            return "which is missing"
+        if lot > 0.93:
+            for_this_run.enter_context(damage.unusable(self._folder / "proof"))
+            self._listen("fault", 0, "unusable", "proof/")
+            return "proof"
+        if lot > 0.88 and lock:
+            plan.clock_step = rng.choice([-1, 1]) * rng.choice([5, 3600, 10**8])
+            self._live_lock = lock
+            lock.write_text(signatures.signature())
+            self._listen("fault", 0, "stepped", "clock, with a lock of a live owl")
+        elif lot > 0.85 and lock:
+            damage.leave_lock(lock)
+            self._listen("fault", 0, "left behind", "lock")
+        return None
 
-    def _judge_proof(self, result, job, faults):
-        power = result.get("proof", {}).get("power", 0)
-        if power < POWER:
-            assert any(target in ("proof residue", "proof", "other file or folder") for _, target in faults), result
-            self._tally["proofs of lower power"] += 1
-        if not power:
-            return {}
-        proof = true_proof(job.exponent, power, job.factors)
-        assert result["proof"]["md5"] == hashlib.md5(proof).hexdigest(), f"{self._folder}: {result}"
-        names = {f"{job.exponent}-{n}.proof": n for n in range(1, power + 1)}
-        left = {name: n for name, n in names.items() if (self._folder / "proof" / name).exists()}
-        if power not in left.values():  # it was destroyed after its result was written
-            assert any(name != "full disk" and target == "proof" for name, target in faults), result
-            self._tally["proofs lost after their result"] += 1
-        assert len(left) <= 1, self._folder
-        return {name: true_proof(job.exponent, n, job.factors) for name, n in left.items()}
+    def _run(self, plan, may_fail=None):
+        """Run owl, check how it ends, and return its status."""
+        plan.file_system, start = self._file_system, len(self._history)
+        self._history.append(plan)
+        status = victim.run(self._folder, plan, self._rng, self._listen)
+        notes = self._history[start + 1 :]
+        self._history.append(f"status {status}")
+        self._release_live_lock()
+        causes = [may_fail, ("worker killed", 0) in notes and "its process ended by signal 9"]
+        for complaint in (note[2] for note in notes if note[0] == "complained"):
+            assert any(cause and cause in complaint for cause in causes), complaint
+        assert status != -signal.SIGALRM, "owl hangs"
+        assert status in (0, 1, -signal.SIGKILL), f"owl ended with status {status}"
+        for lock in self._folder.glob("*.lck"):
+            assert signatures.is_signature((lock / "owner" if lock.is_dir() else lock).read_text()), "an unsigned lock"
+        if status == -signal.SIGKILL:
+            self._tally.update(["kills", "killed: owl"])
+        return status
 
-    def _judge_files(self):
-        """-cleanup leaves the savefiles of a prime, and nothing else."""
-        assert not (self._folder / "worktodo.txt").read_text(), self._folder
-        primes = [result["exponent"] for result in results(self._folder / "results.txt") if result.get("status") == "P"]
-        kept = LASTING | {f"{prefix}{p}" for p in primes for prefix in ("", "ll-")} | {"owl-records"}
-        left = [path for path in self._folder.iterdir() if path.name not in kept]
-        assert all(any(self._folder.glob(f"*/{p}-*")) for p in primes), self._folder
-        assert not [*left, *self._folder.glob("proof-tmp/*"), *self._folder.glob("*/proof/*")], (self._folder, left)
+    def _listen(self, *note):
+        self._history.append(note)
+        match note[0]:
+            case "client's turn":
+                self._client.act(is_owl_running=True)
+            case "waits":
+                self._release_live_lock()
+            case "worker killed":
+                self._tally.update(["kills", "killed: a worker"])
+            case "complained":
+                pass
+            case _:
+                self._trace.add(*note)
 
+    def _count(self, name):
+        self._history.append(name)
+        self._tally[name] += 1
 
-def _may_be_missed(expected, result, faults):
-    """LL may come out composite with another residue, and stage 2 may lose a factor. Neither may find what is not."""
-    excuses = {("LL", "C"): "engine", ("P-1", "NF"): "bank"}
-    machine = excuses.get((result.get("worktype"), result.get("status")))
-    is_of_stage_1 = expected.get("worktype") == "P-1" and not expected["b2"]
-    return (
-        expected.get("worktype") == result.get("worktype") and not is_of_stage_1 and ("flipped bit", machine) in faults
-    )
+    def _release_live_lock(self):
+        if lock := self._live_lock:
+            assert lock.is_file() and lock.read_text() == signatures.signature(), "owl broke the lock of a live owl"
+            lock.unlink()
+            self._live_lock = None
+
+    def _tmp_dir_flag(self):
+        return ["-tmpDir", "../tmp"] if self._has_tmp_dir else []
+
+    def _exponents_at_risk(self):
+        """Return those that are queued, or whose record has steps left."""
+        queue = "".join(path.read_text() for path in self._folder.glob("worktodo.txt"))
+        exponents = sorted({job.exponent for job in self._jobs.values()})
+        return [p for p in exponents if f",{p}," in queue or (self._folder / f"owl-records/{p}.pending").exists()]

@@ -19,7 +19,7 @@ MACHINES = "engine", "bank", "searcher"
 
 
 def save_often(patch):
-    """With FLAGS for the tests. P-1 saves after each block or step, and trial factoring a few times in a level."""
+    """Have P-1 save after each block or step, and trial factoring a few times in a level. Tests need FLAGS too."""
     patch(durable, "RETRY_SECONDS", 0.001)
     patch(sharedfile, "GRACE_SECONDS", 0)
     patch(schedule, "seconds_between_checks", lambda passed, failed: 0)
@@ -31,8 +31,10 @@ def save_often(patch):
 
 
 class Device:
-    """Each residue that it makes, and one number of each search, passes through `fault(machine, value)`, which
-    returns another value or None."""
+    """Replaces owl's device with one that can err.
+
+    Each residue that it makes, and one number of each search, passes through `fault(machine, value)`, which returns
+    another value or None."""
 
     def __init__(self, patch, rng, fault=lambda machine, value: None, roundoff=lambda device: 0.1, bank_bytes=None):
         self.exponent = 0  # of the present task

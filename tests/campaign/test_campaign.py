@@ -10,8 +10,9 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="forks")
 
 
 def test_kills_and_faults_change_no_result():
-    """In a process of its own, as this one may hold a driver, which does not survive a fork."""
-    words = [sys.executable, "-m", "tests.campaign", "--kills", "40", "--faults", "20"]
+    """It runs in a process of its own, as this one may hold a driver, which does not survive a fork."""
+    words = [sys.executable, "-m", "tests.campaign", "--kills", "130", "--faults", "80"]
     done = subprocess.run(words, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert all(f"{fault}: " in done.stdout for fault in ("flipped bit", "full disk", "damaged"))
+    assert all(f" {name}: " in done.stdout for name in ("flipped bit", "full disk", "damaged", "client"))
+    assert all(f"rounds: -workers {workers}" in done.stdout for workers in (1, 2))

@@ -1,4 +1,4 @@
-"""A seeded queue with every kind of work, and the results that gmpy2 expects of it."""
+"""Tiny jobs of every kind, and the results that gmpy2 expects of them."""
 
 import math
 from dataclasses import dataclass, replace
@@ -24,30 +24,41 @@ class Job:
     results: list  # the fields of each, in order
     factors: tuple = ()  # that are known
 
+    @property
+    def has_ll(self):
+        return any(result["worktype"] == "LL" for result in self.results)
 
-def write_queue(folder, rng):
-    """Gives the jobs by their IDs. Each has an exponent of its own."""
+    def repeated(self, as_double_check):
+        """Return the same work as another assignment."""
+        line = self.line.replace("PRP=", "PRPDC=").replace("Test=", "DoubleCheck=")
+        return replace(self, line=line) if as_double_check else self
+
+
+def choose_jobs(folder, rng):
+    """Return the jobs by their IDs. The first is a PRP test. The last three repeat the work of earlier ones."""
     primes = rng.sample(MERSENNE_PRIMES, 2)
-    jobs = [prp(primes[0]), ll(primes[1])]
     makers = [
         prp,
+        lambda p: prp(primes[0]),
+        lambda p: ll(primes[1]),
         cofactor,
         ll,
         lambda p: cert(p, folder),
         lambda p: pm1(p, finding_stage=2),
         lambda p: pm1(p, rng.choice([None, 1])),
-        lambda p: prelude(rng.choice([prp, ll]), p, None),
-        lambda p: prelude(prp, p, rng.choice([1, 2])),
+        lambda p: pm1_then(rng.choice([prp, ll]), p, None),
+        lambda p: pm1_then(prp, p, rng.choice([1, 2])),
         lambda p: tf(p, has_factor=True),
         lambda p: tf(p, has_factor=False),
     ]
+    jobs = []
     for make in makers:
         taken = {job.exponent for job in jobs}
         jobs.append(next(filter(None, (make(p) for p in rng.sample(EXPONENTS, len(EXPONENTS)) if p not in taken))))
-    rng.shuffle(jobs)
-    by_id = {aid_of(number): job for number, job in enumerate(jobs, 1)}
-    (folder / "worktodo.txt").write_text("".join(job.line.format(aid) + "\n" for aid, job in by_id.items()))
-    return by_id
+    # A factor ends the other lines of its exponent, and a Cert's start file goes with its result.
+    repeatable = [job for job in jobs if not any(r.get("factors") or r.get("sha3-hash") for r in job.results)]
+    jobs += [job.repeated(as_double_check=rng.random() < 0.6) for job in rng.sample(repeatable, 3)]
+    return {aid_of(number): job for number, job in enumerate(jobs, 1)}
 
 
 def prp(p, factors=()):
@@ -80,7 +91,7 @@ def pm1(p, finding_stage):
     return Job(p, f"Pminus1={{}},1,2,{p},-1,{B1},{B2}", [fields | {"factors": [str(factor)] if stage else None}])
 
 
-def prelude(test, p, finding_stage):
+def pm1_then(test, p, finding_stage):
     if not (first := pm1(p, finding_stage)):
         return None
     job = test(p)
@@ -89,7 +100,7 @@ def prelude(test, p, finding_stage):
 
 
 def tf(p, has_factor, levels=(23, 24, 25)):
-    """A factor ends all levels after its own."""
+    """Return a job of trial factoring, or None if p does not suit. A factor ends all levels after its own."""
     found, results = divisors(p, range(1, 2 ** levels[-1] // (2 * p) + 1)), []
     for bits in levels:
         factors = [str(q) for q in found if q.bit_length() == bits] or None
@@ -103,8 +114,10 @@ def tf(p, has_factor, levels=(23, 24, 25)):
 
 @cache
 def _found_by_pm1(p):
-    """The stage, if any, and its one factor. Stage 2 may chance on factors beyond its bounds, which ones depending
-    on its plan. An exponent with such a factor, or with two, is given the stage 0, which no job asks for."""
+    """Return the stage that finds a factor, or None, and that factor.
+
+    Stage 2 may chance on factors beyond its bounds, depending on its plan. An exponent with such a factor, or with two
+    factors, is given the stage 0, which no job asks for."""
     m, x = oracle.modulus(p), stage_1(p, B1)
     if (factor := gmpy2.gcd(x - 1, m)) > 1:
         return (1 if gmpy2.is_prime(factor) else 0), factor

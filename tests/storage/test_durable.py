@@ -20,7 +20,7 @@ RES64 = oracle.hex64(oracle.fermat(101))
 JOBS = {
     "PRP": lambda place: work.prp(101),
     "Cert": lambda place: work.cert(101, place),
-    "P-1, then LL": lambda place: work.prelude(work.ll, 101, None),
+    "P-1, then LL": lambda place: work.pm1_then(work.ll, 101, None),
     "TF": lambda place: work.tf(67, has_factor=False, levels=[20, 21]),
 }
 
