@@ -1,5 +1,6 @@
 """A results file: one JSON object a line. Clients read it, and some move it away, at any time."""
 
+import io
 import json
 import os
 from contextlib import suppress
@@ -7,9 +8,7 @@ from pathlib import Path
 
 from owl.errors import OwlError
 from owl.gimps.results import Fields, to_line
-from owl.stop import Stop
 from owl.storage import durable
-from owl.storage.locks import locked
 
 _TAIL_BYTES = 2**16
 
@@ -21,23 +20,25 @@ def require_writable(path: Path) -> None:
         raise OwlError(f"results cannot be written to {path.absolute()}")
 
 
-def append(path: Path, result: Fields, ticket: str, stop: Stop) -> None:
-    """Append a result. The caller notes that it did, and then calls `drop_link`.
+def append(path: Path, result: Fields, ticket: str) -> None:
+    """Append a result. The caller holds the file's lock until it has noted that, and then calls `drop_link`.
 
     A kill may fall between this and that note, and a client may then move or delete the file. So the file first gets
     a second name, made from `ticket`, under which `has_arrived` still finds it."""
-    with locked(path, stop):
-        with path.open("a+b") as file:
+    while True:
+        with path.open("a+b", buffering=0) as file:
+            drop_link(path, ticket)
+            try:
+                os.link(path.resolve(), _link(path, ticket))
+            except OSError as error:  # FAT has no links
+                if error.errno in durable.NO_ROOM:
+                    raise
+            durable.sync_folder(_link(path, ticket).parent)
             file.seek(max(file.tell() - 1, 0))
-            last_byte = file.read(1)
-        drop_link(path, ticket)
-        try:
-            os.link(path.resolve(), _link(path, ticket))
-        except OSError as error:  # FAT has no links
-            if error.errno in durable.NO_ROOM:
-                raise
-        durable.sync_folder(_link(path, ticket).parent)
-        durable.append(path, durable.missing_newline(last_byte) + to_line(result).encode() + b"\n")
+            line = durable.missing_newline(file.read(1)) + to_line(result).encode() + b"\n"
+            if _is_named(file, path):  # a client that takes no lock may have moved it
+                durable.append_to(file, line)
+                return
 
 
 def has_arrived(path: Path, result: Fields, ticket: str) -> bool:
@@ -65,6 +66,13 @@ def parse(line: bytes) -> Fields | None:
         if isinstance(fields := json.loads(line), dict):
             return fields
     return None
+
+
+def _is_named(file: io.FileIO, path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(file.fileno()), path.stat())
+    except FileNotFoundError:
+        return False
 
 
 def _link(path: Path, ticket: str) -> Path:

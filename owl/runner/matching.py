@@ -36,7 +36,8 @@ def find_answer(kinds: Kinds, records: list[Record], assignment: Assignment, use
         if not record.result or record.status == Status.BEGUN or not covers(kinds, record, assignment):
             continue
         is_same_owner = assignment.aid in (None, record.work.aid) and user in (None, record.user)
-        is_deleted = bool(record.savefiles) and not any(Path(path).exists() for path in record.savefiles)
+        kept = [] if record.is_cleaned_up else record.savefiles
+        is_deleted = bool(kept) and not any(Path(path).exists() for path in kept)
         is_wanted_again = not assignment.aid and (is_deleted or not is_by_owl(record.result))
         if is_same_owner and not is_wanted_again and kinds.of(record.work).is_satisfied_by(record):
             return record

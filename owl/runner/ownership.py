@@ -1,6 +1,7 @@
 """Decides which record owns which savefiles, moves them out of a new assignment's way, and deletes them."""
 
 import logging
+import os
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -111,19 +112,33 @@ class Ownership:
 
     def close(self, records: Records, record: Record) -> None:
         """Delete what the ended piece no longer needs, and list the savefiles that it keeps."""
+        self._clean_up(record)
+        record.savefiles += self._unowned(records, record.work)
+        record.savefiles = [path for path in record.savefiles if Path(path).exists()]
+        record.status, record.other_ids = Status.CLOSED, []
+
+    def clean_up_tmp_dirs(self, records: Records) -> None:
+        """Delete what ended pieces have left in a -tmpDir that was not mounted at their end."""
+        for record in records:
+            is_in_use = any(
+                other.status != Status.CLOSED and self._share_files(record.work, other.work) for other in records
+            )
+            if any(_has_folder(tmp_dir, record) for tmp_dir in record.tmp_dirs) and not is_in_use:
+                self._clean_up(record)
+
+    def _clean_up(self, record: Record) -> None:
+        missing = [tmp_dir for tmp_dir in record.tmp_dirs if not _has_folder(tmp_dir, record)]
         try:
             self._kinds.of(record.work).clean_up(record)
         except OSError as error:
             log.warning(f"{error.filename} could not be deleted: {error.strerror}")
-        record.savefiles += self._unowned(records, record.work)
-        record.savefiles = [path for path in record.savefiles if Path(path).exists()]
-        record.status, record.tmp_dirs, record.other_ids = Status.CLOSED, [], []
+        record.tmp_dirs = missing
 
     def delete_if_asked(self, records: Records) -> None:
         """Delete the savefiles of ended work if -cleanup is given, except those of a prime."""
         for record in records:
             if self._settings.cleanup and record.status == Status.CLOSED and not record.is_protected:
-                self._delete_savefiles(record)
+                self._delete_savefiles(records, record)
 
     def forget_empty(self, records: Records) -> None:
         """Remove the records that have neither a result nor a file, and the exponent's folder if it is empty."""
@@ -183,9 +198,11 @@ class Ownership:
             what = f"{record.work.exponent} starts afresh"
             log.info(f"{what}; the savefiles of the earlier {kind_of(record.work)} are now in {folder}")
 
-    def _delete_savefiles(self, record: Record) -> None:
+    def _delete_savefiles(self, records: Records, record: Record) -> None:
         if not record.savefiles:
             return
+        record.is_cleaned_up = True  # or after a kill it would seem that the user wants the work repeated
+        records.save()
         with suppress(OSError):  # the next start tries again
             for path in map(Path, reversed(record.savefiles)):
                 path.unlink(missing_ok=True)
@@ -198,10 +215,14 @@ class Ownership:
             record.savefiles = []
 
 
-def exponents_with_files() -> list[int]:
-    """Return the exponents that have a folder here, such as `1277` or `ll-1277`, or a savefile such as `1277.owl`."""
-    names = (re.fullmatch(r"(?:[a-z]+-)?([0-9]{1,10})(?:(?:-[a-z]+)?\.owl)?", path.name) for path in Path().iterdir())
+def exponents_in(folder: Path) -> list[int]:
+    """Return the exponents that have a folder there, such as `1277` or `ll-1277`, or a savefile such as `1277.owl`."""
+    names = (re.fullmatch(r"(?:[a-z]+-)?([0-9]{1,10})(?:(?:-[a-z]+)?\.owl)?", path.name) for path in folder.glob("*"))
     return sorted({int(name[1]) for name in names if name})
+
+
+def _has_folder(tmp_dir: str, record: Record) -> bool:
+    return os.path.isdir(tmp_dir / folder_of(record.work.exponent))  # noqa: PTH112 (it never raises)
 
 
 def _remove_if_empty(folder: Path) -> None:

@@ -28,6 +28,7 @@ from owl.runner.work_files import WorkFiles
 from owl.settings import Settings
 from owl.stop import Stop
 from owl.storage.durable import when_there_is_room
+from owl.storage.locks import locked
 from owl.tasks.events import Reported
 from owl.tasks.kind import Done
 from owl.tasks.kinds import Kinds
@@ -82,6 +83,12 @@ class Recorder:
                 self._complete(records, record)
         self._tidy(records)
 
+    def note_written_results(self, records: Records) -> None:
+        """Note which results a killed owl has written, before anything else frees the lock that it left."""
+        for record in records:
+            self._note_if_written(record)
+        records.save()
+
     def release(self, task: Task) -> None:
         """Tidy up after a task, once its worker has stopped writing."""
         if self.kinds.of(task.assignment).writes_files:
@@ -98,6 +105,7 @@ class Recorder:
         for record in records:
             if record.status == Status.DROPPED:
                 self.ownership.close(records, record)
+        self.ownership.clean_up_tmp_dirs(records)
         self.ownership.delete_if_asked(records)
         self.ownership.forget_empty(records)
         records.save()
@@ -119,8 +127,7 @@ class Recorder:
         is_adopted = record.results_file is None
         queue = OneTask(None) if is_adopted else self.queue_of(record.work_file)
         with queue.editing(records.exponent, None if record.factors else record.work_file) as entries:
-            if record.result and record.ticket and resultsfile.has_arrived(results_file, record.result, record.ticket):
-                record.status = Status.REPORTED
+            self._note_if_written(record)
             own = self._find_line(record, entries)
             if record.result and record.status == Status.FINISHED:
                 record.result = results.with_id(record.result, record.work.aid)
@@ -144,6 +151,11 @@ class Recorder:
         records.save()
         return own
 
+    def _note_if_written(self, record: Record) -> None:
+        result, ticket = record.result, record.ticket
+        if result and ticket and resultsfile.has_arrived(self._results_file(record), result, ticket):
+            record.status = Status.REPORTED
+
     def _find_line(self, record: Record, entries: list[Entry]) -> Entry | None:
         """Return the piece's own line, and give the record that line's ID, which a client may have changed.
 
@@ -162,11 +174,12 @@ class Recorder:
     def _report(self, records: Records, record: Record, results_file: Path) -> None:
         assert record.result
         assert record.ticket
-        resultsfile.append(results_file, record.result, record.ticket, self.stop)
-        record.status = Status.REPORTED
-        log.info(f"Written to {results_file}: {results.to_line(record.result)}")
-        self.hooks.notify(records.exponent, Reported(record.result))
-        records.save()
+        with locked(results_file, self.stop):
+            resultsfile.append(results_file, record.result, record.ticket)
+            record.status = Status.REPORTED
+            log.info(f"Written to {results_file}: {results.to_line(record.result)}")
+            self.hooks.notify(records.exponent, Reported(record.result))
+            records.save()
 
     def _reopen(self, records: Records, record: Record) -> None:
         """Have the end of the work done again. A result that has been written stays in the record."""

@@ -3,7 +3,8 @@
     OWL RECORDS 1 <CRC-32 of all that follows this line, in 8 hex digits>
     [{"kind": "PRP", "work": {...}, "status": "closed", ...}, ...]
 
-The empty file `<p>.pending` beside it says that a record has steps left, so that a start need not read them all."""
+`<p>.copy` has the same content, and is used if that file is damaged, but not if the user has deleted it. The empty file
+`<p>.pending` says that a record has steps left, so that a start need not read them all."""
 
 import json
 import logging
@@ -32,27 +33,28 @@ class Records(list[Record]):
     def __init__(self, exponent: int) -> None:
         self.exponent = exponent
         self.path = FOLDER / f"{exponent}.json"
-        self._marker = self.path.with_suffix(".pending")
-        self._stored = durable.read(self.path)
-        super().__init__(self._parse() if self._stored else [])
+        self._copy, self._marker = self.path.with_suffix(".copy"), self.path.with_suffix(".pending")
+        self._stored = {path: durable.read(path) for path in (self.path, self._copy)}
+        super().__init__(self._parse() if self.path.exists() else [])
 
     def add(self, **fields: Any) -> Record:
         self.append(record := Record(max((old.number for old in self), default=0) + 1, **fields))
         return record
 
     def save(self) -> None:
-        """Write the file, unless nothing has changed."""
+        """Write each of the two files, unless it has the right content already."""
         is_pending = any(record.status in _PENDING for record in self)
         if is_pending and not self._marker.exists():
             FOLDER.mkdir(exist_ok=True)
             self._marker.touch()
-        if (content := self._serialized()) != self._stored:
-            if content:
+        content = self._serialized()
+        for path in (self.path, self._copy) if content else (self._copy, self.path):
+            if content and content != self._stored[path]:
                 FOLDER.mkdir(exist_ok=True)
-                durable.replace(self.path, content)
-            else:
-                durable.remove(self.path)
-            self._stored = content
+                durable.replace(path, content)
+            elif not content and path.exists():
+                durable.remove(path)
+            self._stored[path] = content
         if not is_pending and self._marker.exists():
             durable.remove(self._marker)
 
@@ -62,20 +64,29 @@ class Records(list[Record]):
         return b"OWL RECORDS %d %08x\n%s" % (VERSION, zlib.crc32(body), body) if entries else b""
 
     def _parse(self) -> list[Record]:
-        """Return no records if the file is damaged. Its savefiles are then judged like those of another program."""
-        line, _, body = self._stored.partition(b"\n")
-        header = _HEADER.fullmatch(line)
-        if not header or int(header[2], 16) != zlib.crc32(body):
-            log.warning(f"{self.path} is damaged, and is passed over")
-            return []
-        try:
-            return [_record(**entry) for entry in json.loads(body)]
-        except (ValueError, TypeError, LookupError):
-            raise OwlError(f"{self.path} was written by a later version of owl") from None
+        """Return the records of the first file that is whole.
+
+        If both are damaged there are none, and the savefiles are judged like those of another program."""
+        for path, content in self._stored.items():
+            line, _, body = content.partition(b"\n")
+            if (header := _HEADER.fullmatch(line)) and int(header[2], 16) == zlib.crc32(body):
+                try:
+                    return [_record(**entry) for entry in json.loads(body)]
+                except (ValueError, TypeError, LookupError):
+                    raise OwlError(f"{path} was written by a later version of owl") from None
+            if path.exists():
+                log.warning(f"{path} is damaged, and is passed over")
+        return []
 
 
 def pending_exponents() -> list[int]:
     return sorted(int(path.stem) for path in FOLDER.glob("*.pending") if path.stem.isdecimal())
+
+
+def remove_temporary_files() -> None:
+    """Delete the files that a killed owl was writing."""
+    for path in FOLDER.glob(f"[0-9]*{durable.TEMP_SUFFIX}"):
+        durable.remove(path)
 
 
 def _record(kind: str, work: dict[str, Any], status: str, **fields: Any) -> Record:

@@ -1,6 +1,7 @@
 """Writes files so that a kill, a power cut or a full disk leaves either the old content or the new."""
 
 import errno
+import io
 import logging
 import os
 import shutil
@@ -67,17 +68,22 @@ def remove(path: Path) -> None:
 
 
 def append(path: Path, data: bytes) -> None:
-    """Append to a file whose lock the caller holds. If only a part fits, that part is removed again."""
+    """Append to a file whose lock the caller holds."""
     with path.open("ab", buffering=0) as file:
-        size = file.tell()
-        try:
-            while data:
-                data = data[file.write(data) :]
-            os.fsync(file.fileno())
-        except OSError:
-            file.truncate(size)
-            raise
+        append_to(file, data)
     sync_folder(path.parent)
+
+
+def append_to(file: io.FileIO, data: bytes) -> None:
+    """Append to an open file. If only a part fits, that part is removed again."""
+    size = file.seek(0, os.SEEK_END)
+    try:
+        while data:
+            data = data[file.write(data) :]
+        os.fsync(file.fileno())
+    except OSError:
+        file.truncate(size)
+        raise
 
 
 def read(path: Path) -> bytes:

@@ -33,6 +33,7 @@ class Record:
     # Once it has ended. Until then it owns whatever its kind of work saves for the exponent.
     savefiles: list[str] = field(default_factory=list)
     is_protected: bool = False  # from -cleanup, as the number is prime or may be
+    is_cleaned_up: bool = False  # whether -cleanup has begun to delete the savefiles
     result: Fields | None = None
     work_file: str | None = None  # None if a flag such as -prp asked for the work
     results_file: str | None = None

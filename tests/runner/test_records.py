@@ -160,7 +160,7 @@ def test_a_result_does_not_go_to_another_line_when_its_own_is_removed(owl, monke
 
 STEPS = [
     (prp_kind.Prp, "stage"),
-    (resultsfile.durable, "append"),
+    (resultsfile.durable, "append_to"),
     (recorder, "Reported"),
     (resultsfile, "drop_link"),
     (prp_kind.Prp, "publish"),
@@ -211,11 +211,11 @@ def test_a_failed_gcd_stops_the_test_beside_it_and_keeps_the_line(owl, monkeypat
 @pytest.mark.parametrize("seed", range(8))
 def test_a_damaged_record_costs_no_work_and_copies_no_answer(owl, seed):
     def damage():
-        data, rng = bytearray(path.read_bytes()), random.Random(seed)
-        data[rng.randrange(len(data))] ^= 1 << rng.randrange(8)
-        path.write_bytes(data[: rng.choice([len(data), rng.randrange(1, len(data))])])
+        for path in Path("owl-records").iterdir():
+            data, rng = bytearray(path.read_bytes()), random.Random(seed)
+            data[rng.randrange(len(data))] ^= 1 << rng.randrange(8)
+            path.write_bytes(data[: rng.choice([len(data), rng.randrange(1, len(data))])])
 
-    path = Path("owl-records/1277.json")
     run(owl, f"Test={A},1277", "-iters", 500)
     damage()
     assert not is_from_the_start(owl().out)

@@ -65,16 +65,14 @@ def stage(exponent: int, proof: ProofInfo, home: Path, may_be_sent: bool) -> boo
     If `may_be_sent`, a proof that is nowhere has been uploaded and deleted."""
     waiting, staged = home / WAITING / proof_name(exponent, proof.power), _staged(exponent, proof, home)
     with _as_owl_error():
+        if may_be_sent or home.is_dir():  # or else the pool has gone, and the proof is made again for today's
+            staged.parent.mkdir(exist_ok=True)  # first, as a proof in a folder that cannot be reached would seem gone
         if _md5(staged) == proof.md5:
             return True
         if _md5(waiting) == proof.md5:
-            staged.parent.mkdir(exist_ok=True)
             durable.move(waiting, staged)
             return True
-        if staged.exists():
-            durable.remove(staged)
-            return False
-        return may_be_sent and not waiting.exists()
+        return may_be_sent and not (staged.exists() or waiting.exists())
 
 
 def publish(exponent: int, proof: ProofInfo, home: Path) -> None:
@@ -92,8 +90,9 @@ def discard(residues: Residues, folder: Path, home: Path) -> None:
     exponent = residues.exponent
     residues.remove()
     verification_checkpoints(folder, exponent).remove()
-    for path in (home / WAITING).glob(f"{exponent}-*"):
-        if re.fullmatch(rf"{exponent}-[0-9]+\.proof({re.escape(durable.TEMP_SUFFIX)})?", path.name):
+    name = rf"{exponent}-[0-9]+(\.proof|-[0-9a-f]{{8}}\.waiting)({re.escape(durable.TEMP_SUFFIX)})?"
+    for path in [*(home / WAITING).glob(f"{exponent}-*"), *(home / PUBLISHED).glob(f"{exponent}-*.waiting*")]:
+        if re.fullmatch(name, path.name):
             path.unlink(missing_ok=True)
 
 

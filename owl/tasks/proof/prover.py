@@ -45,21 +45,22 @@ class Prover:
     def prove(self, power: int) -> ProofInfo | None:
         """Make a proof of that power, or of the highest below it that the residues allow."""
         try:
-            proof = self._find_earlier() or self._make(power)
+            proof = self._find_earlier(power) or self._make(power)
         except NoLargerSizeError as error:
             self._lower(0, str(error))
             return None
         return self._store(proof) if proof else None
 
-    def _find_earlier(self) -> Proof | None:
-        """Return a valid proof of this test that an earlier run has left, if there is one."""
+    def _find_earlier(self, power: int) -> Proof | None:
+        """Return a valid proof that an earlier run has left. A published one of lower power is an earlier test's."""
         folders = [self.options.waiting, *([self.options.published] if self.options.proof_power != 0 else [])]
         for path in (path for folder in folders for path in places.proofs_in(folder, self._exponent)):
             try:
                 proof = replace(proofs.load(path), factors=self.assignment.factors)
             except OwlError:
                 continue
-            if (proof.exponent, proof.final) == (self._exponent, self.final) and self._holds(proof):
+            is_enough = proof.power >= power or path.parent == self.options.waiting
+            if is_enough and (proof.exponent, proof.final) == (self._exponent, self.final) and self._holds(proof):
                 return proof
         return None
 
