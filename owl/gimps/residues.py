@@ -78,9 +78,9 @@ class Residues:
     def remove(self) -> None:
         self.keep_only([])
         for folder in self._folders:
-            with suppress(OSError):  # unless they are empty
-                folder.rmdir()
-                folder.parent.rmdir()
+            for path in folder, folder.parent:
+                with suppress(OSError):  # unless it is empty
+                    path.rmdir()
 
     def _files(self) -> dict[Path, int]:
         matches = {path: _NAME.fullmatch(path.name) for folder in self._folders for path in folder.glob("*")}

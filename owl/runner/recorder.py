@@ -128,7 +128,7 @@ class Recorder:
         queue = OneTask(None) if is_adopted else self.queue_of(record.work_file)
         with queue.editing(records.exponent, None if record.factors else record.work_file) as entries:
             self._note_if_written(record)
-            own = self._find_line(record, entries)
+            own = None if record.is_line_edited else self._find_line(records, record, entries)
             if record.result and record.status == Status.FINISHED:
                 record.result = results.with_id(record.result, record.work.aid)
                 record.ticket = record.ticket or uuid.uuid4().hex
@@ -146,6 +146,9 @@ class Recorder:
             self._edit_queue(record, own, entries)
             if self.ownership.drop_unwanted(records, entries):
                 records.save()
+        if own and record.work.aid is None:  # the clean-up may take long, and a new line is not this one with its ID
+            record.is_line_edited = True
+            records.save()
         self.ownership.close(records, record)
         self.ownership.delete_if_asked(records)
         records.save()
@@ -156,8 +159,8 @@ class Recorder:
         if result and ticket and resultsfile.has_arrived(self._results_file(record), result, ticket):
             record.status = Status.REPORTED
 
-    def _find_line(self, record: Record, entries: list[Entry]) -> Entry | None:
-        """Return the piece's own line, and give the record that line's ID, which a client may have changed.
+    def _find_line(self, records: Records, record: Record, entries: list[Entry]) -> Entry | None:
+        """Return the piece's own line, and give that line's records its ID, which a client may have changed.
 
         Once the result is written, the line may be gone already. Only a first ID can then be told from a new line."""
         in_file = [entry for entry in entries if entry.task.work_file == record.work_file]
@@ -167,7 +170,9 @@ class Recorder:
         if not own and (record.status == Status.FINISHED or record.work.aid is None):
             own = next((entry for entry in ids if ids[entry] not in record.other_ids), None)
         if own:
-            record.work = replace(record.work, aid=ids[own])  # type: ignore[arg-type]
+            later = [other for other in records if other.status == Status.BEGUN and other.work.aid == record.work.aid]
+            for piece in record, *(other for other in later if matching.covers(self.kinds, other, lines[own])):
+                piece.work = replace(piece.work, aid=ids[own])  # type: ignore[arg-type]
             record.other_ids = matching.other_ids(self.kinds, record, [*lines.values()])
         return own
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -12,7 +13,7 @@ from owl.storage import locks
 from owl.tasks.prp.kind import Prp
 from tests.campaign.damage import leave_lock
 from tests.conftest import assert_refused, results
-from tests.runner.kit import AID, WORK, aid_of, kill_at
+from tests.runner.kit import AID, NO_FACTOR, WORK, aid_of, kill_at
 from tests.runner.test_proofs import assert_proven
 from tests.tasks.proof.kit import true_proof
 
@@ -125,3 +126,28 @@ def test_residues_on_a_disk_that_was_not_mounted_at_the_end_are_deleted_later(ow
     Path("away").rename("D/1277")
     assert owl("-tmpDir", "D").status == 0
     assert_proven(4)
+
+
+def test_a_folder_under_tmp_dir_that_a_kill_left_half_deleted_goes(owl, monkeypatch):
+    Path("D").mkdir()
+    kill_at(owl, monkeypatch, Prp, "clean_up", "-prp", 1277, "-proof", 4, "-tmpDir", "D")
+    shutil.rmtree("D/1277/proof")
+    owl()
+    assert not [*Path("D").iterdir()]
+
+
+def test_a_line_that_is_added_after_a_kill_in_the_clean_up_is_a_new_assignment(owl, monkeypatch):
+    WORK.write_text("PRP=1277\n")
+    kill_at(owl, monkeypatch, Prp, "clean_up")
+    WORK.write_text(f"PRP={AID},1277\n")
+    owl()
+    assert [result.get("aid") for result in results()] == [None, AID]
+
+
+def test_an_id_that_comes_after_p_minus_1_goes_to_the_test_too(owl, monkeypatch):
+    """If an editor saves as owl shortens the line, the file gets both their versions."""
+    WORK.write_text(f"{NO_FACTOR}PRP=1,2,1277,-1,60,2\n")
+    kill_at(owl, monkeypatch, recorder.Recorder, "_edit_queue")
+    WORK.write_text(f"{NO_FACTOR}PRP={AID},1,2,1277,-1,60,2\n{NO_FACTOR}PRP=1,2,1277,-1,60,0\n")
+    owl()
+    assert [(result["worktype"], result.get("aid")) for result in results()] == [("P-1", None), ("PRP-3", AID)]
