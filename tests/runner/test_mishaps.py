@@ -147,6 +147,7 @@ def test_a_line_that_is_added_after_a_kill_in_the_clean_up_is_a_new_assignment(o
 def test_an_id_that_comes_after_p_minus_1_goes_to_the_test_too(owl, monkeypatch):
     """If an editor saves as owl shortens the line, the file gets both their versions."""
     WORK.write_text(f"{NO_FACTOR}PRP=1,2,1277,-1,60,2\n")
+    owl("-iters", 20)
     kill_at(owl, monkeypatch, recorder.Recorder, "_edit_queue")
     WORK.write_text(f"{NO_FACTOR}PRP={AID},1,2,1277,-1,60,2\n{NO_FACTOR}PRP=1,2,1277,-1,60,0\n")
     owl()
