@@ -12,6 +12,7 @@ from tests.campaign.trace import Trace
 from tests.tasks.proof.kit import true_proof
 
 POWER = 3
+SAVEFILES = ".prp", ".ll", ".errors", ".bad"
 LASTING = re.compile(
     r"tmp|sent-\d+|trace|work(/(worktodo\.txt|results\.txt|gpuowl\.log|owl\.lock|owl-status\.json|proof-tmp"
     r"|proof(/[^/]+\.proof)?|owl-records(/\d+\.(json|copy))?))?"
@@ -92,7 +93,7 @@ class Judge:
         wanted = set(self.foreign_files)
         for aid in primes:
             p = self.jobs[aid].exponent
-            saved = [path for path in self.place.glob(f"work/*{p}/**/{p}*") if path.is_file()]
+            saved = [path for path in self.place.glob(f"work/*{p}/**/{p}*") if path.suffix in SAVEFILES]
             lost = self.trace.last_savefiles[aid] - {(path.name, path.stat().st_ino) for path in saved}
             assert not lost, f"savefiles of a prime are gone: {lost}"
             wanted.update(saved)

@@ -197,7 +197,6 @@ class _Victim:
         if self._changes == plan.kill_at:
             self._kill(self._owl)
         if self._changes == plan.worker_kill_at and os.getpid() != self._owl:
-            self._note("worker killed", 0)
             self._kill(os.getpid())
         is_shared = kind_of_file(path) in ("work file", "results", "proof")
         if self._rng.random() < plan.client_chance * (5 if is_shared else 1):
@@ -212,6 +211,8 @@ class _Victim:
         """Kill the process between two changes to the disk, or wherever it is a moment later."""
 
         def kill():
+            if pid != self._owl:
+                self._note("worker killed", 0)
             if pid in (os.getpid(), os.getppid()):  # or else it has gone, and the ID may be another's
                 os.kill(pid, signal.SIGKILL)
 
