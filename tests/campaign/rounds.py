@@ -45,6 +45,7 @@ class Round:
         (place / "tmp").mkdir()
         self._file_system = rng.choice(["usual"] * 4 + ["FAT", "FAT under FUSE"])
         self._has_tmp_dir = rng.random() < 0.5
+        self._cleanup_chance = rng.choice([0, 0.1, 0.5, 0.9])  # in each run but the last, which has it
         self._words = f"-proof {POWER} -workers {workers} -stage2 {rng.choice(['pairing', 'polynomial'])}".split()
         self._tally = Counter(["rounds", f"rounds: -workers {workers}", f"rounds: {self._file_system} file system"])
         self._history = []
@@ -95,7 +96,7 @@ class Round:
             plan.kill_at, plan.kill_after_result = 2 * CHANGES, rng.randint(1, RECORDING_CHANGES)
         if self._workers > 1 and rng.random() < 0.3:
             plan.worker_kill_at = rng.randint(1, 30)
-        if rng.random() < 0.4:
+        if rng.random() < self._cleanup_chance:
             plan.words.append("-cleanup")
         return plan
 
