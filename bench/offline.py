@@ -56,7 +56,7 @@ class Tools:
         ptx = self._clang(program, "-target", "nvptx64-nvidia-nvcl", f"-march={target.replace('120', '89')}", *linking)
         binary = program.with_suffix(".cubin")
         said = _run(self.ptxas, "-v", "-arch", target, "-maxrregcount", cap, "-e", kernel, ptx, "-o", binary)
-        size = int(re.findall(rf"\.text\.{kernel} +\w+ +\w+ \w+ (\w+)", _run("readelf", "-SW", binary))[0], 16)
+        size = int(re.findall(rf" \.text\.{kernel} +\w+ +\w+ \w+ (\w+)", _run("readelf", "-SW", binary))[0], 16)
         registers, (local_bytes, most_threads) = _number(r"(\d+) registers", said), NVIDIA[target]
         warps = 4 * (2**14 // (32 * (registers + -registers % 8)))  # each quarter has 16K registers
         blocks = warps // -(-threads // 32), local_bytes // (_number(r"(\d+) bytes smem", said) + KB)

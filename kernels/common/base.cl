@@ -56,6 +56,10 @@ typedef uint AnyCell;
 // This thread's number. The remainder changes nothing, but tells the compiler that sums with it do not overflow.
 #define THREAD(threads) ((uint)get_local_id(0) % (threads))
 
+// The same, for the second half of a pass. Without PAD each cell has an address of its own, which the compiler would
+// keep in a register from the first half; adding a zero that it cannot see stops that.
+#define THREAD_AGAIN(threads) (((uint)get_local_id(0) + (PAD ? 0 : (uint)get_group_id(2))) % (threads))
+
 // Makes the compiler load again what it has loaded through this pointer, rather than keep it in registers.
 #if PTX
 #define FORGET(pointer) __asm__ volatile("" : "+l"(pointer) :: "memory")

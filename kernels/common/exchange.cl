@@ -21,9 +21,14 @@ typedef T2 Cell;
 typedef T Cell;  // real parts go first, then imaginary parts
 #endif
 
+// Without PAD, each block of POINTS_PER_THREAD cells is permuted by an exclusive or with the block's number.
+#define PERMUTATION(point) ((point) / POINTS_PER_THREAD % POINTS_PER_THREAD)
+
+// A hold's first point and its offsets have no bit in common, so a cell is a part from each.
 INLINE uint cell_of(const Hold hold, const int n) {
-  const uint offset = n % hold.run * hold.step + n / hold.run * hold.leap, point = hold.first + offset;
-  return PAD ? CELLS(hold.first) + CELLS(offset) : point ^ (point / POINTS_PER_THREAD % POINTS_PER_THREAD);
+  const uint offset = n % hold.run * hold.step + n / hold.run * hold.leap, within = offset % POINTS_PER_THREAD;
+  if (PAD) return CELLS(hold.first) + CELLS(offset);
+  return (hold.first ^ PERMUTATION(hold.first) ^ (within ^ PERMUTATION(offset))) + (offset - within);
 }
 
 // Points move only within aligned runs of `span` threads. A thread writes the very cells that it read in the last

@@ -30,32 +30,38 @@ INLINE void multiply_by_spectra(T2 *u, const global T2 *tile, const Operands slo
   FOR(d, HEIGHT_3) if (d)  \
   w[d] = !IS_TABLED(d) ? CHAINED(w, d) : MODULAR ? (table)[d * LAYER3_THREADS + me] : WHOLE_ROOT(table, 0, d)
 
+#define BLOCK_OF(n) ((n) / POINTS_PER_THREAD * POINTS_PER_THREAD)
+#define LAYER1_D (MODULAR ? me / 2 % HEIGHT_3 : 0)
+
 #define TWIDDLE_LAST(inverse) FOR_POINTS(n) u[n] = n >= 2 ? twiddle(u[n], w[n / 2], inverse) : tight(u[n])
 #define TWIDDLE_SECOND(back, inverse) \
-  FOR_POINTS(n) u[n] = n % HEIGHT_2 ? twiddle(u[n], TRIG(first_of_second, (back) + n), inverse) : tight(u[n])
+  FOR_POINTS(n) u[n] = n % HEIGHT_2 ? twiddle(u[n], TRIG(BLOCK_OF(me), (back) + n), inverse) : tight(u[n])
 #define TWIDDLE_EXTRA(back, inverse) \
-  FOR_POINTS(n) u[n] = n ? twiddle(u[n], TRIG(first_of_extra, (back) + TRIG_EXTRA + n), inverse) : tight(u[n])
+  FOR_POINTS(n) u[n] = n ? twiddle(u[n], TRIG(BLOCK_OF(me / HEIGHT_2), (back) + TRIG_EXTRA + n), inverse) : tight(u[n])
 
 #define LAYER1_HELD (HEIGHT_1 * LAYER1_BUTTERFLIES)
 #define IS_AMONG(threads) ((threads) == HEIGHT_THREADS || me < (threads))
 
-INLINE void height(const global T2 *in, global T2 *out, const global Root *line_trig, const global Root *last_trig,
-                   global T2 *tile, const Operands slots, local Cell *cells, local Root *near_trig,
-                   const Operation operation) {
-  const uint me = THREAD(HEIGHT_THREADS), group = GROUP, first_d = MODULAR ? me / 2 % HEIGHT_3 : 0;
-  const uint first_of_second = me / POINTS_PER_THREAD * POINTS_PER_THREAD;
-  const uint first_of_extra = me / (HEIGHT_2 * POINTS_PER_THREAD) * POINTS_PER_THREAD;
-  const Line line = line_of(group, me % 2);
-  const global Root *trig = line_trig + group * TRIG_SIZE;
-  const Hold first = strided(me, LAYER1_HELD, LAYER1_THREADS, IS_AMONG(LAYER1_THREADS));
-  const Hold second = strided(me, POINTS_PER_THREAD, POINTS_PER_THREAD, IS_AMONG(LAYER2_THREADS));
-  const Hold last = strided(me, POINTS_PER_THREAD, 1, IS_AMONG(LAYER3_THREADS));
-  const Hold extra = HEIGHT_EXTRA > 1 ? strided(me, HEIGHT_EXTRA, HEIGHT_2 * POINTS_PER_THREAD, last.busy) : second;
-  T2 u[MAX_HELD];
+// The points that a thread holds in each layer.
+INLINE Hold hold_first(uint me) { return strided(me, LAYER1_HELD, LAYER1_THREADS, IS_AMONG(LAYER1_THREADS)); }
+INLINE Hold hold_second(uint me) { return strided(me, POINTS_PER_THREAD, POINTS_PER_THREAD, IS_AMONG(LAYER2_THREADS)); }
+INLINE Hold hold_last(uint me) { return strided(me, POINTS_PER_THREAD, 1, IS_AMONG(LAYER3_THREADS)); }
+INLINE Hold hold_extra(uint me) {
+  if (HEIGHT_EXTRA == 1) return hold_second(me);
+  return strided(me, HEIGHT_EXTRA, HEIGHT_2 * POINTS_PER_THREAD, IS_AMONG(LAYER3_THREADS));
+}
 
-  const bool forward = operation != RESUME;
+// Loads a pair of lines, and takes it through all layers but the last.
+INLINE void height_forward(T2 *u, const Line line, const global T2 *in, const global Root *line_trig, local Cell *cells,
+                           local Root *near_trig, const Operation operation) {
+  const uint me = THREAD(HEIGHT_THREADS), group = GROUP;
+  const global Root *trig = line_trig + group * TRIG_SIZE;
+  const Hold first = hold_first(me), extra = hold_extra(me), second = hold_second(me);
+
   const global T2 *from = in + at(layout_in(), line.pair, line.y + me / 2, line.side);
-  if (forward && first.busy) FOR(n, LAYER1_HELD) u[n] = load(from + at(layout_in(), 0, n * LAYER1_THREADS / 2, 0));
+  if (operation != RESUME && first.busy) {
+    FOR(n, LAYER1_HELD) u[n] = load(from + at(layout_in(), 0, n * LAYER1_THREADS / 2, 0));
+  }
   FOR(i, (TRIG_SIZE - 1) / HEIGHT_THREADS + 1) {
     const uint entry = i * HEIGHT_THREADS + me;
     if (PAD && entry < TRIG_SIZE) near_trig[CELLS(entry)] = trig[entry];
@@ -64,67 +70,76 @@ INLINE void height(const global T2 *in, global T2 *out, const global Root *line_
   if (!PTX && me < POINTS_PER_THREAD) {
     FOR(n, LAYER2_THREADS - LAYER3_THREADS) cells[CELLS(POINTS_PER_THREAD * (LAYER3_THREADS + n)) + me] = 0;
   }
+  if (operation == RESUME) {  // it needs only the twiddles
+    if (PAD) barrier(CLK_LOCAL_MEM_FENCE);
+    return;
+  }
 
-  if (forward) {
-    if (first.busy) {
-      FOR(n, LAYER1_HELD) {
-        const int a = n / LAYER1_BUTTERFLIES;
-        u[n] = flipped(u[n], line.flip, false);
-        if (a || MODULAR) u[n] = twiddle(u[n], trig[TRIG_FIRST + a * LAYER1_DS + first_d], FORWARD);
-      }
-      INTERLEAVED(u, HEIGHT_1, LAYER1_BUTTERFLIES, FORWARD);
+  if (first.busy) {
+    FOR(n, LAYER1_HELD) {
+      const int a = n / LAYER1_BUTTERFLIES;
+      u[n] = flipped(u[n], line.flip, false);
+      if (a || MODULAR) u[n] = twiddle(u[n], trig[TRIG_FIRST + a * LAYER1_DS + LAYER1_D], FORWARD);
     }
-    exchange(u, cells, first, extra, HEIGHT_THREADS, HEIGHT_THREADS);
-    if (!PTX && operation != KEEP) barrier(CLK_GLOBAL_MEM_FENCE);  // a `copy` has read where the other side writes
-    // Spectra on their way in would push the line out of the cache again.
-    if (PREFETCH_HEIGHT && operation != MULTIPLY && me == 0) prefetch_line(in, line_trig, group + PREFETCH_HEIGHT);
+    INTERLEAVED(u, HEIGHT_1, LAYER1_BUTTERFLIES, FORWARD);
+  }
+  exchange(u, cells, first, extra, HEIGHT_THREADS, HEIGHT_THREADS);
+  if (!PTX && operation != KEEP) barrier(CLK_GLOBAL_MEM_FENCE);  // a `copy` has read where the other side writes
+  // Spectra on their way in would push the line out of the cache again.
+  if (PREFETCH_HEIGHT && operation != MULTIPLY && me == 0) prefetch_line(in, line_trig, group + PREFETCH_HEIGHT);
 
 #if HEIGHT_EXTRA > 1
-    if (extra.busy) {
-      TWIDDLE_EXTRA(0, FORWARD);
-      CONSECUTIVE(u, HEIGHT_EXTRA, 1, FORWARD);
-    }
-    exchange(u, cells, extra, second, HEIGHT_2 * POINTS_PER_THREAD, HEIGHT_THREADS);
+  if (extra.busy) {
+    TWIDDLE_EXTRA(0, FORWARD);
+    CONSECUTIVE(u, HEIGHT_EXTRA, 1, FORWARD);
+  }
+  exchange(u, cells, extra, second, HEIGHT_2 * POINTS_PER_THREAD, HEIGHT_THREADS);
 #endif
-    if (second.busy) {
-      TWIDDLE_SECOND(0, FORWARD);
-      CONSECUTIVE(u, HEIGHT_2, POINTS_PER_THREAD / HEIGHT_2, FORWARD);
-    }
-    exchange(u, cells, second, last, POINTS_PER_THREAD, HEIGHT_THREADS);
-  } else if (PAD) {
-    barrier(CLK_LOCAL_MEM_FENCE);
+  if (second.busy) {
+    TWIDDLE_SECOND(0, FORWARD);
+    CONSECUTIVE(u, HEIGHT_2, POINTS_PER_THREAD / HEIGHT_2, FORWARD);
   }
+  exchange(u, cells, second, hold_last(me), POINTS_PER_THREAD, HEIGHT_THREADS);
+}
 
-  if (last.busy) {
-    Root w[HEIGHT_3];
-    if (forward) {
-      LAST_ROOTS(last_trig);
-      TWIDDLE_LAST(FORWARD);
-      INTERLEAVED(u, HEIGHT_3, 2, FORWARD);
-    }
+// Does the last layer, the operation, and the last layer back, all within one thread.
+INLINE void last_layer(T2 *u, const global Root *trig, const global Root *last_trig, global T2 *tile,
+                       const Operands slots, local Root *near_trig, const Operation operation) {
+  const uint me = THREAD(HEIGHT_THREADS);
+  Root w[HEIGHT_3];
+  if (operation == RESUME) {
+    FOR_POINTS(n) u[n] = load(BIN(own, n));
+  } else {
+    LAST_ROOTS(last_trig);
+    TWIDDLE_LAST(FORWARD);
+    INTERLEAVED(u, HEIGHT_3, 2, FORWARD);
     if (operation == SQUARE) square_pairs(u, MODULAR ? WHOLE_ROOT(last_trig, 0, 1) : w[1]);
-    else if (operation == RESUME) FOR_POINTS(n) u[n] = load(BIN(own, n));
     else untangle_pairs(u, WHOLE_ROOT(last_trig, 0, 0), FORWARD);
-
-    if (operation == KEEP) {
-      FOR_POINTS(n) store(BIN(own, n), u[n]);
-    } else {
-      if (operation != SQUARE) {
-        multiply_by_spectra(u, tile, slots, me);
-        untangle_pairs(u, WHOLE_ROOT(last_trig + LAST_TRIG_BACK, TRIG_BACK, 0), INVERSE);
-      }
-      // Registers are better spent on spectra, or on integers, so there the twiddles are read again. For integers
-      // an offset of zero that the compiler cannot see does that with fewer spills.
-      if (!MODULAR && operation == MULTIPLY) FORGET(last_trig);
-      const uint back = HAS_INVERSE_TRIG ? LAST_TRIG_BACK : MODULAR ? get_group_id(1) : 0;
-      if (operation != SQUARE || MODULAR) LAST_ROOTS(last_trig + back);
-      INTERLEAVED(u, HEIGHT_3, 2, INVERSE);
-      TWIDDLE_LAST(INVERSE);
-    }
   }
-  if (operation == KEEP) return;
-  exchange(u, cells, last, second, POINTS_PER_THREAD, HEIGHT_THREADS);
+  if (operation == KEEP) {
+    FOR_POINTS(n) store(BIN(own, n), u[n]);
+    return;
+  }
+  if (operation != SQUARE) {
+    multiply_by_spectra(u, tile, slots, me);
+    untangle_pairs(u, WHOLE_ROOT(last_trig + LAST_TRIG_BACK, TRIG_BACK, 0), INVERSE);
+  }
+  // Registers are better spent on spectra, or on integers, so there the twiddles are read again. For integers an
+  // offset of zero that the compiler cannot see does that with fewer spills.
+  if (!MODULAR && operation == MULTIPLY) FORGET(last_trig);
+  const uint back = HAS_INVERSE_TRIG ? LAST_TRIG_BACK : MODULAR ? get_group_id(1) : 0;
+  if (operation != SQUARE || MODULAR) LAST_ROOTS(last_trig + back);
+  INTERLEAVED(u, HEIGHT_3, 2, INVERSE);
+  TWIDDLE_LAST(INVERSE);
+}
 
+// Takes a pair of lines back through the other layers, and stores it.
+INLINE void height_back(T2 *u, const Line line, global T2 *out, const global Root *trig, local Cell *cells,
+                        local Root *near_trig) {
+  const uint me = THREAD_AGAIN(HEIGHT_THREADS);
+  const Hold first = hold_first(me), extra = hold_extra(me), second = hold_second(me);
+
+  exchange(u, cells, hold_last(me), second, POINTS_PER_THREAD, HEIGHT_THREADS);
   if (second.busy) {
     CONSECUTIVE(u, HEIGHT_2, POINTS_PER_THREAD / HEIGHT_2, INVERSE);
     TWIDDLE_SECOND(TRIG_BACK, INVERSE);
@@ -143,7 +158,18 @@ INLINE void height(const global T2 *in, global T2 *out, const global Root *line_
   global T2 *to = out + at(layout_out(), line.pair, line.y + me / 2, line.side);
   FOR(n, LAYER1_HELD) {
     const int a = n / LAYER1_BUTTERFLIES;
-    if (a || MODULAR) u[n] = twiddle(u[n], TRIG(TRIG_BACK + TRIG_FIRST + a * LAYER1_DS, first_d), INVERSE);
+    if (a || MODULAR) u[n] = twiddle(u[n], TRIG(TRIG_BACK + TRIG_FIRST + a * LAYER1_DS, LAYER1_D), INVERSE);
     store(to + at(layout_out(), 0, n * LAYER1_THREADS / 2, 0), flipped(u[n], line.flip, true));
   }
+}
+
+INLINE void height(const global T2 *in, global T2 *out, const global Root *line_trig, const global Root *last_trig,
+                   global T2 *tile, const Operands slots, local Cell *cells, local Root *near_trig,
+                   const Operation operation) {
+  const global Root *trig = line_trig + GROUP * TRIG_SIZE;
+  const Line line = line_of(GROUP, THREAD(HEIGHT_THREADS) % 2);
+  T2 u[MAX_HELD];
+  height_forward(u, line, in, line_trig, cells, near_trig, operation);
+  if (hold_last(THREAD(HEIGHT_THREADS)).busy) last_layer(u, trig, last_trig, tile, slots, near_trig, operation);
+  if (operation != KEEP) height_back(u, line, out, trig + (PAD ? 0 : get_group_id(1)), cells, near_trig);
 }

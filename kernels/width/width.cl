@@ -228,7 +228,7 @@ void width(const uint minus_word, const uint minus_bit, WIDTH_ARGUMENTS, global 
   }
 #endif
   FOR(a, WIDTH_1) weight_run(words + a * RUN, digits + a * RUN, scales, a * WIDTH_THREADS + me, carries[a]);
-  strip_forward(words, cells, in, trig, strip, me, turn);
+  strip_forward(words, cells, in, trig, strip, THREAD_AGAIN(WIDTH_THREADS), turn);
 }
 
 #endif
