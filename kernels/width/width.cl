@@ -92,24 +92,38 @@ typedef long Slot;
 #define EMPTY LONG_MIN
 #define TO_SLOT carry_to_long
 #define FROM_SLOT carry_from_long
+#define SLOT_TYPE "b64"
+#define SLOT_READ "l"
+#define SLOT_WRITTEN "=l"
 #else
 typedef int Slot;
 #define EMPTY INT_MIN
 #define TO_SLOT carry_to_int
 #define FROM_SLOT carry_from_int
+#define SLOT_TYPE "b32"
+#define SLOT_READ "r"
+#define SLOT_WRITTEN "=r"
 #endif
 
-// KEEP_CARRIES asks the L2 cache to hold on to the slots, which the points would otherwise push out between uses.
-INLINE void empty_slot(volatile global Slot *slot) {
-#if KEEP_CARRIES && CARRY_BITS == 32
+// Returns what a slot holds, and empties it in the same step. The ring depends on that: once the value is here, the
+// slot is known to be empty. KEEP_CARRIES asks the L2 cache to hold on to the slot, as the points would push it out.
+#define SWAPS (KEEP_CARRIES || CARRY_RING)
+#if SWAPS
+INLINE Slot swap_slot(volatile global Slot *slot) {
+  Slot taken;
+#if KEEP_CARRIES
   ulong policy;
   __asm__("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
-  __asm__ volatile("st.relaxed.gpu.global.L2::cache_hint.u32 [%0], %1, %2;"
-                   ::"l"(slot), "r"(EMPTY), "l"(policy) : "memory");
+  __asm__ volatile("atom.global.exch.L2::cache_hint." SLOT_TYPE " %0, [%1], %2, %3;"
+                   : SLOT_WRITTEN(taken) : "l"(slot), SLOT_READ(EMPTY), "l"(policy) : "memory");
+#elif CARRY_BITS == 64  // OpenCL 1.2 has no such atomic, so the host allows it only with PTX
+  __asm__ volatile("atom.global.exch.b64 %0, [%1], %2;" : "=l"(taken) : "l"(slot), "l"(EMPTY) : "memory");
 #else
-  *slot = EMPTY;
+  taken = atomic_xchg(slot, EMPTY);
 #endif
+  return taken;
 }
+#endif
 
 // Returns this group's turn. Groups draw turns from a counter, so the group that one waits for has always started.
 INLINE uint draw_turn(volatile global uint *counter, local AnyCell *cells, uint me) {
@@ -125,25 +139,46 @@ INLINE uint draw_turn(volatile global uint *counter, local AnyCell *cells, uint 
   return turn;
 }
 
-// Waits until `count` slots are full, reads them and empties them. OpenCL does not promise that the group which fills
-// them goes on meanwhile, so the wait ends after about MAX_LOADS loads.
+// OpenCL does not promise that one group goes on while another waits for it. So a wait of so many loads a try ends
+// after about MAX_LOADS, or once any group has given up.
+INLINE bool gives_up(uint tries, const int loads, volatile global Status *status) {
+  if (tries % 256 || (tries < MAX_LOADS / loads && !status->stalled)) return false;
+  status->stalled = 1;
+  return true;
+}
+
+// Waits until `count` slots are full, reads them and empties them.
 INLINE void take_slots(Slot *taken, const int count, volatile global Slot *slots, int first_x,
                        volatile global Status *status) {
 #define SLOT(a) (a ? slots + first_x + a * WIDTH_THREADS : slots + (first_x & (WIDTH - 1)))  // first_x may be -1
+  FOR(a, WIDTH_1) if (a < count) taken[a] = EMPTY;
 #pragma unroll 1
   for (uint tries = 1;; ++tries) {
     bool waiting = false;
-    FOR(a, WIDTH_1) if (a < count) {
-      taken[a] = *SLOT(a);
-      waiting |= taken[a] == EMPTY;
-    }
-    if (!waiting) break;
-    if (tries % 256 == 0 && (tries >= MAX_LOADS / count || status->stalled)) {
-      status->stalled = 1;
-      break;
-    }
+#if SWAPS
+    FOR(a, WIDTH_1) if (a < count && taken[a] == EMPTY) taken[a] = swap_slot(SLOT(a));
+#else
+    FOR(a, WIDTH_1) if (a < count) taken[a] = *SLOT(a);
+#endif
+    FOR(a, WIDTH_1) if (a < count) waiting |= taken[a] == EMPTY;
+    if (!waiting || gives_up(tries, count, status)) break;
   }
-  FOR(a, WIDTH_1) if (a < count) empty_slot(SLOT(a));
+  if (!SWAPS) FOR(a, WIDTH_1) if (a < count) *SLOT(a) = EMPTY;
+}
+
+// With CARRY_RING, strips that are so many apart use the same slots, which are then few enough to stay in the L2 cache.
+// Each group ends by writing its turn to a flag, and the flags too are used round a ring.
+#define IN_RING(n) (CARRY_RING ? (n) % max(CARRY_RING, 1) : (n))
+#define SLOTS_OF(strip) (slots + carry_at(IN_RING(strip), 0))
+#define DONE(turn) slots[carry_at(STRIPS, 1 + IN_RING(turn))]
+
+// Waits for the two groups that last emptied the slots which this turn will read and write. Both have started.
+INLINE void wait_for_ring(volatile global Slot *slots, uint turn, volatile global Status *status) {
+  if (!CARRY_RING || turn < CARRY_RING) return;
+#pragma unroll 1
+  for (uint tries = 1; (DONE(turn) != turn - CARRY_RING) | (DONE(turn + 1) != turn + 1 - CARRY_RING); ++tries) {
+    if (gives_up(tries, 2, status)) break;
+  }
 }
 
 // Now and then a tripled carry outgrows 32 bits. It then goes through a wide slot, which costs less than if all did.
@@ -187,6 +222,7 @@ void width(const uint minus_word, const uint minus_bit, WIDTH_ARGUMENTS, global 
   const uint strip = again ? 0 : turn;
   const Scales scales = SCALES(strip);
   Word words[HELD_WORDS];
+  if (me == 0) wait_for_ring(slots, turn, status);  // the barriers in `strip_back` hold the other threads
   strip_back(words, cells, out, back_trig, strip, me);
 
   // A flipped bit, or a transform that is too small, shows all along a strip. So SAMPLED_ROUNDOFF measures only the
@@ -202,7 +238,7 @@ void width(const uint minus_word, const uint minus_bit, WIDTH_ARGUMENTS, global 
       if (!again) wide_slots[carry_at(strip, x)] = carry_to_long(carry, scales, x);
       slot = ESCAPED;
     }
-    if (!again) (slots + carry_at(strip, me))[a * WIDTH_THREADS] = slot;
+    if (!again) (SLOTS_OF(strip) + me)[a * WIDTH_THREADS] = slot;
   }
   FOR(n, HELD_WORDS) PIN(digits[n]);
   if (ALL_ROUNDOFF || SAMPLED_ROUNDOFF) note_roundoff(status, worst, cells, me);
@@ -212,7 +248,7 @@ void width(const uint minus_word, const uint minus_bit, WIDTH_ARGUMENTS, global 
 
   // Turn 0 goes on with the rest, to no effect: were it to return, compilers would put off half of the rounding.
   Slot taken[WIDTH_1] = {0}, read;
-  if (turn) take_slots(taken, WIDTH_1, slots + carry_at(turn - 1, 0), me - again, status);
+  if (turn) take_slots(taken, WIDTH_1, SLOTS_OF(turn - 1), me - again, status);
   if (strip == 0 && me == 0) {
     if (again) take_slots(&read, 1, slots + carry_at(STRIPS, 0), 0, status);
     else slots[carry_at(STRIPS, 0)] = 0;
@@ -229,6 +265,7 @@ void width(const uint minus_word, const uint minus_bit, WIDTH_ARGUMENTS, global 
 #endif
   FOR(a, WIDTH_1) weight_run(words + a * RUN, digits + a * RUN, scales, a * WIDTH_THREADS + me, carries[a]);
   strip_forward(words, cells, in, trig, strip, THREAD_AGAIN(WIDTH_THREADS), turn);
+  if (CARRY_RING && me == 0) DONE(turn) = turn;
 }
 
 #endif

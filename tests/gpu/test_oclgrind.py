@@ -28,7 +28,7 @@ SHORT_CARRY_SETTINGS = {"OCLGRIND_NUM_THREADS": "1", "OCLGRIND_MAX_ERRORS": "100
 
 RACE = re.compile(r"\S+ data race at global memory address \S+\n\tKernel: (\w+)\n")
 ACCESS = re.compile(r"entity: .* Group\((\d+),0,0\)\n.*\n\tAt line (\d+) \(column \d+\) of (\S+):")
-HAND_OVER = re.compile(r"\*SLOT\(a\)|\*slot = EMPTY|slots(\[| \+ )carry_at|\*counter = 0|\(counter\)|status->roundoff")
+HAND_OVER = re.compile(r"\*SLOT\(a\)|SLOTS_OF|slots\[carry_at|\*counter = 0|\(counter\)|status->roundoff")
 
 
 def is_by_design(report):

@@ -72,7 +72,7 @@ M31_M61 = NumberType("ntt", (M61, M31), _M31_M61_BITS, 0.25, cost=50, points_per
 FP32_M31 = NumberType("fp32+m31", (M31, FP32), 25.6, 0.28, cost=21.6)
 FP32_M61 = NumberType("fp32+m61", (M61, FP32), 40.6, 0.28, cost=43.5, points_per_thread=8)
 FP32_M31_M61 = NumberType("fp32+m31+m61", (M61, M31, FP32), 56.1, 0.28, cost=58, points_per_thread=8)
-FP64_M31 = NumberType("fp64+m31", (channels.FP64, M31), 40.1, 0.28, cost=35)
+FP64_M31 = NumberType("fp64+m31", (channels.FP64, M31), 40.1, 0.28, cost=33)
 
 NUMBER_TYPES = (FP64, M31_M61, FP32_M31, FP32_M61, FP32_M31_M61, FP64_M31)
 BY_NAME = {name: each for each in NUMBER_TYPES for name in (each.name, each.label.lower())}

@@ -42,7 +42,8 @@ def _data_bytes(plan: Plan) -> int:
 
 
 def _carries_bytes(plan: Plan, bits: int) -> int:
-    return (plan.shape.words // plan.shape.run + 1) * bits // 8
+    """Return the size of a slot for each run, one for the first strip, and the ring's flags."""
+    return (plan.shape.words // plan.shape.run + 1 + plan.carry_ring) * bits // 8
 
 
 @lru_cache(maxsize=16)

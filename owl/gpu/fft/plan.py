@@ -79,6 +79,13 @@ class Plan:
         return 32 if fits and self.shape.type.digit_bytes == 4 else 64
 
     @property
+    def carry_ring(self) -> int:
+        """The strips after which the short carry's slots are used again, or 0. Slots of 64 bits need PTX for that."""
+        variant = self.variant
+        applies = variant.fused_carry and variant.carry_ring < self.strips and (self.carry_bits == 32 or variant.ptx)
+        return variant.carry_ring if applies else 0
+
+    @property
     def carry_reach(self) -> int:
         """The words of a run over which the carry into it is spread."""
         return 2 if self.exponent / self.shape.words >= self.shape.least_bits(2, self.terms) else self.shape.run
@@ -114,7 +121,8 @@ class Plan:
             "DIGIT_BITS": 8 * self.shape.type.digit_bytes,
             "CARRY_BITS": self.carry_bits,
             "CARRY_REACH": self.carry_reach,
-            "KEEP_CARRIES": self.variant.keep_carries and fused and self.carry_bits == 32,
+            "KEEP_CARRIES": self.variant.keep_carries and fused,
+            "CARRY_RING": self.carry_ring,
             "PREFETCH_WIDTH": self.variant.prefetch_width * fused,
             "ALL_ROUNDOFF": fused and self.terms > 0,
             "SAMPLED_ROUNDOFF": fused and Feature.SAMPLED_ROUNDOFF in self.features,

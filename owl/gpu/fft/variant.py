@@ -35,6 +35,7 @@ class Variant:
     ptx: bool = False  # NVIDIA's inline assembly
     registers: int = 0  # NVIDIA's cap for each thread, or 0
     chain: bool = False  # get some twiddles as products, rather than from a table
+    carry_ring: int = 0  # the strips after which the short carry uses its slots again, or 0 for never
     keep_carries: bool = False  # hold the short carry's slots in the L2 cache
     prefetch_width: int = 0  # how many work-groups ahead the pass fetches into the L2 cache, or 0
     prefetch_height: int = 0

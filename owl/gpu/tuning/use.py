@@ -70,6 +70,7 @@ OPTIONS = (
     Option("REGISTERS", "registers", _numbers(0, *range(32, 256)), "128 0 112 168", Need.NVIDIA),
     Option("LOCAL_PAD", "pad", _PADS, "1 0 WIDTH HEIGHT"),
     Option("T2_SHUFFLE", "t2_shuffle", _SWITCH, "1 0"),
+    Option("CARRY_RING", "carry_ring", _numbers(0, *range(2, 1024)), "0 512 256", gpu_only=True),
     Option("CHAIN", "chain", _SWITCH, "0 1"),
     Option("KEEP_CARRIES", "keep_carries", _SWITCH, "0 1", Need.CACHE_CONTROL),
     Option("PREFETCH_HEIGHT", "prefetch_height", _numbers(*range(4096)), "0 200 300", Need.CACHE_CONTROL),

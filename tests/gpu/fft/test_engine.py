@@ -97,7 +97,8 @@ MIXED_KINDS = {
 }
 NVIDIA_KINDS = {
     **{Shape(1024, 6, 128, each): replace(NVIDIA, points_per_thread=EIGHT_POINTS) for each in NUMBER_TYPES[1:]},
-    Shape(2048, 9, 64, FP32_M31): NVIDIA,
+    Shape(2048, 9, 64, FP32_M31): replace(NVIDIA, carry_ring=100),
+    Shape(256, 8, 64, FP32_M61): replace(NVIDIA, carry_ring=30),
     Shape(128, 3, 8, M31_M61): replace(FUSED, ptx=True),
     Shape(2048, 7, 128, M31_M61): NVIDIA,
     Shape(128, 3, 8): replace(FUSED, ptx=True),
@@ -474,6 +475,18 @@ def test_a_tripled_carry_that_outgrows_32_bits(number_type):
         x = twins.register(0x6800 * 2 * ((mpz(1) << p - 1) // 0xFFFF))
         twins.square_and_triple(x, 3, 0b110)
         assert twins.agree(x)
+
+
+@pytest.mark.parametrize("ring", [2, 5, 63])
+def test_carries_through_a_ring_of_slots(ring):
+    """There are 64 strips. On a GPU all their groups run at once, and so have to wait for the ring."""
+    with opened(Plan(greatest(MANY_STRIPS), MANY_STRIPS, replace(FUSED, carry_ring=ring))) as engine:
+        assert engine.plan.carry_ring == ring
+        twins = Twins(engine)
+        x = twins.register(noise(engine.exponent, 1))
+        twins.square(x, 100, minus_bit=1)
+        assert twins.agree(x)
+        assert engine.health().roundoff < ROUNDOFF_LIMIT
 
 
 @dataclass(frozen=True)
