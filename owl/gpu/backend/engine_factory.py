@@ -83,6 +83,7 @@ class GpuFactory:
         return GpuBankFactory(
             self.device,
             usual_shape=lambda p: self._shape(p, self._types_of_task(p)[0]),
+            number_types=self.open_types if self.device.is_gpu else (),
             plans=lambda p, shape: plans(p, shape, self._stalled.is_set()),
             profile=self.profile,
             on_stall=self._stalled.set,
@@ -102,8 +103,8 @@ class GpuFactory:
 
     @driver_errors()
     def choose_type(self, exponent: int, squarings: float) -> None:
-        """Choose the number type as for so many squarings. It holds until the next task, so that a task's engines and
-        spectrum banks have one type."""
+        """Choose the number type as for so many squarings. It holds until the next task, so that all of a task's
+        engines have one type."""
         types = self.open_types
         if not self.device.is_gpu:  # a CPU has fast FP64, and is not worth a search
             types = types[:1]

@@ -52,7 +52,8 @@ class Planner:
 
     def squarings(self, plan: Plan, low: ArrayLike, high: ArrayLike) -> Floats:
         """Estimate the plan's cost for the primes in (low, high], in squarings at stage 1's FFT length."""
-        return plan.squarings(low, high) * (plan.offer.words / self._words if self._words else 1.0)
+        offer = plan.offer
+        return plan.squarings(low, high) * (offer.word_cost * offer.words / self._words if self._words else 1.0)
 
     def min_squarings(self, low: ArrayLike, high: ArrayLike) -> Floats:
         """Return the cost of the fastest plan for each range."""

@@ -2,10 +2,14 @@
 
 import json
 import random
+from types import SimpleNamespace
 
 import pytest
 
+from owl.arithmetic.engine import Health
+from owl.arithmetic.spectrum_bank import Filter
 from owl.errors import DeviceError
+from owl.gpu.backend import bank_factory
 from owl.gpu.backend.burn_in import cases
 from owl.gpu.backend.engine_factory import GpuFactory
 from owl.gpu.fft.fft_flag import fitting_shapes, parse_fft
@@ -159,3 +163,24 @@ def test_the_selftest_meets_every_type_that_is_open(card, fft, types):
 
 def test_the_rates_of_a_real_device_are_those_of_some_hardware():
     assert 1 / 200 < fp64_cost(device()) < 200
+
+
+@pytest.mark.parametrize(("fft", "stays"), [("nofp64", False), ("fp32+m31", True), ("fp64", True), (None, True)])
+def test_a_polynomial_takes_a_denser_type_where_that_is_open(card, fft, stays):
+    card.memory.cap = card.memory.largest = 12 * 10**9
+    banks = GpuFactory(card, fft and parse_fft(fft)).banks
+    pairing, polynomial = banks.offer(P), banks.offer(P, degree=48)
+    assert (pairing.words, pairing.word_cost) == (8 * 2**20, 1)
+    if stays:
+        assert polynomial.words == 9 * 2**20
+    else:
+        assert polynomial.most_slots > 1.3 * pairing.most_slots and polynomial.word_cost > 2
+
+
+def test_a_polynomial_goes_back_to_the_engine_s_type_if_the_denser_one_fails(card, monkeypatch):
+    def open_bank(device, plan, *more):
+        return SimpleNamespace(plan=plan, passes=SimpleNamespace(), health=Health, close=lambda: None)
+
+    monkeypatch.setattr(bank_factory, "GpuBank", open_bank)
+    monkeypatch.setattr(bank_factory, "bank_gives_known_answer", lambda bank, _: bank.plan.shape.type == FP32_M31)
+    assert GpuFactory(card, parse_fft("nofp64")).banks.bank(P, 200, Filter(48, 112)).plan.shape.size == "9M"
