@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 class Ownership:
-    """Changes records in memory, and files on the disk. The caller saves the records."""
+    """Changes records and files. The caller saves the records afterwards."""
 
     def __init__(self, settings: Settings, kinds: Kinds) -> None:
         self._settings, self._kinds = settings, kinds
@@ -50,14 +50,14 @@ class Ownership:
         kind, own = self._kinds.of(work), None
         for record in [record for record in records if self._holds_files_of(record, work)]:
             if not kind.builds_on(work, record):
-                self._set_aside(record)
+                self._set_aside(records, record)
             elif record.result is None or record.status == Status.BEGUN:
                 own = record
             else:
-                record.savefiles = []
+                record.savefiles = [*filter(_is_set_aside, record.savefiles)]
         if own is None:
             if self._unowned(records, work) and not kind.may_resume_unrecorded(work):
-                self._set_aside(records.add(work=work))
+                self._set_aside(records, records.add(work=work))
             tmp_dirs = self._history.tmp_dirs(work.exponent) if self._unowned(records, work) else []
             own = records.add(work=work, tmp_dirs=tmp_dirs)
         own.work, own.user, own.flags = work, self._settings.user, kind.flags(work)
@@ -181,19 +181,22 @@ class Ownership:
         return [path for path in self._files_of(work) if path not in owned]
 
     def _holds_files_of(self, record: Record, work: Assignment) -> bool:
-        is_in_place = any(not Path(path).parent.name.startswith(_SET_ASIDE) for path in record.savefiles)
+        is_in_place = not all(map(_is_set_aside, record.savefiles))
         return (is_in_place or record.status == Status.BEGUN) and self._share_files(record.work, work)
 
-    def _set_aside(self, record: Record) -> None:
+    def _set_aside(self, records: Records, record: Record) -> None:
         if record.status == Status.BEGUN:  # its outcome is not known
             record.savefiles, record.status, record.is_protected = self._files_of(record.work), Status.CLOSED, True
         folder = self._kinds.of(record.work).series(record.work)[0].folder / f"{_SET_ASIDE}{record.number}"
         # gpuowl's files in the work folder itself have the same names as those in the exponent's folder.
         places = {Path(path): folder / (Path(path).name if "/" in path else f"top-{path}") for path in record.savefiles}
-        for path in filter(Path.exists, reversed(places)):  # the newest goes last, as it shows whose they are
+        moved = [*dict.fromkeys(place.as_posix() for place in places.values())]
+        record.savefiles = [*dict.fromkeys([*record.savefiles, *moved])]  # a kill may leave a file in either place
+        records.save()
+        for path in filter(Path.exists, places):
             folder.mkdir(parents=True, exist_ok=True)
             durable.move(path, places[path])
-        record.savefiles = [path.as_posix() for path in places.values() if path.exists()]
+        record.savefiles = [path for path in moved if Path(path).exists()]
         if record.savefiles:
             what = f"{record.work.exponent} starts afresh"
             log.info(f"{what}; the savefiles of the earlier {kind_of(record.work)} are now in {folder}")
@@ -206,7 +209,7 @@ class Ownership:
         with suppress(OSError):  # the next start tries again
             for path in map(Path, reversed(record.savefiles)):
                 path.unlink(missing_ok=True)
-                if path.parent.name.startswith(_SET_ASIDE):
+                if _is_set_aside(path):
                     _remove_if_empty(path.parent)
             for series in self._kinds.of(record.work).series(record.work):
                 if not series.newest_first():
@@ -219,6 +222,10 @@ def exponents_in(folder: Path) -> list[int]:
     """Return the exponents that have a folder there, such as `1277` or `ll-1277`, or a savefile such as `1277.owl`."""
     names = (re.fullmatch(r"(?:[a-z]+-)?([0-9]{1,10})(?:(?:-[a-z]+)?\.owl)?", path.name) for path in folder.glob("*"))
     return sorted({int(name[1]) for name in names if name})
+
+
+def _is_set_aside(path: str | Path) -> bool:
+    return Path(path).parent.name.startswith(_SET_ASIDE)
 
 
 def _has_folder(tmp_dir: str, record: Record) -> bool:

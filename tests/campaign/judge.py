@@ -72,11 +72,10 @@ class Judge:
     def _judge_proofs(self, found):
         named = set()
         for aid, results in found.items():
-            job, faults = self.jobs[aid], self.trace.faults[aid]
+            job = self.jobs[aid]
             for result in (result for result in results if result["worktype"] == "PRP-3"):
                 if (power := _power(result)) < POWER:
-                    is_residue_lost = ("full disk", "proof") in faults or "proof residue" in (f[1] for f in faults)
-                    assert is_residue_lost, f"{job.exponent} {aid} has a proof of power {power} after {faults}"
+                    assert aid in self.trace.lost_a_residue, f"{job.exponent} {aid} has a proof of power {power}"
                     self.tally["excused: a proof of lower power, as a residue was destroyed or found no room"] += 1
                 if power:
                     named.add(proof := true_proof(job.exponent, power, job.factors))

@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from owl.storage.series import KEPT
 
 _VERIFICATION = "verification checkpoint"  # a proof that fails is built and verified again from its start
+# owl makes room for a proof by deleting residues.
+_RESIDUE_LOSSES = ("damaged", "proof residue"), ("truncated", "proof residue"), ("full disk", "proof")
 
 
 class Trace:
@@ -17,6 +19,7 @@ class Trace:
         self.faults = defaultdict(list)  # by ID, as are the next
         self.redone = Counter()  # save intervals, apart from those that a kill cut short
         self.last_savefiles = {}  # the name and inode of each that a test had at its end
+        self.lost_a_residue = set()
         self._computed = defaultdict(list)  # positions, by ID and kind of file, as is the next
         self._saved = defaultdict(list)
 
@@ -32,6 +35,10 @@ class Trace:
             case "fault", harm, target:
                 self.faults[aid].append((harm, target))
                 self._tally.update(["faults", f"{harm}: {target}"])
+                if (harm, target) in _RESIDUE_LOSSES:
+                    self.lost_a_residue.add(aid)
+            case ("no room for a residue",):
+                self.lost_a_residue.add(aid)
             case "computed", kind, position:
                 self._computed[aid, kind].append(position)
             case "resumed", kind, position:

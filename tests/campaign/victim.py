@@ -19,6 +19,7 @@ from pathlib import Path
 import psutil
 
 from owl.cli import main as cli
+from owl.gimps.residues import Residues
 from owl.runner.recorder import Recorder
 from owl.runner.workers import process
 from owl.runner.workers.worker import Worker
@@ -119,7 +120,7 @@ class _Victim:
 
     def _install_trace(self):
         run_job, record, failed = Worker._run, Recorder.record, Recovery.failed
-        resume, save = Checkpointer.resume, Checkpointer.save
+        resume, save, save_residue = Checkpointer.resume, Checkpointer.save, Residues.save
 
         def traced_run(worker, job):
             self._device.exponent = job.start.assignment.exponent
@@ -148,12 +149,20 @@ class _Victim:
             save(checkpointer, state, k)
             self._note("saved", *about)
 
+        def traced_save_residue(residues, k, residue):
+            try:
+                save_residue(residues, k, residue)
+            except OSError as error:
+                if error.errno == errno.ENOSPC:
+                    self._note("no room for a residue", residues.exponent)
+                raise
+
         def traced_failure(recovery, k, back_to):
             self._note("failed", recovery.exponent, k)
             failed(recovery, k, back_to)
 
         Worker._run, Recorder.record, Recovery.failed = traced_run, traced_record, traced_failure
-        Checkpointer.resume, Checkpointer.save = traced_resume, traced_save
+        Checkpointer.resume, Checkpointer.save, Residues.save = traced_resume, traced_save, traced_save_residue
         cli._complain = lambda message: self._note("complained", 0, message)
         locks.sleep = lambda seconds, stop: self._note("waits", 0, is_awaited=True) or stop.sleep(0.002)
 

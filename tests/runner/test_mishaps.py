@@ -152,3 +152,12 @@ def test_an_id_that_comes_after_p_minus_1_goes_to_the_test_too(owl, monkeypatch)
     WORK.write_text(f"{NO_FACTOR}PRP={AID},1,2,1277,-1,60,2\n{NO_FACTOR}PRP=1,2,1277,-1,60,0\n")
     owl()
     assert [(result["worktype"], result.get("aid")) for result in results()] == [("P-1", None), ("PRP-3", AID)]
+
+
+def test_savefiles_that_were_set_aside_just_before_a_kill_keep_their_owner(owl, monkeypatch):
+    owl("-prp", 1277)
+    WORK.write_text(f"PRPDC={AID},1277\n")
+    kill_at(owl, monkeypatch, Prp, "begin")
+    assert [*Path().glob("1277/finished-1/*")]
+    assert "test begins" in owl("-cleanup").out
+    assert (len(results()), Path("1277").exists()) == (2, False)
