@@ -2,7 +2,7 @@
 // does, which has the comments. The type's own file comes before this one, and defines two functions:
 //
 //   long2 recombine(const Word *word, const Weights *unweights, int *worst)
-//     returns the word of a product as x + 2^61 y, with |3 x| < 2^63, and raises `worst` to its round-off;
+//     returns the word of a product as x + 2^61 y, with |x| < 2^61 + 2^55, and raises `worst` to its round-off;
 //   int scaled_roundoff(int worst)
 //     returns the round-off that `worst` stands for, times 2^31.
 
@@ -55,8 +55,13 @@ ROUTINE Carry round_run(Rounded *digits, const Word *words, const Scales scales,
     Weights unweights;
     const uint bits = look_up_word(&unweights, scales, x, k, INVERSE);
     const long2 whole = recombine(words + k, &unweights, worst) * (scaled ? factor : 1);
+#if LARGE_CARRIES  // x and the whole carry could overflow, so the top of the carry joins y
+    const long high = 2 * whole.y + (carry >> 60);
+    carry = split(digits + k, whole.x + (carry & ((1L << 60) - 1)), bits) + shift_up(high, 60 - bits);
+#else
     carry = split(digits + k, whole.x + carry, bits);
     if (DIGIT_BITS == 64) carry += shift_up(whole.y, 61 - bits);  // with shorter digits, y is 0
+#endif
     if (CARRY_BITS == 32 && !scaled) carry = (int)carry;
   }
   return carry;

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from owl.arithmetic.engine import Feature
+from owl.arithmetic.engine import MAX_FACTOR, Feature
 from owl.gpu.fft.layers import HeightLayers, WidthLayers
 from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, Shape
 from owl.gpu.fft.variant import PerPass, Variant
@@ -79,6 +79,11 @@ class Plan:
         return 32 if fits and self.shape.type.digit_bytes == 4 else 64
 
     @property
+    def has_large_carries(self) -> bool:
+        """Whether the number type's words are so long that a carry can pass 2^60."""
+        return self.shape.most_bits() > self.shape.most_bits_for_carry(61, MAX_FACTOR**2)
+
+    @property
     def carry_ring(self) -> int:
         """The strips after which the short carry's slots are used again, or 0. Slots of 64 bits need PTX for that."""
         variant = self.variant
@@ -120,6 +125,7 @@ class Plan:
             "WIDTH_THREADS": self.width_layers.threads,
             "DIGIT_BITS": 8 * self.shape.type.digit_bytes,
             "CARRY_BITS": self.carry_bits,
+            "LARGE_CARRIES": self.has_large_carries,
             "CARRY_REACH": self.carry_reach,
             "KEEP_CARRIES": self.variant.keep_carries and fused,
             "CARRY_RING": self.carry_ring,

@@ -477,6 +477,18 @@ def test_a_tripled_carry_that_outgrows_32_bits(number_type):
         assert twins.agree(x)
 
 
+def test_a_carry_that_nearly_fills_64_bits():
+    """With all 2^14 words alike, a tripled carry is about 2^62, as it is now and then in millions of random words."""
+    shape = Shape(128, 8, 8, FP32_M31_M61)
+    p, digit = 49 * shape.words + 1, 0x98765432_1001
+    with opened(Plan(p, shape, PORTABLE)) as engine:
+        twins = Twins(engine)
+        x = twins.register(2 * digit * ((mpz(1) << p - 1) // (2**49 - 1)))
+        twins.square(x, factor=MAX_FACTOR)
+        assert twins.agree(x)
+        assert engine.health().roundoff < ROUNDOFF_LIMIT
+
+
 @pytest.mark.parametrize("ring", [2, 5, 63])
 def test_carries_through_a_ring_of_slots(ring):
     """There are 64 strips. On a GPU all their groups run at once, and so have to wait for the ring."""
