@@ -14,7 +14,7 @@ _FIXED = ("SieveOnGPU=1", "Checkpoints=0", "PrintMode=0", "Logging=0", "Stages=0
 
 
 def seconds_a_class(binary: Path, settings: Sequence[str], exponent: int, bits: int, classes: int, warm: int) -> float:
-    """The mean of its own timings of so many classes, after `warm` that are left out."""
+    """Return the mean of its own timings of so many classes, after `warm` that are left out."""
     said, timings = [], list[float]()
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "mfaktc.ini").write_text("".join(f"{line}\n" for line in (*settings, *_FIXED)))

@@ -60,31 +60,31 @@ class Watch:
 class Bench:
     exponent: int
     seconds: float
-    source: GpuFactory
+    factory: GpuFactory
     sq: float = 0.0
 
     def noise(self, seed: int) -> mpz:
         return mpz_urandomb(random_state(seed), self.exponent - 1)
 
     def squaring(self) -> None:
-        with closing(self.source(self.exponent)) as engine:
+        with closing(self.factory(self.exponent)) as engine:
             x, times = engine.register(self.noise(0)), 20
             for _ in range(3):  # the first two find how many fill the time, and warm the device
                 self.sq = engine.time_squarings(x, times) / times
                 times = min(round(self.seconds / 2 / self.sq) + 1, 50 * times)
-            print(f"sq: {self.sq * 1e6:.1f} us, with {engine.words} words, on {self.source.device.name}")
+            print(f"sq: {self.sq * 1e6:.1f} us, with {engine.words} words, on {self.factory.device.name}")
 
     def stage_1(self) -> None:
         watch, assignment = Watch(self.seconds), Pm1Assignment(self.exponent, b1=B1, b2=B1)
         with tempfile.TemporaryDirectory() as folder, suppress(Stopped):
-            run_pm1(assignment, Pm1Options(), self.source, self.source.banks, Path(folder), watch, watch.stop)
+            run_pm1(assignment, Pm1Options(), self.factory, self.factory.banks, Path(folder), watch, watch.stop)
         timed = watch.of(Checked)[1]
         print(f"stage 1: {timed.iteration_time / self.sq:.3f} sq a bit; a check and a save {timed.check_seconds:.2f} s")
 
     def stage_2(self, method: Method, gigabytes: float) -> tuple[Plan, float]:
         """Return its plan, and the seconds for each unit of B2."""
-        p, banks, watch = self.exponent, self.source.banks, Watch(self.seconds)
-        self.source.device.memory.limit(int(gigabytes * 1e9))
+        p, banks, watch = self.exponent, self.factory.banks, Watch(self.seconds)
+        self.factory.device.memory.limit(int(gigabytes * 1e9))
         planner = Planner(p, banks, method)
         chosen = bounds.choose(Pm1Assignment(p, b1=B1), Pm1Options(), lambda: planner)
         b2 = START + (chosen.b2 - B1 if chosen and method == "polynomial" else PAIRING_SPAN)
@@ -109,7 +109,7 @@ class Bench:
         return plan, timed.iteration_time
 
     def operations(self, plan: Plan) -> None:
-        with closing(self.source.banks.bank(self.exponent, plan.slots, plan.filter)) as bank:
+        with closing(self.factory.banks.bank(self.exponent, plan.slots, plan.filter)) as bank:
             for slot in range(plan.slots):
                 if slot < 2:
                     bank.write(slot, self.noise(slot))

@@ -31,12 +31,12 @@ POINTS = 8
 BUILT_POWER = 5
 
 
-def proof_costs(exponent: int, source: EngineFactory, squarings: int, folder: Path) -> str:
+def proof_costs(exponent: int, factory: EngineFactory, squarings: int, folder: Path) -> str:
     """Time runs of squarings with a residue stored before each, and without. The time to build is that of
     a low power, scaled by the number of residues."""
     power = default_power(exponent)
     with (
-        closing(source(exponent)) as engine,
+        closing(factory(exponent)) as engine,
         closing(Collector(exponent, 0, folder, ProofOptions(power), lambda event: None)) as collector,
     ):
         chain, ks = Chain(engine), points(exponent, power)
@@ -66,7 +66,7 @@ def proof_costs(exponent: int, source: EngineFactory, squarings: int, folder: Pa
     )
 
 
-def speed(kind: str, exponent: int, source: EngineFactory, squarings: int, folder: Path) -> str:
+def speed(kind: str, exponent: int, factory: EngineFactory, squarings: int, folder: Path) -> str:
     """Time the two intervals between checks that follow the first, whose Jacobi check is then running."""
     stop, checks, times = Stop(), list[Checked](), []
 
@@ -79,9 +79,9 @@ def speed(kind: str, exponent: int, source: EngineFactory, squarings: int, folde
     options = PrpOptions(check_every=squarings, proof_power=0)
     with suppress(Stopped):
         if kind == "LL":
-            run_ll(LlAssignment(exponent), options, source, LlSavefiles(folder, exponent), report, stop)
+            run_ll(LlAssignment(exponent), options, factory, LlSavefiles(folder, exponent), report, stop)
         else:
-            run_prp(PrpAssignment(exponent), options, source, Savefiles(folder, exponent), report, stop)
+            run_prp(PrpAssignment(exponent), options, factory, Savefiles(folder, exponent), report, stop)
     squaring = (checks[1].iteration_time + checks[2].iteration_time) / 2
     check = (times[2] - times[0]) / 2 - squaring * squarings
     return f"{exponent} {kind}: {squaring * 1e6:.1f} us a squaring; {check:.2f} s for a check and a save"
@@ -93,12 +93,12 @@ def main(
     ll: Annotated[bool, typer.Option(help="Compare LL with PRP too")] = True,
 ) -> None:
     print(card())
-    source = GpuFactory(choose_device(None))
+    factory = GpuFactory(choose_device(None))
     for exponent in exponents:
         with tempfile.TemporaryDirectory() as name:
-            print(proof_costs(exponent, source, squarings, Path(name)), flush=True)
+            print(proof_costs(exponent, factory, squarings, Path(name)), flush=True)
             for kind in ("PRP", "LL") if ll else ():
-                print(speed(kind, exponent, source, 4 * squarings, Path(name)), flush=True)
+                print(speed(kind, exponent, factory, 4 * squarings, Path(name)), flush=True)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,15 @@ from bench.timing import PATIENCE_SECONDS, BenchError, Timing
 FP64_USE = "INPLACE=1,LOADS=45543,STORES=21,TABMUL_CHAIN=1,WMUL=4,MULTI_Q=1,L1CUDA=3"
 NO_FP64_USE = "INPLACE=1,LOADS=45543,STORES=21,WMUL=2,MULTI_Q=1,L1CUDA=0,MODM31=1,ZEROHACK_W=0"
 FP64_TYPES = "", "51:"  # as its -fft starts: FP64 alone, and with M31
-BEST_FP64_FFTS = {89796247: "512:10:512:101", 136279841: "512:15:512:201", 148777061: "512:16:512:201"}
+# Roughly, on an H100: each type's microseconds for 2^20 words. A type that should take far longer is not timed.
+_COSTS = {"": 26, "51:": 44, "1:": 61, "2:": 53, "3:": 45, "4:": 77}
+_MOST_COST = 1.2  # over that of the cheapest
+BEST_FP64_FFTS = {
+    **{10100009: "256:4:256:212", 20300003: "256:9:256:201", 37000039: "512:4:512:201", 57900001: "512:6:512:201"},
+    **{77900051: "512:9:512:201", 89796247: "512:10:512:101", 111000007: "512:12:512:201", 136279841: "512:15:512:201"},
+    **{148777061: "512:16:512:201", 160000003: "1024:9:512:202", 250000013: "1024:14:512:201"},
+    332200007: "1024:9:1024:201",
+}
 
 # It stops only at multiples of 10,000, and logs only at divisors of a million.
 ITERATIONS = (10_000, 20_000, 40_000, 50_000, 100_000, 200_000, 250_000, 500_000)
@@ -51,11 +59,15 @@ class Prpll:
     use: str | None = None
 
     def candidates(self, exponent: int, count: int) -> list[str]:
-        """Return values for -fft: so many for each number type that holds the exponent."""
-        prefixes = {shape.prefix for shape, _ in self._limits if self.may_use_fp64 or shape.prefix not in FP64_TYPES}
-        if not (ffts := [fft for prefix in sorted(prefixes) for fft in self._of_type(exponent, prefix)[:count]]):
+        """Return values for -fft: so many for each number type that may be the fastest for the exponent."""
+        prefixes = [prefix for prefix in _COSTS if self.may_use_fp64 or prefix not in FP64_TYPES]
+        found = {prefix: ffts for prefix in prefixes if (ffts := self._of_type(exponent, prefix))}
+        if not found:
             raise BenchError(f"PRPLL lists no shape for {exponent}")
-        return ffts
+        costs = {
+            prefix: _COSTS[prefix] * math.prod(map(int, ffts[0].split(":")[-4:-1])) for prefix, ffts in found.items()
+        }
+        return [fft for each in found if costs[each] <= _MOST_COST * min(costs.values()) for fft in found[each][:count]]
 
     def _of_type(self, exponent: int, prefix: str) -> list[str]:
         """Return the values of the least size that fits: other shapes first, then other variants of them."""

@@ -29,7 +29,7 @@ app = typer.Typer(add_completion=False, help=__doc__)
 
 @app.command()
 def queue(lines: int, past_results: int) -> None:
-    """Runs so many tiny tests through the `owl` command, each with an assignment ID of its own."""
+    """Run so many tiny tests through the `owl` command, each with an assignment ID of its own."""
     exponents = cycle(p for p in range(3, 200) if gmpy2.is_prime(p))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -50,16 +50,16 @@ def queue(lines: int, past_results: int) -> None:
 
 @app.command()
 def exponent(p: int, planned_gigabytes: Annotated[int, typer.Option(help="P-1's memory, for each 120M")] = 24) -> None:
-    """Times the host's own thread. A check and a load move their residues but do no squarings, which are the device's
+    """Time the host's own thread. A check and a load move their residues but do no squarings, which are the device's
     work: on a slow one, the host's polling would outweigh the rest."""
     from owl.gpu.backend.engine_factory import GpuFactory
     from owl.gpu.opencl.devices import choose_device
 
     device = choose_device(None)
     device.memory.limit(2**62)
-    source, base = GpuFactory(device), gmpy2.mpz_urandomb(gmpy2.random_state(1), p - 1)
+    factory, base = GpuFactory(device), gmpy2.mpz_urandomb(gmpy2.random_state(1), p - 1)
     with _step("start"):
-        chain = Chain(source(p))
+        chain = Chain(factory(p))
     with closing(chain.engine), tempfile.TemporaryDirectory() as name:
         savefiles = Savefiles(Path(name), p)
         engine = chain.engine
@@ -78,7 +78,7 @@ def exponent(p: int, planned_gigabytes: Annotated[int, typer.Option(help="P-1's 
         print(f"the device holds {device.memory.used // 10**6} MB")
     device.memory.cap = planned_gigabytes * 10**9 * p // 120_000_000  # nothing is allocated
     with _step("P-1's planning"):
-        planner = cache(partial(Planner, p, source.banks, None))
+        planner = cache(partial(Planner, p, factory.banks, None))
         chosen = bounds.choose(Pm1Assignment(p), bounds.Pm1Options(), planner)
         assert chosen
         plan = planner().best(chosen.b1, chosen.b2)
@@ -87,7 +87,7 @@ def exponent(p: int, planned_gigabytes: Annotated[int, typer.Option(help="P-1's 
 
 @contextmanager
 def _step(name: str) -> Iterator[None]:
-    """The system's time goes on fresh pages, whose price on a virtual machine varies tenfold. Their count does not."""
+    """Print the cost in time and in fresh pages. On a virtual machine a page's time varies tenfold."""
     before = resource.getrusage(resource.RUSAGE_THREAD)
     yield
     after = resource.getrusage(resource.RUSAGE_THREAD)

@@ -23,7 +23,7 @@ WARM_SECONDS = 0.5
 
 
 def seconds_a_class(exponent: int, bits: int, classes: int) -> float:
-    """By the wall clock, over at least so many classes of the real task, once it has run for a while."""
+    """Return the wall time of a class, over at least so many classes of the real task after a warm-up."""
     stop, marks = Stop(), list[tuple[float, float]]()  # when, and how many classes were done
 
     def note(event: Event) -> None:

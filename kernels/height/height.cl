@@ -1,8 +1,9 @@
 // The kernels of the height pass. A work-group takes a pair of lines, in one channel or in each in turn.
 
 // `in` and `out` may be one buffer.
-#define HEIGHT_ARGUMENTS \
-  const global uchar *in, global uchar *out, const global uchar *restrict line_trig, const global uchar *restrict last_trig
+#define HEIGHT_ARGUMENTS                                                             \
+  const global uchar *in, global uchar *out, const global uchar *restrict line_trig, \
+  const global uchar *restrict last_trig
 
 #if WIDEST_CHANNEL_BYTES == 16
 typedef ulong2 AnyRoot;
@@ -39,8 +40,9 @@ INLINE void height_in_channels(HEIGHT_ARGUMENTS, global uchar *tile, const Opera
 #define OWN_TILE SPECTRA_AT(GROUP, TILE_BYTES)
 
 #if !MERGED_MIDDLE
-#define MIDDLE_IN(name, index, offset) \
-  middle_##name(SECTION(T2_##name, points, offset, POINTS), patch, SECTION(Root_##name, trig, offset, MIDDLE_TRIG), inverse);
+#define MIDDLE_IN(name, index, offset)                             \
+  middle_##name(SECTION(T2_##name, points, offset, POINTS), patch, \
+                SECTION(Root_##name, trig, offset, MIDDLE_TRIG), inverse);
 INLINE void middle_in_channels(global uchar *points, const Layout patch, const global uchar *trig, const bool inverse) {
   CHANNELS(MIDDLE_IN)
 }

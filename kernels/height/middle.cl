@@ -12,7 +12,8 @@ INLINE void middle(global T2 *points, const Layout patch, const global Root *tri
   FOR(m, MIDDLE) u[m] = load(points + m * stride);
   FOR(m, MIDDLE) if (!inverse) u[m] = m ? twiddle(u[m], trig[m], FORWARD) : tight(u[m]);
   CONSECUTIVE(u, MIDDLE, 1, inverse);
-  FOR(m, MIDDLE) if (inverse) u[m] = m ? twiddle(u[m], trig[HAS_INVERSE_TRIG * WIDTH * MIDDLE + m], INVERSE) : tight(u[m]);
+  const global Root *back_trig = trig + HAS_INVERSE_TRIG * WIDTH * MIDDLE;
+  FOR(m, MIDDLE) if (inverse) u[m] = m ? twiddle(u[m], back_trig[m], INVERSE) : tight(u[m]);
   FOR(m, MIDDLE) store(points + m * stride, u[m]);
 }
 

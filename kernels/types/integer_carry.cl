@@ -1,5 +1,5 @@
-// Rounding and carries in integers, for every number type with a field among its channels. It defines what fp64.cl
-// does, which has the comments. The type's own file comes before this one, and defines two functions:
+// Rounding and carries in integers, for every number type with a field among its channels. It defines the same
+// functions as fp64.cl, where they are explained. The type's own file comes before this one, and defines two more:
 //
 //   long2 recombine(const Word *word, const Weights *unweights, int *worst)
 //     returns the word of a product as x + 2^61 y, with |x| < 2^61 + 2^55, and raises `worst` to its round-off;
@@ -28,7 +28,8 @@ INLINE long carry_to_long(Carry carry, const Scales scales, uint x) { return car
 INLINE uint look_up_word(Weights *weights, const Scales scales, uint x, const int k, const bool inverse) {
   const uint start = start_of(scales, x, k) >> 20;
 #define LOOK_UP(name, index, offset) \
-  weights->name = weight_of_##name(X_WEIGHT(scales, name, x, inverse), Y_WEIGHT(scales, name, k, inverse), start, inverse);
+  weights->name =                    \
+      weight_of_##name(X_WEIGHT(scales, name, x, inverse), Y_WEIGHT(scales, name, k, inverse), start, inverse);
   CHANNELS(LOOK_UP)
   return (start_of(scales, x, k + 1) >> 20) - start;
 }

@@ -1,5 +1,5 @@
-// A register holds a residue between operations: a balanced digit for each word, then the carry out of each run, not yet added
-// to the next. Digits lie in the order in which the threads of the width pass hold them.
+// A register holds a residue between operations: a balanced digit for each word, then the carry out of each run,
+// not yet added to the next. Digits lie in the order in which the threads of the width pass hold them.
 
 INLINE uint digit_at(uint strip, uint x, uint k) { return (strip * RUN + k) * WIDTH + x; }
 INLINE uint carry_at(uint strip, uint x) { return strip * WIDTH + x; }

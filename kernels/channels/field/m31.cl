@@ -59,7 +59,8 @@ ROUTINE T2 square_minus(T2 a, T2 t) {
 
 // A digit times 2^rotation, and a loose part divided by that.
 INLINE T weighted(Digit digit, uint rotation) {
-  return rotated(sizeof digit == 4 ? folded(digit) : reduced(((uint)digit & M31) + folded((long)digit >> 31)), rotation);
+  const T remainder = sizeof digit == 4 ? folded(digit) : reduced(((uint)digit & M31) + folded((long)digit >> 31));
+  return rotated(remainder, rotation);
 }
 INLINE T unweighted(T a, uint rotation) { return rotated(folded(a), 31 - rotation); }
 

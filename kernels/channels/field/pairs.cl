@@ -2,7 +2,9 @@
 // Here a pair is the DFT at one frequency of the points and of their conjugates.
 
 // a / 2^shift, from at most M + 7 to the same.
-INLINE T2 divided(T2 a, const int shift) { return tight((T2)(rotated(a.x, FIELD - shift), rotated(a.y, FIELD - shift))); }
+INLINE T2 divided(T2 a, const int shift) {
+  return tight((T2)(rotated(a.x, FIELD - shift), rotated(a.y, FIELD - shift)));
+}
 
 // (1 + s) / 4, where s is the root turned by so many eighths.
 INLINE Root pair_root(Root root, const int eighths) {

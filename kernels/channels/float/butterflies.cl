@@ -1,4 +1,5 @@
-// Short DFTs in floating point, in natural order: u[k] = sum over j of u[j] exp(-2 pi i j k / n), for n up to 16, and 18.
+// Short DFTs in floating point, in natural order: u[k] = sum over j of u[j] exp(-2 pi i j k / n).
+// n is at most 16, or 18.
 
 INLINE void fft2(T2 *u) {
   const T2 t = u[0];

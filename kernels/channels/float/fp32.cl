@@ -1,5 +1,5 @@
-// The channel FP32: complex floats, with the operations of fp64.cl, which has the comments. In a number type it gives
-// the top bits of each word of a product, and a field gives the rest.
+// The channel FP32: complex floats, with the same operations as fp64.cl, where they are explained.
+// In a number type it gives the top bits of each word of a product, and a field gives the rest.
 
 typedef float T;
 typedef float2 T2;

@@ -8,7 +8,7 @@ typedef double2 T2;
 INLINE T with_sign(T a, uint flip) { return as_double(as_uint2(a) ^ (uint2)(0, flip)); }
 INLINE T times_power_of_two(T a, int n) { return as_double(as_uint2(a) + (uint2)(0, n * (1 << 20))); }
 
-// Adding it rounds to a whole number below 2^51, which is then the difference of the two doubles' bits.
+// Adding ROUNDER rounds a value below 2^51 to a whole number, which is then the difference of the two doubles' bits.
 #define ROUNDER 0x1.8p52
 
 INLINE T weighted(Digit digit, T weight) { return (as_double(as_long(ROUNDER) + digit) - ROUNDER) * weight; }
