@@ -57,7 +57,7 @@ def locked(path: Path, stop: Stop) -> Iterator[None]:
         _held.discard(lock)
         state = _signature_and_time(lock)
         if not state or state[0] == signature():  # otherwise the user or another owl broke it, and it has a new holder
-            _release(lock)
+            durable.when_there_is_room(lambda: _release(lock), f"remove {lock}", stop)  # a folder is renamed first
 
 
 def sleep(seconds: float, stop: Stop) -> None:

@@ -51,9 +51,11 @@ class Judge:
         for result, later in zip(results, [*results[1:], {}], strict=True):
             differences = {name for name in result | later if result.get(name) != later.get(name)} - {"aid"}
             is_proof_lost = any(target == "proof" and harm != "full disk" for harm, target in faults)
+            if is_proof_lost:  # the end of the test was then run again
+                differences -= {"timestamp", "errors"}
             if not differences and not self.has_links and result in self.client.unconfirmed:
                 self.tally["excused: a result written again, as FAT kept no sign of it after a kill"] += 1
-            elif differences <= {"proof", "timestamp", "errors"} and _power(later) < _power(result) and is_proof_lost:
+            elif differences == {"proof"} and _power(later) < _power(result) and is_proof_lost:
                 self.tally["excused: a result replaced, as both its proof and a residue were destroyed"] += 1
             else:
                 kept.append(result)

@@ -102,6 +102,14 @@ def test_a_lock_is_never_unsigned_where_there_are_links(owl, monkeypatch, code):
     assert (len(results()), touched) == (1, [])
 
 
+def test_a_lock_is_released_though_the_disk_is_full_at_first(folder, file_system, monkeypatch):
+    """Otherwise owl would wait for ever for its own lock."""
+    monkeypatch.setattr(durable, "RETRY_SECONDS", 0)
+    with locked(WORK, Stop()):
+        monkeypatch.setattr(Path, "rename", failing_once(Path.rename, errno.ENOSPC))
+    assert not [*folder.iterdir()]
+
+
 def test_a_lock_that_cannot_be_signed_is_given_up(folder, file_system, monkeypatch):
     monkeypatch.setattr(os, "fsync", failing_once(os.fsync, errno.ENOSPC))
     with pytest.raises(OSError, match="refused"), locked(WORK, impatient()):
