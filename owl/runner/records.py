@@ -46,7 +46,7 @@ class Records(list[Record]):
         is_pending = any(record.status in _PENDING for record in self)
         if is_pending and not self._marker.exists():
             FOLDER.mkdir(exist_ok=True)
-            self._marker.touch()
+            durable.write(self._marker, sync=False)
         content = self._serialized()
         for path in (self.path, self._copy) if content else (self._copy, self.path):
             if content and content != self._stored[path]:

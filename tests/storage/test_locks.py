@@ -170,9 +170,9 @@ def test_a_lock_is_kept_fresh_while_its_holder_waits_for_another(folder):
 def test_a_line_added_under_the_lock_as_a_task_ends_is_not_lost(spawn):
     WORK.write_text("101\n")
     lock_as_the_task_ends = """
-from owl import display
-verdict = display.verdict
-display.verdict = lambda result: (result.exponent == 101 and open("worktodo.txt.lck", "x").close()) or verdict(result)
+from owl.tasks.prp.kind import Prp
+verdict = Prp.verdict
+Prp.verdict = lambda prp, end: (end.exponent == 101 and open("worktodo.txt.lck", "x").close()) or verdict(prp, end)
 """
     process = spawn(before=NAMES_A_WAIT_AT_ONCE + lock_as_the_task_ends)
     read_until(process, "Waiting for worktodo.txt.lck")
