@@ -69,13 +69,17 @@ def sleep(seconds: float, stop: Stop) -> None:
 
 
 def sweep(path: Path, stop: Stop) -> None:
-    """Delete what killed owls have left: the file's lock, the lock on that lock, and their temporary files."""
+    """Delete what killed owls have left: the file's lock, the locks on that lock, and their temporary files."""
     lock = _lock_of(path)
     temp = re.compile(rf"(?:\.lck)*\.{re.escape(socket.gethostname())}\.([0-9]{{1,9}}){re.escape(durable.TEMP_SUFFIX)}")
     for leftover in lock.parent.glob(f"{glob.escape(lock.name)}*"):
         ending = leftover.name.removeprefix(lock.name)
         with suppress(OSError):
-            if ending in ("", ".lck") and (state := _signature_and_time(leftover)) and is_alive(state[0]) is False:
+            if (
+                not ending.replace(".lck", "")
+                and (state := _signature_and_time(leftover))
+                and is_alive(state[0]) is False
+            ):
                 with locked(leftover.with_suffix(""), stop):
                     pass
             elif (owner := temp.fullmatch(ending)) and not psutil.pid_exists(int(owner[1])):

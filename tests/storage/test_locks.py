@@ -110,6 +110,13 @@ def test_a_lock_is_released_though_the_disk_is_full_at_first(folder, file_system
     assert not [*folder.iterdir()]
 
 
+@pytest.mark.parametrize("depth", [1, 2, 3, 4])
+def test_a_lock_that_kills_have_left_on_a_lock_is_swept(folder, depth):
+    Path(f"{WORK}{'.lck' * depth}").write_text(signatures.signature().replace("started=", "started=1"))
+    locks.sweep(WORK, impatient())
+    assert not [*folder.iterdir()]
+
+
 def test_a_lock_that_cannot_be_signed_is_given_up(folder, file_system, monkeypatch):
     monkeypatch.setattr(os, "fsync", failing_once(os.fsync, errno.ENOSPC))
     with pytest.raises(OSError, match="refused"), locked(WORK, impatient()):
