@@ -14,6 +14,7 @@ from owl.errors import OwlError, explain
 from owl.gimps import layout, resultsfile, worklines, worktodo
 from owl.gimps.assignments import Assignment, kind_of
 from owl.gimps.results import Fields, outcome
+from owl.runner.ownership import Ownership
 from owl.settings import Settings
 from owl.storage import usertext
 from owl.tasks.events import Progress
@@ -30,6 +31,7 @@ def show_status(settings: Settings) -> None:
     now, sets, kinds = snapshot.load(), layout.sets_here(), Kinds(settings)
     console.print(f"{'An owl is' if now.is_running else 'No owl is'} working in {Path.cwd()}")
 
+    ownership = Ownership(settings, kinds)
     problems, entries = list(now.failures), {entry.task: entry for entry in now.entries}
     paths = [files.work for files in sets] + ([settings.pool / layout.Files().work] if settings.pool else [])
     for path in (variant for work in paths for variant in (work, *layout.additions_to(work))):
@@ -39,8 +41,8 @@ def show_status(settings: Settings) -> None:
             is_local, rows = path.parent == Path(), list[list[str]]()
             for task in tasks[:SHOWN_TASKS]:
                 try:
-                    rows += _rows(kinds, task, entries if is_local else {})
-                except OSError as error:
+                    rows += _rows(kinds, ownership, task, entries if is_local else {})
+                except (OSError, OwlError) as error:
                     problems.append(explain(error))
             _print_tasks(console, rows)
             if len(tasks) > SHOWN_TASKS:
@@ -74,7 +76,9 @@ def _tasks(path: Path, kinds: Kinds, problems: list[str]) -> Iterator[Assignment
                 yield task
 
 
-def _rows(kinds: Kinds, task: Assignment, entries: dict[tuple[int, str], Entry]) -> Iterator[list[str]]:
+def _rows(
+    kinds: Kinds, ownership: Ownership, task: Assignment, entries: dict[tuple[int, str], Entry]
+) -> Iterator[list[str]]:
     """Yield a row for each piece of the task that is still to come, and take its entry out of `entries`."""
     pieces, first = kinds.of(task).pieces(task), kinds.of(task).first_piece(task)
     begun = [piece for piece in pieces if (piece.exponent, kind_of(piece)) in entries]
@@ -82,7 +86,9 @@ def _rows(kinds: Kinds, task: Assignment, entries: dict[tuple[int, str], Entry])
         name = kind_of(piece)
         entry = entries.pop((piece.exponent, name), Entry(piece.exponent, name, None))
         if (entry.worker is None or not entry.progress) and (saved := kinds.of(piece).progress(piece)):
-            entry = Entry(piece.exponent, name, entry.worker, saved)
+            entry = Entry(
+                piece.exponent, name, entry.worker, None if ownership.has_finished_savefiles(piece) else saved
+            )
         yield _row(entry, name + kinds.of(piece).label(piece))
 
 

@@ -6,6 +6,7 @@ import mmap
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +14,12 @@ from pathlib import Path
 from owl.gimps import resultsfile
 from owl.gimps.results import Fields
 
-_EXPONENT = re.compile(rb'"exponent": ?"?([0-9]{1,10})| ([0-9]{1,10}) proof of power [0-9]+ needs ')
+# Each starts with fixed text, which makes the search fast. In the log, the exponent comes just before that text.
+_RESULT = re.compile(rb'"exponent": ?"?([0-9]{1,10})')
+_LOGGED = b" proof of power ", b" test begins", b" loaded: ", b" has a new factor, so ", b" needs no test now"
+_EXPONENT_BEFORE = re.compile(rb" ([0-9]{1,10})(?: (?:PRP|LL|OK)(?: +[0-9]+)?)?$")
 _RESIDUE_FOLDER = re.compile(rb" of disk in (.*)[/\\][0-9]+[/\\]proof, where there is room")
+_TEST_BEGINS = re.compile(rb" (PRP|LL) test begins")
 _MAX_LINE_BYTES = 2**16
 
 
@@ -26,11 +31,25 @@ class History:
         self._last: tuple[int, list[Fields]] = 0, []
 
     def results(self, exponent: int) -> list[Fields]:
+        """Return the exponent's results, except those of a test that owl's log shows to have begun again since."""
         if self._last[0] != exponent:
-            lines = dict.fromkeys(line[line.find(b"{") :] for line in self._lines(exponent))
-            found = filter(None, map(resultsfile.parse, lines))
-            self._last = exponent, [result for result in found if str(result.get("exponent")) == str(exponent)]
+            found: dict[bytes, Fields] = {}
+            logged: list[bytes] = []
+            for line in self._lines(exponent):
+                text = line[max(line.find(b"{"), 0) :]
+                if begun := _TEST_BEGINS.search(line):
+                    for earlier in [earlier for earlier in logged if b'"%s' % begun[1] in earlier]:
+                        found.pop(earlier, None)
+                elif (result := found.get(text) or resultsfile.parse(text)) and text.startswith(b"{"):
+                    found[text] = result
+                    logged += [text] if text != line else []
+            self._last = exponent, [result for result in found.values() if str(result.get("exponent")) == str(exponent)]
         return self._last[1]
+
+    def has_dropped_test(self, exponent: int) -> bool:
+        """Return True if owl's log shows that a factor ended a test of the exponent, and that none has run since."""
+        lines = [line for line in self._lines(exponent) if any(words in line for words in _LOGGED[1:])]
+        return bool(lines) and any(words in lines[-1] for words in _LOGGED[3:])
 
     def tmp_dirs(self, exponent: int) -> list[str]:
         """Return each -tmpDir in which owl has said that it keeps the exponent's residues, the latest first."""
@@ -50,11 +69,21 @@ class History:
         folders = {Path(), *(path.parent for path in self._results_files)}
         sent = [path for folder in folders for path in folder.glob("results*.txt")]
         places = defaultdict(list)
-        for path in dict.fromkeys([*self._results_files, *sent, *Path().glob("gpuowl*.log")]):
+        for path in dict.fromkeys([*self._results_files, *sent, *sorted(Path().glob("gpuowl*.log"))]):
             with suppress(OSError), path.open("rb") as file:
                 if os.fstat(file.fileno()).st_size:
                     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                        for match in _EXPONENT.finditer(data):
-                            start = data.rfind(b"\n", 0, match.start()) + 1
-                            places[int(match[1] or match[2])].append((path, start))
+                        for start, exponent in sorted(_lines_with_exponents(data)):
+                            places[exponent].append((path, start))
         return places
+
+
+def _lines_with_exponents(data: mmap.mmap) -> Iterator[tuple[int, int]]:
+    """Yield the offset and the exponent of each result, and of each log line that tells how a test began or ended."""
+    for match in _RESULT.finditer(data):
+        yield data.rfind(b"\n", 0, match.start()) + 1, int(match[1])
+    for words in _LOGGED:
+        for match in re.finditer(re.escape(words), data):
+            start = data.rfind(b"\n", 0, match.start()) + 1
+            if before := _EXPONENT_BEFORE.search(data[max(start, match.start() - 40) : match.start()]):
+                yield start, int(before[1])

@@ -109,6 +109,12 @@ def is_by_owl(fields: Fields) -> bool:
     return isinstance(program := fields.get("program"), dict) and program.get("name") == PROGRAM
 
 
+def is_same_outcome(one: Fields, other: Fields) -> bool:
+    """Return True if two results say the same, whoever found them, when, and with whatever errors on the way."""
+    incidental = {"program", "timestamp", "user", "computer", "aid", "fft-length", "errors"}
+    return all(one.get(name) == other.get(name) for name in (one.keys() | other.keys()) - incidental)
+
+
 def known_factors(fields: Fields) -> tuple[int, ...]:
     return tuple(sorted(int(mpz(factor)) for factor in fields.get("known-factors", ())))
 

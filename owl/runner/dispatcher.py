@@ -193,7 +193,7 @@ class Dispatcher:
             return
         self._failures.forget(asked)
         job.is_done, job.task = rest is None, replace(job.task, assignment=rest or asked)
-        if rest != self._kinds.of(asked).remainder(asked, done.work):
+        if rest != self._kinds.of(asked).remainder(asked, done.work) or (rest and self._admission.is_answered(rest)):
             if rest is None and type(job.piece) is not type(done.work):
                 log.info(f"{asked.exponent} needs no {kind_of(job.piece)} test now, which stops")
             self._cancel(job)

@@ -27,18 +27,24 @@ def other_ids(kinds: Kinds, record: Record, queued: list[Assignment]) -> list[st
     return list(dict.fromkeys(ids))
 
 
+def is_same_owner(record: Record, assignment: Assignment, user: str | None) -> bool:
+    """Return False if the assignment has another ID than the record, or is for another user."""
+    return assignment.aid in (None, record.work.aid) and user in (None, record.user)
+
+
 def find_answer(kinds: Kinds, records: list[Record], assignment: Assignment, user: str | None) -> Record | None:
     """Return the record of a reported piece that the assignment asks for again.
 
     Another ID or another user makes a new assignment. Without an ID, so does a result that came from another program,
-    or whose savefiles the user has deleted."""
-    for record in reversed(records):
-        if not record.result or record.status == Status.BEGUN or not covers(kinds, record, assignment):
-            continue
-        is_same_owner = assignment.aid in (None, record.work.aid) and user in (None, record.user)
-        kept = [] if record.is_cleaned_up else record.savefiles
-        is_deleted = bool(kept) and not any(Path(path).exists() for path in kept)
-        is_wanted_again = not assignment.aid and (is_deleted or not is_by_owl(record.result))
-        if is_same_owner and not is_wanted_again and kinds.of(record.work).is_satisfied_by(record):
-            return record
+    or whose savefiles the user has deleted. A repeat that is under way goes on."""
+    asked = [record for record in records if assignment.aid in (None, record.work.aid)]
+    asked = [record for record in asked if covers(kinds, record, assignment)]
+    asked = [record for record in asked if kinds.of(record.work).is_satisfied_by(record)]
+    under_way = {type(record.work) for record in asked if record.status == Status.BEGUN}
+    for record in reversed(asked):
+        if record.result and type(record.work) not in under_way and is_same_owner(record, assignment, user):
+            kept = [] if record.is_cleaned_up else record.savefiles
+            is_deleted = bool(kept) and not any(Path(path).exists() for path in kept)
+            if assignment.aid or (is_by_owl(record.result) and not is_deleted):
+                return record
     return None

@@ -5,15 +5,17 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from owl.errors import OwlError
 from owl.gimps import layout
 from owl.gimps.assignments import Assignment, kind_of
 from owl.gimps.history import History
-from owl.gimps.results import Fields, is_by_owl
+from owl.gimps.results import PROGRAM, Fields, is_by_owl
+from owl.runner import matching
 from owl.runner.queue import Entry
-from owl.runner.records import FOLDER, Records
+from owl.runner.records import Records
 from owl.settings import Settings
 from owl.storage import durable
 from owl.tasks.kind import folder_of
@@ -21,6 +23,7 @@ from owl.tasks.kinds import Kinds
 from owl.tasks.record import Record, Status
 
 _SET_ASIDE = "finished-"  # and a record's number: a folder beside the savefiles, in which no program looks
+_WITHOUT_RECORDS = {"name": PROGRAM, "version": "0.1.0"}
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +34,7 @@ class Ownership:
     def __init__(self, settings: Settings, kinds: Kinds) -> None:
         self._settings, self._kinds = settings, kinds
         self._history = History([settings.results_file(files) for files in layout.sets_here()])
-        self._is_first_start = not FOLDER.exists()
+        self._first_file = lru_cache(32)(self._find_first_file)
 
     def records_for(self, assignment: Assignment) -> Records:
         """Return the exponent's records, with new ones for the assignment's pieces that were finished without any."""
@@ -47,19 +50,23 @@ class Ownership:
 
     def claim(self, records: Records, work: Assignment) -> Record:
         """Return the record under which the piece runs. Savefiles that it may not resume are set aside."""
-        kind, own = self._kinds.of(work), None
+        kind, own, earlier = self._kinds.of(work), None, None
         for record in [record for record in records if self._holds_files_of(record, work)]:
-            if not kind.builds_on(work, record):
+            is_same_owner = matching.is_same_owner(record, work, self._settings.user)
+            if not kind.builds_on(work, record, is_same_owner):
                 self._set_aside(records, record)
             elif record.result is None or record.status == Status.BEGUN:
                 own = record
             else:
                 record.savefiles = [*filter(_is_set_aside, record.savefiles)]
+                earlier = record.result if is_same_owner else None
         if own is None:
             if self._unowned(records, work) and not kind.may_resume_unrecorded(work):
                 self._set_aside(records, records.add(work=work))
             tmp_dirs = self._history.tmp_dirs(work.exponent) if self._unowned(records, work) else []
-            own = records.add(work=work, tmp_dirs=tmp_dirs)
+            own = records.add(work=work, tmp_dirs=tmp_dirs, earlier_result=earlier)
+        elif own.work.aid not in (None, work.aid):
+            own.earlier_result = None
         own.work, own.user, own.flags = work, self._settings.user, kind.flags(work)
         own.status, own.savefiles = Status.BEGUN, []
         kind.begin(own)
@@ -70,15 +77,21 @@ class Ownership:
         begun = (record for record in records if record.status == Status.BEGUN)
         return next((record for record in begun if self._share_files(record.work, work)), None)
 
+    def has_finished_savefiles(self, work: Assignment) -> bool:
+        """Return True if the savefiles that the piece would resume from are those of an ended piece."""
+        return bool(self._files_of(work)) and not self._unowned(Records(work.exponent), work)
+
     def _adopt(self, records: Records, work: Assignment) -> None:
         """Add a record for each piece that another program, or owl 0.1.0, has finished where `work` would begin."""
-        unowned = self._unowned(records, work)
-        if not (unowned or self._is_first_start) or self.under_way(records, work):
+        kind, unowned, found = self._kinds.of(work), self._unowned(records, work), list[Record]()
+        leaves_savefiles = kind.usual_work(work.exponent) is not None
+        if (leaves_savefiles and not unowned) or self.under_way(records, work):
             return
-        kind, found = self._kinds.of(work), list[Record]()
         for result in self._history.results(work.exponent):
             with suppress(OwlError, ValueError, TypeError):  # the line may hold anything
-                is_known = any(record.result == result for record in records)
+                # A later owl's result had a record. If that is gone, and the savefiles too, the user wants a repeat.
+                may_lack_record = unowned or result.get("program") == _WITHOUT_RECORDS
+                is_known = not may_lack_record or any(record.result == result for record in records)
                 if not is_known and (piece := kind.piece_done_by(work, result)):
                     found.append(self._add_past(records, piece, result))
         if owners := [record for record in found if self._share_files(record.work, work)]:
@@ -86,13 +99,11 @@ class Ownership:
             owners[-1].is_protected = any(record.is_protected for record in owners)
 
     def adopt_all(self, records: Records) -> None:
-        """Adopt the finished work on an exponent that is not queued. A factor has ended any test of it."""
+        """Add records for the finished work on an exponent that is not queued, and for tests that a factor ended."""
         for kind in self._kinds:
             if (work := kind.usual_work(records.exponent)) and self._unowned(records, work):
                 self._adopt(records, work)
-                has_factor = any(result.get("status") == "F" for result in self._history.results(work.exponent))
-                may_be_prime = any(result.get("status") == "P" for result in self._history.results(work.exponent))
-                if kind.is_test and has_factor and not may_be_prime and self._unowned(records, work):
+                if kind.is_test and not self.under_way(records, work) and self._history.has_dropped_test(work.exponent):
                     self._drop(records, work)
 
     def drop_unwanted(self, records: Records, entries: list[Entry]) -> bool:
@@ -105,10 +116,13 @@ class Ownership:
         return any(record.status == Status.DROPPED for record in records)
 
     def _drop(self, records: Records, work: Assignment) -> None:
+        if self._unowned(records, work):
+            self._adopt(records, work)
         if record := self.under_way(records, work):
             record.status = Status.DROPPED
         elif self._unowned(records, work):
-            records.add(work=work, status=Status.DROPPED, tmp_dirs=self._history.tmp_dirs(work.exponent))
+            tmp_dirs, may_be_prime = self._history.tmp_dirs(work.exponent), self._kinds.of(work).is_at_end(work)
+            records.add(work=work, status=Status.DROPPED, tmp_dirs=tmp_dirs, is_protected=may_be_prime)
 
     def close(self, records: Records, record: Record) -> None:
         """Delete what the ended piece no longer needs, and list the savefiles that it keeps."""
@@ -119,11 +133,10 @@ class Ownership:
 
     def clean_up_tmp_dirs(self, records: Records) -> None:
         """Delete what ended pieces have left in a -tmpDir that was not mounted at their end."""
+        unclosed = [record.work for record in records if record.status != Status.CLOSED]
         for record in records:
-            is_in_use = any(
-                other.status != Status.CLOSED and self._share_files(record.work, other.work) for other in records
-            )
-            if any(_has_folder(tmp_dir, record) for tmp_dir in record.tmp_dirs) and not is_in_use:
+            has_leftovers = any(_has_folder(tmp_dir, record) for tmp_dir in record.tmp_dirs)
+            if has_leftovers and not any(self._share_files(record.work, other) for other in unclosed):
                 self._clean_up(record)
 
     def _clean_up(self, record: Record) -> None:
@@ -149,8 +162,10 @@ class Ownership:
         _remove_if_empty(folder_of(records.exponent))
 
     def _share_files(self, one: Assignment, other: Assignment) -> bool:
-        first, second = ([series.path(0) for series in self._kinds.of(work).series(work)[:1]] for work in (one, other))
-        return bool(first) and first == second
+        return self._first_file(one) is not None and self._first_file(one) == self._first_file(other)
+
+    def _find_first_file(self, work: Assignment) -> Path | None:
+        return next((series.path(0) for series in self._kinds.of(work).series(work)), None)
 
     def _pieces(self, assignment: Assignment) -> list[Assignment]:
         return self._kinds.of(assignment).pieces(assignment)
@@ -225,7 +240,7 @@ def exponents_in(folder: Path) -> list[int]:
 
 
 def _is_set_aside(path: str | Path) -> bool:
-    return Path(path).parent.name.startswith(_SET_ASIDE)
+    return f"/{_SET_ASIDE}" in (path if isinstance(path, str) else path.as_posix())
 
 
 def _has_folder(tmp_dir: str, record: Record) -> bool:

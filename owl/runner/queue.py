@@ -23,7 +23,7 @@ class Entry:
     """A queued task that is being edited. Set `rest` to what is to stay in the queue, or to None to remove it."""
 
     task: Task
-    text: str  # for the log
+    text: object  # what the log shows for it
     rest: Assignment | None = field(init=False)
 
     def __post_init__(self) -> None:

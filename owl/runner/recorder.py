@@ -68,10 +68,11 @@ class Recorder:
         return own.rest if own else matching.remainder(self.kinds, record, task.assignment)
 
     def shorten(self, task: Task, rest: Assignment | None, records: Records | None = None) -> None:
-        """Leave only `rest` of the task in the queue."""
+        """Leave only `rest` of the task in the queue. If its records answer it, do the same to its duplicates."""
         with self.queue_of(task.work_file).editing(task.assignment.exponent, task.work_file) as entries:
-            if own := next((entry for entry in entries if entry.task == task), None):
-                own.rest = rest
+            copies = [entry for entry in entries if entry.task == task]
+            for entry in copies[:1] if records is None else copies:
+                entry.rest = rest
             if records is not None:
                 self.ownership.drop_unwanted(records, entries)
                 records.save()
@@ -111,14 +112,17 @@ class Recorder:
         records.save()
 
     def _note_result(self, record: Record, task: Task, done: Done) -> None:
-        settings, earlier = self.settings, record.result
+        settings, earlier = self.settings, record.result or record.earlier_result
         record.work, record.user, record.work_file = done.work, settings.user, task.work_file
         record.results_file, record.proofs_folder = str(settings.results_file(task.files)), str(settings.pool or Path())
-        record.status = Status.REPORTED
+        record.status, record.earlier_result = Status.REPORTED, None
         if done.result:
             result = results.fields_of(done.result, aid=None, user=settings.user, computer=settings.cpu)
             record.is_protected = result.get("status") == "P"
-            if not earlier or earlier.get("proof") != result.get("proof"):  # or else only a lost file was made again
+            if earlier and results.is_same_outcome(earlier, result):
+                log.info(f"{done.work.exponent} has this result already, from {earlier.get('timestamp')}")
+                record.result = earlier
+            else:
                 record.result, record.status = result, Status.FINISHED
 
     def _complete(self, records: Records, record: Record) -> Entry | None:

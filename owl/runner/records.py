@@ -10,7 +10,6 @@ import json
 import logging
 import re
 import zlib
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +22,7 @@ FOLDER = Path("owl-records")
 VERSION = 1
 _HEADER = re.compile(rb"OWL RECORDS ([0-9]{1,9}) ([0-9a-f]{8})")
 _PENDING = Status.FINISHED, Status.REPORTED, Status.DROPPED
+_TYPES = {name: assignment_type for assignment_type, name in KIND_NAMES.items()}
 
 log = logging.getLogger(__name__)
 
@@ -59,23 +59,28 @@ class Records(list[Record]):
             durable.remove(self._marker)
 
     def _serialized(self) -> bytes:
-        entries = [{"kind": kind_of(record.work), **asdict(record)} for record in self]
-        body = f"{json.dumps(entries, indent=1)}\n".encode()
+        entries = [{"kind": kind_of(record.work), **vars(record), "work": vars(record.work)} for record in self]
+        body = "[{}]\n".format(",\n".join(map(json.dumps, entries))).encode()
         return b"OWL RECORDS %d %08x\n%s" % (VERSION, zlib.crc32(body), body) if entries else b""
 
     def _parse(self) -> list[Record]:
         """Return the records of the first file that is whole.
 
         If both are damaged there are none, and the savefiles are judged like those of another program."""
+        is_of_later_version = False
         for path, content in self._stored.items():
             line, _, body = content.partition(b"\n")
-            if (header := _HEADER.fullmatch(line)) and int(header[2], 16) == zlib.crc32(body):
+            if (header := _HEADER.fullmatch(line)) and int(header[1]) != VERSION:
+                is_of_later_version = True
+            elif header and int(header[2], 16) == zlib.crc32(body):
                 try:
                     return [_record(**entry) for entry in json.loads(body)]
                 except (ValueError, TypeError, LookupError):
-                    raise OwlError(f"{path} was written by a later version of owl") from None
-            if path.exists():
+                    is_of_later_version = True
+            elif path.exists():
                 log.warning(f"{path} is damaged, and is passed over")
+        if is_of_later_version:
+            raise OwlError(f"{self.path} was written by a later version of owl")
         return []
 
 
@@ -90,6 +95,5 @@ def remove_temporary_files() -> None:
 
 
 def _record(kind: str, work: dict[str, Any], status: str, **fields: Any) -> Record:
-    assignment_type = {name: cls for cls, name in KIND_NAMES.items()}[kind]
     values = {name: tuple(value) if isinstance(value, list) else value for name, value in work.items()}
-    return Record(work=assignment_type(**values), status=Status(status), **fields)
+    return Record(work=_TYPES[kind](**values), status=Status(status), **fields)

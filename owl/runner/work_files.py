@@ -74,7 +74,7 @@ class WorkFiles:
             for files, file in self._files.items():
                 if work_file in (None, str(files.work)):
                     held.enter_context(file.held())
-                    lines[file] = {line: Entry(_task(files, line), str(line)) for line in file.lines_of(exponent)}
+                    lines[file] = {line: Entry(_task(files, line), line) for line in file.lines_of(exponent)}
             yield [entry for entries in lines.values() for entry in entries.values()]
             for file, entries in lines.items():
                 rests = {line: entry.rest for line, entry in entries.items() if entry.rest != line.assignment}

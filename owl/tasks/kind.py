@@ -140,10 +140,9 @@ class Kind(ABC, Generic[A]):
         """Return the series of files that the piece saves. Pieces with the same first series share their files."""
         return []
 
-    def builds_on(self, work: A, record: Record) -> bool:
+    def builds_on(self, work: A, record: Record, is_same_owner: bool) -> bool:
         """Return True if the piece may go on from the savefiles that the record owns."""
-        is_resumed = record.status == Status.BEGUN and record.work.aid in (None, work.aid)
-        return record.result is None or is_resumed
+        return record.status == Status.BEGUN and (record.result is None or record.work.aid in (None, work.aid))
 
     def as_begun(self, asked: A, begun: Assignment) -> A:
         """Return the assignment to run when a flag asks for `asked`, and `begun` is under way."""
@@ -175,6 +174,10 @@ class Kind(ABC, Generic[A]):
     def piece_done_by(self, work: A, result: Fields) -> A | None:
         """Return the piece that gave this result, if that is where `work` or its savefiles begin."""
         return None
+
+    def is_at_end(self, work: A) -> bool:
+        """Return True if the newest savefile is the last one that owl writes in a test."""
+        return False
 
     def may_resume_unrecorded(self, work: A) -> bool:
         """Return False if the savefiles must be those of a finished piece, though no result says so."""

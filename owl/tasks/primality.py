@@ -38,10 +38,6 @@ class PrimalityTest(Pm1Settings, Kind[T]):
     def squarings(self, exponent: int) -> int: ...
 
     @abstractmethod
-    def is_at_end(self, exponent: int) -> bool:
-        """Return True if the newest savefile is the last one that owl writes in a test."""
-
-    @abstractmethod
     def run_test(self, test: T, context: Context) -> PrpResult | LlResult | IterationLimit: ...
 
     @abstractmethod
@@ -87,12 +83,12 @@ class PrimalityTest(Pm1Settings, Kind[T]):
     def series(self, work: T) -> list[Series[Any]]:
         return [self.savefiles(work.exponent)]
 
-    def builds_on(self, work: T, record: Record) -> bool:
+    def builds_on(self, work: T, record: Record, is_same_owner: bool) -> bool:
         """Return True for an unfinished test, whatever its ID, unless `work` is the double-check of it."""
         begun = record.work
         is_first_test = isinstance(begun, PrpAssignment | LlAssignment) and not begun.is_double_check
         checks_it = work.is_double_check and is_first_test and begun.aid not in (None, work.aid)
-        return super().builds_on(work, record) and not checks_it
+        return super().builds_on(work, record, is_same_owner) and not checks_it
 
     def as_begun(self, asked: T, begun: Assignment) -> T:
         """Return the test under the ID of the work line that began it, so that the line is not run again."""
@@ -103,7 +99,7 @@ class PrimalityTest(Pm1Settings, Kind[T]):
         if result.get("worktype") != self.worktype:
             return None
         if is_by_owl(result):
-            is_finished = self.is_at_end(work.exponent)
+            is_finished = self.is_at_end(work)
         else:
             saved = self.progress(work)
             is_finished = saved is not None and saved.total - saved.done <= PEER_SAVE_INTERVAL
@@ -111,7 +107,7 @@ class PrimalityTest(Pm1Settings, Kind[T]):
         return replace(work, is_double_check=work.is_double_check and has_same_id) if is_finished else None
 
     def may_resume_unrecorded(self, work: T) -> bool:
-        return not (work.is_double_check and self.is_at_end(work.exponent))
+        return not (work.is_double_check and self.is_at_end(work))
 
 
 def _without_pm1(test: T) -> T:

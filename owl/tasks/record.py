@@ -29,6 +29,7 @@ class Record:
     status: Status = Status.BEGUN
     other_ids: list[str | None] = field(default_factory=list)  # of the other queued lines that ask for the same work
     tmp_dirs: list[str] = field(default_factory=list)  # each -tmpDir that holds residues for its proof
+    earlier_result: Fields | None = None  # of the same owner's finished piece, whose savefile this one extends
 
     # Once it has ended. Until then it owns whatever its kind of work saves for the exponent.
     savefiles: list[str] = field(default_factory=list)

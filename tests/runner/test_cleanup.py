@@ -1,6 +1,7 @@
 """-cleanup deletes the savefiles of every finished composite, and nothing else."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -86,3 +87,28 @@ def test_another_program_s_savefiles_go_only_if_its_result_says_composite(owl, f
         Path("results_sent.txt").write_text(json.dumps(result) + "\n")
     owl("-cleanup")
     assert saved.exists() == stays
+
+
+def test_a_cofactor_test_that_is_out_of_the_queue_for_a_while_stays(owl):
+    WORK.write_text(FACTOR)
+    owl()
+    WORK.write_text(line := 'PRP=1,2,2699,-1,"5399,1187561"\n')
+    owl("-iters", 1000)
+    WORK.write_text(f"# {line}")
+    owl("-cleanup")
+    WORK.write_text(line)
+    assert "1000 loaded" in owl().out
+
+
+@pytest.mark.parametrize("loses_result", [False, True])
+def test_a_factor_does_not_end_a_prime_cofactor_s_test_that_has_no_record(owl, loses_result):
+    WORK.write_text('PRP=1,2,3359,-1,"6719"\n')
+    owl()
+    kept = files()
+    shutil.rmtree("owl-records")
+    for name in ("results.txt", "gpuowl.log") if loses_result else ():
+        Path(name).unlink()
+    WORK.write_text("Pminus1=1,2,3359,-1,100,100\nPRP=3359\n")
+    assert "is dropped" in owl("-cleanup").out
+    owl("-cleanup")
+    assert files() == kept != set()

@@ -67,7 +67,7 @@ def test_residues_are_found_without_the_flag(owl, begun, flags):
     assert_proven(4)
 
 
-@pytest.mark.parametrize("flags", [(), ("-tmpDir", "D")])
+@pytest.mark.parametrize("flags", [(), ("-tmpDir", "D"), ("-tmpDir", "D/../D")])
 def test_a_disk_that_is_not_mounted_keeps_the_line_until_it_is(owl, begun, flags):
     Path("D/1277").rename("away")
     for _ in range(2):
@@ -104,3 +104,12 @@ def test_a_test_can_go_on_without_residues_that_are_lost_for_good(owl, begun, wa
         Path("D/1277/proof").mkdir(parents=True)
     assert owl("-proof", 4 if way_out == "folder" else 0).status == 0
     assert ["proof" in result for result in results()] == [False]
+
+
+def test_a_test_that_a_factor_ended_is_not_resumed_without_its_residues(owl):
+    owl("-prp", 2699, "-iters", 2000, "-proof", 4)
+    WORK.write_text("B1=10,B2=10;Pfactor=2699\nPRP=2699\n")
+    owl()
+    WORK.write_text('PRP=1,2,2699,-1,"5399,1187561"\n')
+    assert "test begins" in owl("-proof", 4).out
+    assert results()[1]["proof"]["power"] == 4

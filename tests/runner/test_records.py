@@ -6,6 +6,7 @@ import shutil
 import zlib
 from concurrent.futures import Future
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -13,6 +14,7 @@ from owl.errors import OwlError
 from owl.gimps import resultsfile
 from owl.runner import recorder
 from owl.runner.records import Records
+from owl.tasks.pm1 import factors as pm1_factors
 from owl.tasks.pm1 import kind as pm1_kind
 from owl.tasks.prp import kind as prp_kind
 from tests import oracle
@@ -56,6 +58,7 @@ def is_from_the_start(out):
         ("PRP=1,2,2699,-1", 'PRP=1,2,2699,-1,"5399"'),
         (LINES["P-1"].format(A), LINES["P-1"].format(B)),
         (LINES["P-1"].format(A), f"Pminus1={B},1,2,1277,-1,50,500"),
+        (LINES["P-1"].format(A), f"Pfactor={B},1,2,1277,-1,60,2"),
     ],
 )
 def test_a_new_assignment_is_computed_from_the_start(owl, first, second, moves_results):
@@ -233,7 +236,57 @@ def test_version_1_of_the_records_is_read(owl):
 
 
 def test_the_records_of_a_later_version_are_not_overwritten(owl):
-    body = json.dumps([{"kind": "ECM"}]).encode()
+    body = json.dumps([]).encode()
     Path("owl-records").mkdir()
     Path("owl-records/101.json").write_bytes(b"OWL RECORDS 2 %08x\n%s" % (zlib.crc32(body), body))
     assert_refused(owl("-prp", 101), "later version")
+
+
+def test_a_repeat_that_is_under_way_goes_on(owl):
+    run(owl, "Test=1277")
+    shutil.rmtree("ll-1277")
+    run(owl, "Test=1277", "-iters", 600)
+    assert "600 loaded" in owl().out
+    assert len(results()) == 2
+
+
+def test_a_second_assignment_goes_on_when_its_line_loses_its_id(owl):
+    run(owl, f"PRP={A},1277")
+    run(owl, f"PRP={B},1277", "-iters", 600)
+    assert "600 loaded" in run(owl, "PRP=N/A,1277")
+    assert ids() == [A, None]
+
+
+def test_a_level_in_the_middle_of_a_range_is_not_searched_again(owl):
+    for bits in "20,23", "18,25":
+        owl("-tf", 67, "-bits", bits)
+    assert [result["bithi"] for result in results()] == [21, 22, 23, 19, 20, 24, 25]
+
+
+@pytest.mark.parametrize("bounds", [(), ("-B1", 5000, "-B2", 100000)])
+def test_bounds_that_are_covered_give_no_second_result_and_cost_no_savefile(owl, bounds):
+    owl("-pm1", 1277, "-B1", 10000, "-B2", 300000)
+    assert "has this result already" in owl("-pm1", 1277, *bounds).out
+    assert "stage 2 from 300000" in owl("-pm1", 1277, "-B1", 10000, "-B2", 400000).out
+    assert [result["b2"] for result in results()] == [300000, 400000]
+
+
+def test_a_p_minus_1_under_way_goes_before_another_line_s(owl, monkeypatch):
+    WORK.write_text(line := LINES["P-1"].format(A))
+    with monkeypatch.context() as patch:
+        patch.setattr(pm1_factors, "find", Mock(side_effect=OwlError("no GCD")))
+        assert_refused(owl(), "no GCD")
+    run(owl, f"Pfactor={B},1,2,1277,-1,60,2\nB1=10,B2=10;PRP={'C' * 32},1,2,1277,-1,60,2\n{line}")
+    assert ids()[0] == A
+
+
+def test_a_flag_does_not_take_the_savefiles_of_another_queued_test(owl):
+    run(owl, f'PRP={A},1,2,2699,-1,"5399"', "-iters", 1000)
+    assert_refused(owl("-prp", 2699), "under way in the same savefiles")
+    assert "1000 loaded" in owl().out
+
+
+def test_status_does_not_take_a_finished_test_for_a_new_line_s_progress(owl):
+    run(owl, f"PRP={A},1277")
+    WORK.write_text(f"PRPDC={B},1277\n")
+    assert "1277 PRP queued" in " ".join(owl("-status").out.split())

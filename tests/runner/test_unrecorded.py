@@ -117,3 +117,33 @@ def test_a_double_check_after_prpll_s_test_starts_afresh_only_if_that_has_finish
     Path("worktodo-0.txt").write_text(f"PRPDC={B},1,2,1277,-1\n")
     assert ("test begins" in owl().out) == bool(place)
     assert summary(results("results-0.txt")[-1:]) == [(1277, "PRP-3", "C")]
+
+
+def test_levels_of_0_1_0_are_skipped_at_any_later_start(owl):
+    unpack("finished")
+    before = len(results())
+    owl("-prp", 101)
+    owl("-tf", 67, "-bits", "20,23")
+    assert [result.get("bithi") for result in results()[before:]] == [None, 23]
+
+
+def test_a_proof_that_0_1_0_reported_and_lost_is_built_again(owl):
+    unpack("mid-record")
+    shutil.rmtree("proof-tmp")
+    assert owl("-proof", 3).status == 0
+    assert (len(results()), Path("proof/1277-3.proof").read_bytes()) == (1, true_proof(1277, 3))
+
+
+def test_leftover_residues_do_not_make_a_finished_test_a_double_check_s(owl):
+    unpack("mid-record")
+    WORK.write_text(f"PRPDC={B},1277\n")
+    assert "test begins" in owl("-proof", 3).out
+
+
+def test_a_test_that_began_after_an_earlier_result_resumes_at_its_end(owl):
+    unpack("mid-proof")
+    earlier = (oracle.DATA / "folders-0.1.0/mid-record/gpuowl.log").read_text().replace(A, B)
+    Path("gpuowl.log").write_text(earlier + Path("gpuowl.log").read_text())
+    Path("results.txt").write_text((oracle.DATA / "folders-0.1.0/mid-record/results.txt").read_text().replace(A, B))
+    assert "1260 loaded" in owl("-proof", 3).out
+    assert [result["aid"] for result in results()] == [B, A]

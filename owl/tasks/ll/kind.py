@@ -34,9 +34,9 @@ class Ll(PrimalityTest[LlAssignment]):
     def squarings(self, exponent: int) -> int:
         return exponent - 2
 
-    def is_at_end(self, exponent: int) -> bool:
-        state = self.savefiles(exponent).newest()
-        return state is not None and state.k >= exponent - 3
+    def is_at_end(self, work: LlAssignment) -> bool:
+        state = self.savefiles(work.exponent).newest()
+        return state is not None and state.k >= work.exponent - 3
 
     def run_test(self, test: LlAssignment, context: Context) -> LlResult | IterationLimit:
         options = Options(self.iters, self.block, self.log)

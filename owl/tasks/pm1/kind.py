@@ -4,7 +4,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Any
 
-from owl.gimps.assignments import Assignment, Pm1Assignment, TestAssignment, is_same_work
+from owl.gimps.assignments import Assignment, Pm1Assignment, TestAssignment
 from owl.gimps.results import Fields, Pm1Result, is_by_owl, known_factors
 from owl.storage.series import Series
 from owl.tasks.formatting import new_factors
@@ -68,12 +68,12 @@ class Pm1(Pm1Settings, Kind[Pm1Assignment]):
     def series(self, work: Pm1Assignment) -> list[Series[Any]]:
         return [savefiles(folder_of(work.exponent), work.exponent)]
 
-    def builds_on(self, work: Pm1Assignment, record: Record) -> bool:
-        """Return True unless the record's P-1 has finished, and has reached the bounds that are asked for."""
-        if record.result is None:
+    def builds_on(self, work: Pm1Assignment, record: Record, is_same_owner: bool) -> bool:
+        """Return False for another assignment's finished P-1, unless a higher bound is asked for than it reached."""
+        if record.result is None or is_same_owner:
             return True
-        is_repeat = is_same_work(work, record.work) and self.flags(work) == record.flags
-        return not is_repeat and not self._is_covered(work, record.result)
+        b1, b2 = self._given_bounds(work)
+        return (b1 or 0) > record.result["b1"] or (b2 or 0) > _b2_reached(record.result)
 
     def clean_up(self, record: Record) -> None:
         """Keep one savefile for higher bounds, except after PrimeNet's routine work: a card ends hundreds a day."""
@@ -101,9 +101,17 @@ class Pm1(Pm1Settings, Kind[Pm1Assignment]):
 
     def _is_covered(self, work: Pm1Assignment, result: Fields) -> bool:
         """Return True if both bounds are given, and the result has reached them."""
-        b1, b2 = work.b1 or self.b1, self.b2 if work.b2 is None else work.b2
-        reached = int(result["b1"] if "b2-start" in result else result.get("b2") or result["b1"])
-        return b1 is not None and b2 is not None and b1 <= result["b1"] and b2 <= reached
+        b1, b2 = self._given_bounds(work)
+        return b1 is not None and b2 is not None and b1 <= result["b1"] and b2 <= _b2_reached(result)
+
+    def _given_bounds(self, work: Pm1Assignment) -> tuple[int | None, int | None]:
+        return work.b1 or self.b1, self.b2 if work.b2 is None else work.b2
+
+
+def _b2_reached(result: Fields) -> int:
+    """Return the bound up to which no prime was skipped. owl 0.1.0 gave a `b2` also above a gap, with no `b2-end`."""
+    has_gap = "b2-start" in result and "b2-end" not in result
+    return int(result["b1"] if has_gap else result.get("b2") or result["b1"])
 
 
 def _verdict(result: Pm1Result) -> str:

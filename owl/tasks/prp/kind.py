@@ -1,12 +1,13 @@
 """The PRP test as a kind of work, with the hand-over of its proof."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from owl.gimps.assignments import PrpAssignment
-from owl.gimps.residues import Residues
-from owl.gimps.results import Fields, ProofInfo, PrpResult, is_by_owl, known_factors
+from owl.gimps.residues import Residues, folder_under
+from owl.gimps.results import Fields, ProofInfo, PrpResult, known_factors
 from owl.gimps.savefiles import Savefiles
 from owl.storage.series import Series
 from owl.tasks.checking.schedule import IterationLimit
@@ -40,9 +41,9 @@ class Prp(PrimalityTest[PrpAssignment]):
     def squarings(self, exponent: int) -> int:
         return exponent
 
-    def is_at_end(self, exponent: int) -> bool:
-        state = self.savefiles(exponent).newest()
-        return state is not None and state.k + state.block >= exponent
+    def is_at_end(self, work: PrpAssignment) -> bool:
+        state = None if work.is_direct_cofactor_test else self.savefiles(work.exponent).newest()
+        return state is not None and state.k + state.block >= work.exponent
 
     def run_test(self, test: PrpAssignment, context: Context) -> PrpResult | IterationLimit:
         tmp_dirs = tuple(map(Path, context.record.tmp_dirs if context.record else []))
@@ -70,16 +71,24 @@ class Prp(PrimalityTest[PrpAssignment]):
         return [cofactor.checkpoints(folder_of(p), p) if work.is_direct_cofactor_test else self.savefiles(p)]
 
     def begin(self, record: Record) -> None:
-        """Put today's -tmpDir first, for new residues. Its folder is made now, so its absence means a lost disk."""
-        if self.tmp_dir and self.proof_power != 0:
-            tmp_dir, p = str(self.tmp_dir), record.work.exponent
-            if tmp_dir not in record.tmp_dirs:
-                places.make_residue_folder(p, self.tmp_dir)
-            record.tmp_dirs = [tmp_dir, *(other for other in record.tmp_dirs if other != tmp_dir)]
+        """Put today's -tmpDir first, for new residues.
+
+        Its folder is made now, so that its absence later means a missing disk. Nothing is made while an earlier folder
+        is missing, as the new -tmpDir may be that disk under another name."""
+        if not self.tmp_dir or self.proof_power == 0:
+            return
+        tmp_dir, p = str(self.tmp_dir), record.work.exponent
+        if tmp_dir not in record.tmp_dirs and not folder_under(self.tmp_dir, p).is_dir():
+            if _residues(p, record.tmp_dirs).missing_folders():
+                return
+            places.make_residue_folder(p, self.tmp_dir)
+        record.tmp_dirs = [tmp_dir, *(other for other in record.tmp_dirs if other != tmp_dir)]
 
     def stage(self, record: Record) -> bool:
-        proof, may_be_sent = _proof_of(record), record.status != Status.FINISHED
-        return proof is None or places.stage(record.work.exponent, proof, Path(record.proofs_folder), may_be_sent)
+        p, proof = record.work.exponent, _proof_of(record)
+        is_adopted = record.results_file is None  # from owl 0.1.0, which deleted the residues once it had published
+        may_be_sent = record.status != Status.FINISHED and not (is_adopted and _residues(p, record.tmp_dirs).held())
+        return proof is None or places.stage(p, proof, Path(record.proofs_folder), may_be_sent)
 
     def publish(self, record: Record) -> None:
         if proof := _proof_of(record):
@@ -88,25 +97,22 @@ class Prp(PrimalityTest[PrpAssignment]):
     def clean_up(self, record: Record) -> None:
         p = record.work.exponent
         if isinstance(record.work, PrpAssignment) and not record.work.is_direct_cofactor_test:
-            tmp_dirs = [*map(Path, record.tmp_dirs), *filter(None, [self.tmp_dir])]
-            places.discard(Residues(p, folder_of(p), tmp_dirs), folder_of(p), Path(record.proofs_folder))
+            places.discard(_residues(p, [*record.tmp_dirs, self.tmp_dir]), folder_of(p), Path(record.proofs_folder))
 
     def usual_work(self, exponent: int) -> PrpAssignment:
         return PrpAssignment(exponent)
 
     def piece_done_by(self, work: PrpAssignment, result: Fields) -> PrpAssignment | None:
-        is_other_test = is_by_owl(result) and work.aid not in (None, result.get("aid")) and "aid" in result
-        if work.is_direct_cofactor_test or (is_other_test and self._is_proving(work.exponent)):
-            return None
-        piece = super().piece_done_by(work, result)
+        piece = None if work.is_direct_cofactor_test else super().piece_done_by(work, result)
         return piece and replace(piece, factors=known_factors(result), residue_type=None)
 
     def may_resume_unrecorded(self, work: PrpAssignment) -> bool:
-        return work.is_direct_cofactor_test or self._is_proving(work.exponent) or super().may_resume_unrecorded(work)
+        """Return True also if there are residues, as the test is then building its proof."""
+        return bool(_residues(work.exponent, [self.tmp_dir]).held()) or super().may_resume_unrecorded(work)
 
-    def _is_proving(self, exponent: int) -> bool:
-        """Return True if there are residues for a proof. owl deletes them when it has finished a test."""
-        return bool(Residues(exponent, folder_of(exponent), [*filter(None, [self.tmp_dir])]).held())
+
+def _residues(exponent: int, tmp_dirs: Sequence[str | Path | None]) -> Residues:
+    return Residues(exponent, folder_of(exponent), [Path(tmp_dir) for tmp_dir in tmp_dirs if tmp_dir])
 
 
 def _proof_of(record: Record) -> ProofInfo | None:
