@@ -25,7 +25,7 @@ from owl.storage.durable import when_there_is_room
 from owl.tasks.kinds import Kinds
 
 HOOKS: list[Callable[[Settings], Hook]] = [AutoPrimeNetWarning]
-FOLDER_LOCK = Path("owl.lock")  # held through the operating system, so it goes with the process
+FOLDER_LOCK = Path("owl.lock")  # the operating system releases it when the process ends
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +34,7 @@ def run(settings: Settings, stop: Stop) -> None:
     """Run the task that a flag asks for, or else the queue."""
     kinds = Kinds(settings)
     asked = kinds.from_flags()
+    # A guest is a task that writes no files, and so may run in a folder where another owl is working.
     is_guest = asked is not None and not kinds.of(asked).writes_files
     with (
         nullcontext() if is_guest else _lock_folder(stop),
@@ -52,7 +53,7 @@ def run(settings: Settings, stop: Stop) -> None:
         try:
             workers.work(dispatcher.run)
         except Stopped:
-            if is_guest:  # it leaves no result, so success would say that it has passed
+            if is_guest:  # it writes no result, so an exit status of 0 would say that it has passed
                 raise OwlError("stopped before the end, so it is not verified") from None
             raise
 

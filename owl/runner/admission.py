@@ -19,7 +19,7 @@ class Admission:
         self._recorder, self._kinds, self._ownership = recorder, recorder.kinds, recorder.ownership
 
     def can_run(self, queue: Queue, assignment: Assignment) -> bool:
-        """Return False if another line's work is under way in the same savefiles, and so must run first.
+        """Return False if another line has begun work in the same savefiles, and so must run first.
 
         Raise OwlError if the line is not ready."""
         kind = self._kinds.of(assignment)

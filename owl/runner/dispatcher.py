@@ -25,8 +25,8 @@ from owl.stop import Stopped
 from owl.storage.durable import NO_ROOM, when_there_is_room
 from owl.tasks.kind import Done, Next
 
-WAIT_SECONDS = 2.0  # between two looks at the queue for a worker with nothing to do
-URGENT_SECONDS = 60.0  # between two looks for urgent work while every worker is busy
+WAIT_SECONDS = 2.0  # how often the queue is read while a worker is idle
+URGENT_SECONDS = 60.0  # how often the queue is searched for urgent work while every worker is busy
 _POLL_SECONDS = 0.1
 
 log = logging.getLogger(__name__)
@@ -37,9 +37,9 @@ class Job:
     """A task on a worker."""
 
     number: int
-    task: Task  # as far as it is still to do
+    task: Task  # what is left of it
     worker: int
-    piece: Assignment  # what the worker is at
+    piece: Assignment  # the piece that the worker is running
     on_device: bool = True
     is_cancelled: bool = False
     is_done: bool = False
@@ -56,11 +56,11 @@ class Dispatcher:
         self._numbers = itertools.count()
         self._looked, self._looked_for_urgent = -math.inf, time.monotonic()
         self._is_waiting = self._is_paused = False
-        self.took_any = False  # line from the queue, even one that turned out to be done
+        self.took_any = False  # whether any line was taken from the queue, even one that turned out to be done
         self.began_any = False
 
     def run(self) -> None:
-        """Work until the queue is empty. On a stop, wait until every device has saved, but not for the host's work."""
+        """Work until the queue is empty. On a stop, wait for every device to save, but not for a background GCD."""
         with suppress(Stopped):
             while not self._stop.requested:
                 if time.monotonic() - self._looked >= WAIT_SECONDS:
@@ -201,7 +201,7 @@ class Dispatcher:
     def _end(self, job: Job, error: Exception | None) -> None:
         job.on_device = False
         if isinstance(error, Stopped):
-            self._stop.requested |= not job.is_cancelled  # a signal for one worker is one for all
+            self._stop.requested |= not job.is_cancelled  # a signal to one worker stops them all
         elif error and not is_caused_by_task(error):
             self._failures.retire(job.worker, error)
             self._lose(job.worker, error)

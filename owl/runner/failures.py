@@ -12,7 +12,7 @@ from owl.runner.workers.manager import Workers
 from owl.tasks.events import Failed
 
 RETRY_SECONDS = 3600.0
-FEW = 3  # a folder in which so many lines have failed takes no more from the pool, where others can run them
+FEW = 3  # once this many lines have failed lately, the folder leaves the pool's lines to other owls
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ def is_caused_by_task(error: Exception) -> bool:
 @dataclass(frozen=True)
 class _Failure:
     message: str
-    workers: frozenset[int]  # that are not to try again yet
+    workers: frozenset[int]  # those that must not try the task again yet
     time: float
 
     @property
@@ -47,10 +47,11 @@ class Failures:
 
     @property
     def are_few(self) -> bool:
+        """Whether fewer than FEW tasks have failed lately."""
         return len(self._tasks) < FEW or sum(failure.is_recent for failure in self._tasks.values()) < FEW
 
     def allow(self, worker: int, assignment: Assignment) -> bool:
-        """Return False if the assignment has lately failed in a way that it would on this worker."""
+        """Return False if the assignment has failed lately, and would fail on this worker too."""
         failure = self._tasks.get(assignment)
         return not (failure and worker in failure.workers and failure.is_recent)
 

@@ -1,4 +1,4 @@
-"""The one place where features attach to a run: as a service, as a listener, or as a say in when to work."""
+"""Lets a feature attach to a run: as a service, as a listener, or as a rule for when to work."""
 
 import logging
 from collections.abc import Iterable

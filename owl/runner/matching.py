@@ -14,7 +14,7 @@ def covers(kinds: Kinds, record: Record, assignment: Assignment) -> bool:
 
 
 def remainder(kinds: Kinds, record: Record, assignment: Assignment) -> Assignment | None:
-    """Return what the record's finished piece, and any factor that it found, leave of the assignment."""
+    """Return what is left of the assignment after the record's piece and any factor that it found, or None."""
     if record.factors and covers(kinds, record, assignment) and kinds.of(record.work).factor_ends(assignment):
         return None
     rest: Assignment | None = kinds.of(assignment).remainder(assignment, record.work)
@@ -35,8 +35,8 @@ def is_same_owner(record: Record, assignment: Assignment, user: str | None) -> b
 def find_answer(kinds: Kinds, records: list[Record], assignment: Assignment, user: str | None) -> Record | None:
     """Return the record of a reported piece that the assignment asks for again.
 
-    Another ID or another user makes a new assignment. Without an ID, so does a result that came from another program,
-    or whose savefiles the user has deleted. A repeat that is under way goes on."""
+    A result with another ID or user does not count. If the assignment has no ID, neither does a result of another
+    program, or one whose savefiles the user has deleted. A repeat that is already under way goes on."""
     asked = [record for record in records if assignment.aid in (None, record.work.aid)]
     asked = [record for record in asked if covers(kinds, record, assignment)]
     asked = [record for record in asked if kinds.of(record.work).is_satisfied_by(record)]

@@ -22,14 +22,14 @@ from owl.tasks.kind import folder_of
 from owl.tasks.kinds import Kinds
 from owl.tasks.record import Record, Status
 
-_SET_ASIDE = "finished-"  # and a record's number: a folder beside the savefiles, in which no program looks
+_SET_ASIDE = "finished-"  # followed by a record's number, it names a subfolder for savefiles that must not be resumed
 _WITHOUT_RECORDS = {"name": PROGRAM, "version": "0.1.0"}
 
 log = logging.getLogger(__name__)
 
 
 class Ownership:
-    """Changes records and files. The caller saves the records afterwards."""
+    """Assigns savefiles to records. Its methods change records and files, and the caller then saves the records."""
 
     def __init__(self, settings: Settings, kinds: Kinds) -> None:
         self._settings, self._kinds = settings, kinds
@@ -89,7 +89,7 @@ class Ownership:
             return
         for result in self._history.results(work.exponent):
             with suppress(OwlError, ValueError, TypeError):  # the line may hold anything
-                # A later owl's result had a record. If that is gone, and the savefiles too, the user wants a repeat.
+                # Every result since 0.2.0 has a record. If that and the savefiles are gone, the user wants a repeat.
                 may_lack_record = unowned or result.get("program") == _WITHOUT_RECORDS
                 is_known = not may_lack_record or any(record.result == result for record in records)
                 if not is_known and (piece := kind.piece_done_by(work, result)):

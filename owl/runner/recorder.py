@@ -68,7 +68,7 @@ class Recorder:
         return own.rest if own else matching.remainder(self.kinds, record, task.assignment)
 
     def shorten(self, task: Task, rest: Assignment | None, records: Records | None = None) -> None:
-        """Leave only `rest` of the task in the queue. If its records answer it, do the same to its duplicates."""
+        """Leave only `rest` of the task in the queue. With `records`, which hold its result, edit duplicates too."""
         with self.queue_of(task.work_file).editing(task.assignment.exponent, task.work_file) as entries:
             copies = [entry for entry in entries if entry.task == task]
             for entry in copies[:1] if records is None else copies:
@@ -78,7 +78,7 @@ class Recorder:
                 records.save()
 
     def complete(self, records: Records) -> None:
-        """Do the steps that a kill or a failure has left undone. No worker may be at this exponent."""
+        """Do the steps that a kill or a failure has left undone. No worker may be running this exponent."""
         for record in [*records]:
             if record.status in (Status.FINISHED, Status.REPORTED):
                 self._complete(records, record)
@@ -191,7 +191,7 @@ class Recorder:
             records.save()
 
     def _reopen(self, records: Records, record: Record) -> None:
-        """Have the end of the work done again. A result that has been written stays in the record."""
+        """Mark the piece as unfinished, so that it runs again. A result that has been written stays in the record."""
         log.warning(f"{records.exponent} has lost a file that its result names, and will make it again")
         if record.status == Status.FINISHED:
             record.result = None
@@ -212,7 +212,7 @@ class Recorder:
                 entry.rest = None
 
     def _results_file(self, record: Record) -> Path:
-        """Return the file that the result was meant for or, if its folder has gone, today's."""
+        """Return the file that the result was meant for or, if its folder has gone, this run's results file."""
         if record.results_file and Path(record.results_file).parent.is_dir():
             return Path(record.results_file)
         return self.settings.results_file(layout.sets_here()[0])

@@ -1,4 +1,4 @@
-"""The queue that the work files of a folder make, with the pool behind them."""
+"""The queue that consists of a folder's work files, followed by that of the pool."""
 
 import time
 from collections.abc import Iterable, Iterator

@@ -1,1 +1,1 @@
-"""Files that survive kills, power cuts and other writers, whatever they hold."""
+"""Reads and writes files so that they survive kills, power cuts and other writers."""

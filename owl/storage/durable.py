@@ -100,7 +100,7 @@ def missing_newline(data: bytes) -> bytes:
 
 
 def when_there_is_room(action: Callable[[], T], purpose: str, stop: Stop) -> T:
-    """Repeat `action` for as long as it fails on a full disk."""
+    """Return what `action` returns, repeating it for as long as it fails on a full disk."""
     has_warned = False
     while True:
         try:

@@ -1,4 +1,4 @@
-"""Text as people save it on Windows and paste it from web pages."""
+"""Reads text as people save it on Windows and paste it from web pages."""
 
 import logging
 import re
@@ -42,7 +42,7 @@ def read(path: Path, limit: int) -> bytes:
 
 
 def plain(line: bytes) -> str:
-    """Return the line as text, without typography."""
+    """Decode the line, and return its `plain_text`."""
     return plain_text(_decode(line)[0])
 
 

@@ -1,4 +1,4 @@
-"""The workers of a run: one in this process, or a process for each of several."""
+"""Starts the workers of a run, and passes messages to and from them. One runs in this process, several in their own."""
 
 import threading
 from collections.abc import Callable

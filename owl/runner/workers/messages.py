@@ -19,7 +19,7 @@ class Start:
 
 @dataclass(frozen=True)
 class Cancel:
-    """Save, and end the job."""
+    """Asks the worker to save and end the job."""
 
     job: int
 
@@ -56,7 +56,7 @@ class Ended:
 
 @dataclass(frozen=True)
 class Lost:
-    """A worker's process has ended unasked, or cannot begin."""
+    """A worker's process has ended unexpectedly, or cannot open its device."""
 
     worker: int
     error: Exception

@@ -27,7 +27,7 @@ class WorkerProcess:
         context = multiprocessing.get_context("spawn")  # a driver does not survive a fork
         self._pipe, far_end = context.Pipe()
         self._process = context.Process(target=_main, args=(number, settings, far_end))
-        # Ctrl-C reaches every process of the terminal. It is the runner's to answer, from the worker's first moment.
+        # Ctrl-C reaches every process of the terminal. Only the runner handles it, so the worker starts ignoring it.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
             self._process.start()
@@ -45,7 +45,7 @@ class WorkerProcess:
         self._process.kill()
 
     def wait(self) -> bool:
-        """Wait a little for the process to end, and return True if it has. One stuck in a driver may never."""
+        """Wait a little for the process to end, and return True if it has. A driver may block it for ever."""
         self._listener.join(_EXIT_SECONDS)
         return not self._listener.is_alive()
 

@@ -30,7 +30,7 @@ class _Job:
     start: Start
     stop: Stop
     recorded: Semaphore = field(default_factory=lambda: Semaphore(0))  # released by each Continue
-    background: Future[None] | None = None  # ends when the job's piece on the host has been sent
+    background: Future[None] | None = None  # done once the job's background piece has been sent to the runner
 
 
 class Worker:
@@ -105,7 +105,7 @@ class Worker:
         job.stop.raise_if_requested()
 
     def _send_when_done(self, job: _Job, done: Future[Done]) -> None:
-        """Have a piece on the host sent when it ends. Only one such piece goes on beside the device's next work."""
+        """Send a background piece to the runner when it ends. If an earlier one is still running, wait for either."""
         job.background = sent = Future[None]()
 
         def send(_: object) -> None:
