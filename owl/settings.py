@@ -1,6 +1,6 @@
 """Everything that the user may choose. Each field of Settings declares its own flag, and -h lists them in this order.
 
-To add a flag, add a field. The word after its name, such as N or FOLDER, picks its reader in `cli.flags.values`."""
+To add a flag, add a field. Its value's placeholder, such as N or FOLDER, picks a reader in `cli.flags.values`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from owl.tasks.proof.points import MAX_POWER
 
 MAX_WORKERS = 16
 TASKS = "prp", "ll", "pm1", "tf", "verify"  # the fields whose flag runs one task instead of the queue
-# The flags that run a module of cli/commands/ instead of work, each with the flags of tasks that tell it a size.
+# The flags that run a module of cli/commands/ instead of work. Each lists the task flags that may give it an exponent.
 COMMANDS = {"tune": ("prp", "tf"), "bench": ("prp",), "selftest": ("prp",)}
 
 QUEUE, TESTS, PM1, TF = "The queue", "Primality tests and proofs", "P-1 factoring", "Trial factoring"
@@ -25,7 +25,7 @@ DEVICES, SPEED, OUTPUT = "Devices and workers", "Speed and health", "Output"
 @dataclass(frozen=True)
 class Flag:
     group: str  # its heading in -h
-    usage: str  # its names, then what its value stands for: "-device|-d LIST", "-carry long|short", "-selftest [TIME]"
+    usage: str  # its names and its value's placeholder: "-device|-d LIST", "-carry long|short", "-selftest [TIME]"
     help: str
     least: int = 0  # the range of a value N
     most: int = 10**18

@@ -26,7 +26,7 @@ class Feature(Flag):
 class Health:
     """What a device has measured of its own arithmetic since it was last asked."""
 
-    roundoff: float = 0.0  # the worst; a word that is out of range counts as 0.5
+    roundoff: float = 0.0  # the largest round-off error; a word that is out of range counts as 0.5
 
 
 class Engine(Protocol):
@@ -41,7 +41,7 @@ class Engine(Protocol):
         """The length of the transform, or 0 for exact arithmetic, which has none."""
 
     def register(self, value: int | mpz = 0) -> Register:
-        """Return a new register r = value, which lasts until `close`. After an OutOfMemoryError the engine works on."""
+        """Return a new register r = value, which lasts until `close`. An OutOfMemoryError leaves the engine usable."""
 
     def write(self, r: Register, value: int | mpz) -> None:
         """r = value"""
@@ -75,7 +75,7 @@ class Engine(Protocol):
 class EngineFactory(Protocol):
     def __call__(self, exponent: int, above: int = 0, features: Feature = Feature.NONE) -> Engine:
         """Return an engine that has passed a known-answer test, features included. To move up a size, give the last
-        one's `words` as `above`; where there is no larger size, the largest comes again."""
+        one's `words` as `above`. If there is no larger size, it returns the largest again."""
 
 
 def next_minus_bit(bit: int | None, exponent: int) -> int | None:

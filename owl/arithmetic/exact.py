@@ -32,6 +32,8 @@ def divide(value: mpz, divisor: int | mpz, exponent: int) -> mpz:
 
 
 class ExactEngine:
+    """An Engine in gmpy2."""
+
     words = 0
 
     def __init__(self, exponent: int) -> None:
@@ -72,6 +74,8 @@ class ExactEngine:
 
 
 class ExactBank:
+    """A SpectrumBank in gmpy2. It stores the residues themselves."""
+
     words = 0
 
     def __init__(self, exponent: int, slots: int) -> None:
@@ -126,7 +130,7 @@ def _mirrored(f: range) -> list[Slot]:
 
 
 class ExactBankFactory:
-    """A PoolSource that keeps to so many bytes of the host's memory."""
+    """A BankFactory whose banks take at most `most_bytes` of the host's memory."""
 
     def __init__(self, most_bytes: int = 2**22) -> None:
         self._most_bytes = most_bytes

@@ -78,7 +78,7 @@ class Offer:
     slot_bytes: int
     fixed_bytes: int  # for tables and work space
     most_slots: int  # how many fit once the task has closed its engine; may be 0
-    word_cost: float = 1.0  # the time for each word, over that of the task's engine
+    word_cost: float = 1.0  # the time for each word, relative to that of the task's engine
 
 
 class BankFactory(Protocol):

@@ -23,8 +23,8 @@ class Pm1Assignment:
     aid: str | None = None  # PrimeNet's assignment ID
     factors: tuple[int, ...] = ()  # known ones, ascending
     b1: int | None = None
-    b2: int | None = None  # up to b1, it means stage 1 only
-    b2_start: int | None = None  # stage 2 may skip the primes below
+    b2: int | None = None  # a value up to b1 means stage 1 only
+    b2_start: int | None = None  # stage 2 may skip the primes below this
     tf_bits: float | None = None  # how far trial factoring has gone
     tests_saved: float = 1.0  # the primality tests that a factor would make needless
 
@@ -50,7 +50,7 @@ class PrpAssignment:
 
     @property
     def is_direct_cofactor_test(self) -> bool:
-        """True if the test raises 3 to a power made of the cofactor, and so shares nothing with other tests of M."""
+        """True if the test computes 3^((C-1) / 2) for the cofactor C, and so shares no savefiles with other tests."""
         return bool(self.factors and self.residue_type)
 
     @property
@@ -139,7 +139,7 @@ KIND_NAMES = {
 
 
 def is_same_work(one: Assignment, other: Assignment) -> bool:
-    """Return True if a result of the one also answers the other.
+    """Return True if the two assignments ask for the same result.
 
     The ID and the fields that only advise P-1 are left out, as AutoPrimeNet may change them at any time."""
     advisory = "aid", "pm1", "tf_bits", "tests_saved"

@@ -1,6 +1,6 @@
-"""What a folder's results files and logs say about work that has no record: that of other programs and of owl 0.1.0.
+"""Searches a folder's results files and logs for work that has no record: that of other programs and of owl 0.1.0.
 
-gpuowl, PRPLL and owl all copy each result into their log, so a results file that a client has moved is no loss."""
+gpuowl, PRPLL and owl all copy each result into their log, so a result is found even if its file has been moved."""
 
 import mmap
 import os
@@ -24,7 +24,7 @@ _MAX_LINE_BYTES = 2**16
 
 
 class History:
-    """Reads the files once, at the first question, and keeps only where each exponent's lines lie."""
+    """Looks up an exponent's lines. It scans the files once, on first use, and keeps only the lines' offsets."""
 
     def __init__(self, results_files: list[Path]) -> None:
         self._results_files = results_files

@@ -9,7 +9,7 @@ from owl.errors import OwlError
 from owl.storage import usertext
 
 PRIMENET_SETTINGS = Path("prime.ini")  # AutoPrimeNet's
-# Also the folder of a work file's old versions, which may be all that a kill has left of it.
+# This also matches the folder of a work file's old versions, which may be all that is left of it after a kill.
 _WORK_FILE = re.compile(r"(?:\.(?=.*\.owl-1$))?worktodo(?:-(0|[1-9][0-9]{0,3}))?\.(?:txt|add)(?:\.txt|\.owl-1)?")
 
 

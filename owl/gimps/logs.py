@@ -10,7 +10,7 @@ _MAX_LINE_BYTES = 1000
 
 
 class LoggedIterations:
-    """What the logs in a work folder say about one exponent. `mark` is the word on the lines of checked iterations.
+    """The res64s that a work folder's logs give for one exponent. `mark`, OK or LL, labels a checked iteration.
 
     Progress lines have the exponent, that mark or none, the iteration, and later the res64. Those that report a loaded
     savefile only repeat its header, and are ignored."""

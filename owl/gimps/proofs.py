@@ -27,7 +27,7 @@ _HEADER = re.compile(
 @dataclass(frozen=True)
 class Proof:
     exponent: int
-    factors: tuple[int, ...]  # known ones; they take no part in the arithmetic
+    factors: tuple[int, ...]  # the known factors, which take no part in the arithmetic
     final: mpz = field(repr=False)  # x[squarings]
     middles: tuple[mpz, ...] = field(repr=False)
     version: int = VERSION

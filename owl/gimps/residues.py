@@ -1,4 +1,4 @@
-"""The residues from which a proof is built, in PRPLL's layout: x[k] in `<p>/proof/<k>`, after its CRC."""
+"""Stores the residues from which a proof is built, in PRPLL's layout: `<p>/proof/<k>` holds a CRC and then x[k]."""
 
 import os
 import re
@@ -64,7 +64,7 @@ class Residues:
             raise SavefileError(f"it cannot be read: {error.strerror}") from error
         if len(data) < self.file_size:
             raise SavefileError("it is cut short")
-        if data[:4] == crc_of(words := data[4:]) or data[-4:] == crc_of(words := data[:-4]):  # gpuowl's comes last
+        if data[:4] == crc_of(words := data[4:]) or data[-4:] == crc_of(words := data[:-4]):  # gpuowl's CRC is last
             return to_residue(words, self.exponent)
         raise SavefileError("its CRC is wrong")
 
@@ -79,7 +79,7 @@ class Residues:
         self.keep_only([])
         for folder in self._folders:
             for path in folder, folder.parent:
-                with suppress(OSError):  # unless it is empty
+                with suppress(OSError):  # it fails unless the folder is empty
                     path.rmdir()
 
     def _files(self) -> dict[Path, int]:

@@ -25,7 +25,7 @@ class ProofInfo:
 class PrpResult:
     exponent: int
     is_prime: bool
-    res2048: int | None  # the low bits of the residue; M2 has none
+    res2048: int | None  # the low 2048 bits of the residue; None for exponent 2, which has no residue
     words: int = 0  # of the transform, if there was one
     errors: int = 0
     factors: tuple[int, ...] = ()  # known ones; `is_prime` then refers to the cofactor
@@ -110,7 +110,7 @@ def is_by_owl(fields: Fields) -> bool:
 
 
 def is_same_outcome(one: Fields, other: Fields) -> bool:
-    """Return True if two results say the same, whoever found them, when, and with whatever errors on the way."""
+    """Return True if two results have the same outcome, ignoring who found them, when, and the errors on the way."""
     incidental = {"program", "timestamp", "user", "computer", "aid", "fft-length", "errors"}
     return all(one.get(name) == other.get(name) for name in (one.keys() | other.keys()) - incidental)
 

@@ -1,4 +1,4 @@
-"""A results file: one JSON object a line. Clients read it, and some move it away, at any time."""
+"""Reads and appends to a results file, one JSON object a line. Other programs may read or move it at any time."""
 
 import io
 import json
@@ -14,17 +14,17 @@ _TAIL_BYTES = 2**16
 
 
 def require_writable(path: Path) -> None:
-    """Raise OwlError if results cannot go to this file, so that this shows before days of work."""
+    """Raise OwlError if results cannot go to this file, so that the user learns of it before days of work."""
     folder_is_open = path.parent.is_dir() and os.access(path.parent, os.W_OK)
     if not folder_is_open or (path.exists() and not (path.is_file() and os.access(path, os.W_OK))):
         raise OwlError(f"results cannot be written to {path.absolute()}")
 
 
 def append(path: Path, result: Fields, ticket: str) -> None:
-    """Append a result. The caller holds the file's lock until it has noted that, and then calls `drop_link`.
+    """Append a result. The caller holds the file's lock until it has recorded the append, and then calls `drop_link`.
 
-    A kill may fall between this and that note, and a client may then move or delete the file. So the file first gets
-    a second name, made from `ticket`, under which `has_arrived` still finds it."""
+    owl may be killed before it has recorded that, and another program may then move or delete the file. So the file
+    first gets a hard link, named after `ticket`, through which `has_arrived` still finds it."""
     while True:
         with path.open("a+b", buffering=0) as file:
             drop_link(path, ticket)

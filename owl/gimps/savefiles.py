@@ -84,7 +84,8 @@ def to_residue(data: bytes, exponent: int) -> mpz:
 class _Savefiles(Series[State]):
     """Files with a line of text and then one residue, numbered by k.
 
-    Only its name vouches for a header's k. Other programs also leave files with no number in their names."""
+    No checksum covers a header's k, so it is compared with the number in the file's name. Some files of other programs
+    have no such number, and for those it is compared with the log."""
 
     _HEADERS: ClassVar[tuple[str, ...]]
     _LOG_MARK: ClassVar[str]

@@ -1,4 +1,4 @@
-"""The text of a work line: reading it, and changing one field of it."""
+"""Parses a work line, and changes one field of it."""
 
 import itertools
 import math
@@ -98,7 +98,7 @@ class _Line:
 def parse(line: str, note: Note = lambda text: None) -> Assignment | None:
     """Return the line's assignment, or None for a blank line or a comment. Raise OwlError if owl cannot run it.
 
-    `note` is called with a remark on each part of the line that has no effect, or another than the user may expect."""
+    `note` is called with a remark on each part of the line that has no effect, or an unexpected one."""
     if "\0" in line.strip("\0\r\n"):
         raise OwlError("it is not plain text; save the file as UTF-8")
     line = _without_mfaktc_extras(usertext.plain_text(line).strip("\0\x1a"), note)
@@ -127,9 +127,9 @@ def parse_bound(text: str) -> int:
 
 
 def revised(line: bytes, meaning: Assignment) -> bytes:
-    """Return the line with one number changed, so that it has this meaning. All else stays as it was typed.
+    """Return the line with one number changed, so that it parses as `meaning`. All else stays as it was typed.
 
-    The number is the one that says that P-1 is done, or the lower bit level."""
+    That number is the lower bit level, or the field that says whether P-1 is done: tests_saved or pm1_done."""
     values = [meaning.bit_lo] if isinstance(meaning, TfAssignment) else [0, 1]
     for text in line, usertext.plain(line).encode():  # an invisible mark may lie inside the number
         for number, value in itertools.product(re.finditer(rb"[0-9.]+", text), values):

@@ -1,4 +1,4 @@
-"""A work file. Other programs edit it while owl runs, so each use locks it and reads it again.
+"""Reads and edits a work file. Other programs edit it while owl runs, so each use locks it and reads it again.
 
 Lines are kept as bytes, so that those which owl does not change keep their encoding and line ends. A long file is also
 searched as bytes, and no line is parsed twice."""
@@ -50,7 +50,7 @@ class Worktodo:
         self._additions = layout.additions_to(path)
         self._unswept = list(self._additions)
         self._refused_additions: set[str] = set()
-        self._parsed: dict[bytes, Assignment | None] = {}  # every line, stripped, and some that have gone
+        self._parsed: dict[bytes, Assignment | None] = {}  # by the stripped line; may hold lines that have gone
         self._texts: defaultdict[int, set[bytes]] = defaultdict(set)  # the stripped lines of each exponent
         self._certs: set[bytes] = set()
         self._reported: set[bytes] = set()
@@ -71,7 +71,7 @@ class Worktodo:
                     self._clean_up()
 
     def lines(self) -> Iterator[Line]:
-        """Yield the lines that owl can run, in the order of running: Certs first, and again in their place."""
+        """Yield the Cert lines, and then all lines that owl can run, in the file's order. So a Cert comes twice."""
         yield from self.urgent_lines()
         yield from self._runnable(_LINE.finditer(self.content))
 
@@ -123,7 +123,7 @@ class Worktodo:
         if (sharedfile.OPEN_FILES_ARE_LOCKED and writers.is_open(additions)) or not self._can_add(additions):
             return
         new = self._file.complete_lines(additions)
-        if not new and writers.is_open(additions):  # it stays in sight until it has a line
+        if not new and writers.is_open(additions):  # leave the file in place until it has a whole line
             return
         # owl 0.1.0 appended the lines and then deleted the file, and may have been killed in between.
         has_arrived = (b"\n" + self.content).endswith(b"\n" + lines.append(b"", new))

@@ -48,7 +48,7 @@ class Reported(Event):
 
 @dataclass(frozen=True)
 class Failed(Event):
-    """The runner has set a task or a worker aside. Only its hooks get this event."""
+    """A task or a worker has failed. Only the runner's hooks get this event."""
 
     message: str
 

@@ -123,11 +123,11 @@ class Kind(ABC, Generic[A]):
         return None if is_same_work(assignment, done) else assignment
 
     def flags(self, work: A) -> dict[str, Any]:
-        """Return the settings that decide what the work covers. With other values it is other work."""
+        """Return the settings that decide what the work covers. A run with other values counts as new work."""
         return {}
 
     def is_satisfied_by(self, record: Record) -> bool:
-        """Return False if the record's work is worth running again when it is asked for again."""
+        """Return True if the record's result will do when its work is asked for again, and False to run it again."""
         return self.flags(record.work) == record.flags  # type: ignore[arg-type]
 
     def factor_ends(self, other: Assignment) -> bool:
@@ -153,7 +153,7 @@ class Kind(ABC, Generic[A]):
         return
 
     def stage(self, record: Record) -> bool:
-        """Make ready the files that the result names, before it is written. Return False if they are lost."""
+        """Prepare the files that the result names, such as a proof, before it is written. Return False if lost."""
         return True
 
     def publish(self, record: Record) -> None:
@@ -168,11 +168,11 @@ class Kind(ABC, Generic[A]):
     # Work that has no record: that of other programs, and of owl 0.1.0
 
     def usual_work(self, exponent: int) -> A | None:
-        """Return an assignment that names the savefiles of the exponent, if the kind leaves any behind."""
+        """Return a plain assignment for the exponent, to find its savefiles by, or None if the kind keeps none."""
         return None
 
     def piece_done_by(self, work: A, result: Fields) -> A | None:
-        """Return the piece that gave this result, if that is where `work` or its savefiles begin."""
+        """Return the piece that gave this result, if it is the first of `work` or left its savefiles; else None."""
         return None
 
     def is_at_end(self, work: A) -> bool:

@@ -1,4 +1,4 @@
-"""What owl remembers of a piece of work: whose it is, which files it owns, and whether its result has gone out."""
+"""What owl remembers of a piece of work: whose it is, which files it owns, and whether its result is written."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -29,9 +29,9 @@ class Record:
     status: Status = Status.BEGUN
     other_ids: list[str | None] = field(default_factory=list)  # of the other queued lines that ask for the same work
     tmp_dirs: list[str] = field(default_factory=list)  # each -tmpDir that holds residues for its proof
-    earlier_result: Fields | None = None  # of the same owner's finished piece, whose savefile this one extends
+    earlier_result: Fields | None = None  # of a finished piece of the same owner, whose savefile this one extends
 
-    # Once it has ended. Until then it owns whatever its kind of work saves for the exponent.
+    # The fields below are set when the piece ends. Until then it owns all that its kind of work saves for the exponent.
     savefiles: list[str] = field(default_factory=list)
     is_protected: bool = False  # from -cleanup, as the number is prime or may be
     is_cleaned_up: bool = False  # whether -cleanup has begun to delete the savefiles

@@ -26,7 +26,7 @@ class Findings:
     sieved: int  # how many candidates went into the sieve
     depth: int  # the sieve has used `sieving_primes` up to this
     tested: int  # how many survived it
-    most_mark: int
+    most_mark: int  # the highest mark that counts as a hit
     hits: Sequence[tuple[int, int]]  # k and the power mod 2^32, for each mark up to `most_mark`
 
 

@@ -35,7 +35,7 @@ def _run_on(factory: GpuFactory, exponents: Sequence[int], as_json: bool, out: T
             for exponent in exponents:
                 factory.stop.raise_if_requested()
                 rows.append(measuring.bench(factory, exponent))
-    finally:  # a size that the device cannot hold does not cost the figures before it
+    finally:  # print the figures so far, even if a later size does not fit the device
         if as_json:
             about = {"owl": __version__, "device": factory.device.name, "driver": factory.device.handle.driver_version}
             print(json.dumps(about | {"timings": rows}, indent=2), file=out)

@@ -15,7 +15,7 @@ from owl.stop import Stop, Stopped
 
 EXPONENTS = 1300021, 10100009, 77900051, 148777061, 332200007
 
-# How long one case runs. A burn-in's are long, so that the device spends little of its time waiting for builds.
+# How long one case runs. In a burn-in it is longer, so that the device spends little of its time waiting for builds.
 CASE_SECONDS, BURN_IN_SECONDS = 1.0, 20.0
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from owl.settings import Settings
 from owl.stop import Stop
 from owl.tasks.kinds import Kinds
 
-EXPONENT = 148777061  # where first tests are
+EXPONENT = 148777061  # typical of GIMPS's present first tests
 
 log = logging.getLogger(__name__)
 

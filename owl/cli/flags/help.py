@@ -1,4 +1,4 @@
-"""The answer to -h."""
+"""Prints the help for -h."""
 
 import textwrap
 

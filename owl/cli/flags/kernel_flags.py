@@ -75,8 +75,8 @@ def _is_own_fft(text: str) -> bool:
 
 
 def _peer_forms(text: str) -> list[dict[str, str | None]]:
-    """Return the named parts of each item of the list. Return none if any item is malformed, or if the text looks
-    like a form of owl's own: `parse_fft` then says what is wrong with it."""
+    """Return the named parts of each item of a peer's -fft list. The result is empty if any item is malformed, or if
+    the text looks like a form of owl's own: `parse_fft` then says what is wrong with it."""
     if re.fullmatch(r"[^:,-]*(:[^:,]*:[^:,]*)?", text):
         return []
     items = []

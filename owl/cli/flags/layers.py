@@ -61,7 +61,7 @@ def _without_overruled_tasks(lower: dict[str, Any], upper: dict[str, Any]) -> di
     if upper.keys() & TASKS:
         overruled = {*TASKS, *COMMANDS}
     elif upper.keys() & {*COMMANDS, "status"}:
-        overruled = {*TASKS, *COMMANDS} - {"prp"}  # which gives a command its size
+        overruled = {*TASKS, *COMMANDS} - {"prp"}  # -prp stays, as it gives a command its exponent
     else:
         overruled = set()
     return {field: value for field, value in lower.items() if field not in overruled}

@@ -1,4 +1,4 @@
-"""The argparse parser for the flags that Settings declares, and for those of the peers."""
+"""The argparse parser for the flags that Settings declares, and for those of other GIMPS programs (see `peers`)."""
 
 import argparse
 import difflib

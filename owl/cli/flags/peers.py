@@ -48,7 +48,7 @@ OTHER_COMMANDS = {
     "--sleeptest": "owl has no test of its sleep",
 }
 
-# Flags that are refused, with advice. To go on without them would use the wrong card or iteration.
+# Flags that are refused, with advice. If owl ignored them, it might use the wrong card or iteration.
 REFUSED_FLAGS = {
     "-uid": "choose the card with -device N, by its number in owl -h",
     "-pci": "choose the card with -device N, by its number in owl -h",
@@ -82,7 +82,7 @@ _SHAPE = r"(?P<width>[0-9]{3,4}|[0-9]K):(?P<middle>[0-9]{1,2}):(?P<height>[0-9]{
 FFT_FORMS = (
     rf"(?:(?P<type>[0-9]{{1,2}}):)?{_SHAPE}(?::(?:[0-9]|[0-9]{{3}})(?::[01])?)?",  # [type:]W:M:H[:variant[:carry]]
     rf"(?P<size>{_SIZE})(?:-{_SIZE})?",  # a size, or a range of them
-    r"-[0-9]",  # so many sizes down
+    r"-[0-9]",  # this many sizes down
 )
 
 # PRPLL's number types, with the nearest of owl's. FP32 has none.
@@ -98,8 +98,8 @@ FFT_TYPES = {
     53: None,
 }
 
-# Names of -use that mean one thing to PRPLL, and meant another to owl 0.1.0. Each has the pattern of PRPLL's values,
-# which have no effect, and owl's present name, which takes all others. PRPLL's PAD counts bytes of global memory.
+# Names of -use that mean one thing to PRPLL, and meant another to owl 0.1.0. A value that matches the pattern is
+# PRPLL's, and has no effect. Any other goes to owl's present name. PRPLL's PAD counts bytes of global memory.
 SHARED_USE_NAMES = {"PAD": ("0|[2-9]|[0-9]{2,}", "LOCAL_PAD")}
 
 # Names of -use that select nothing in owl
@@ -126,8 +126,8 @@ IGNORED_USE_NAMES = frozenset(
     + [f"REGCF{type}" for type in (3161, 3261, 3231, 6431, 323161)]
 )
 
-# The settings files of mfaktc and mfakto. Each key that takes effect, in lower case, has its flag and the flag's word
-# for each value.
+# The settings files of mfaktc and mfakto, and the keys in them that take effect, in lower case. Each key has owl's flag
+# for it, and a table that translates its values if they need that.
 INI_FILES = "mfakto.ini", "mfaktc.ini"
 INI_KEYS = {
     "v5userid": ("-user", None),

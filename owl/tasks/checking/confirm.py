@@ -14,7 +14,7 @@ CONFIRMED = Notice("final residue confirmed: gmpy2 computed the same")
 def square_exactly(
     start: mpz, times: int, exponent: int, check_stop: Callable[[], None], minus_bit: int | None = None
 ) -> mpz:
-    """Return `start` after so many steps of x = x^2 - minus, mod 2^exponent - 1, computed on the host."""
+    """Return `start` after `times` steps of `Engine.square` with this `minus_bit`, computed on the host."""
     exact = ExactEngine(exponent)
     x = exact.register(start)
     for _ in range(times):

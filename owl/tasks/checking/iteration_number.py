@@ -56,7 +56,7 @@ class _Comparison:
     recovery: Recovery[Chain]
 
     def conflict(self) -> str | None:
-        """Return what speaks against the state's k, or None if a reference confirms it or none says anything."""
+        """Return the evidence against the state's k, or None if a reference confirms it or none contradicts it."""
         k, references = self.state.k, sorted(self._references(), key=lambda reference: -reference.k)
         near = [reference for reference in references if 0 <= k - reference.k <= MAX_SQUARINGS]
         conflict = None

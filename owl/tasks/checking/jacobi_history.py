@@ -33,8 +33,8 @@ class JacobiHistory:
     """Saves the states of a test, and runs the Jacobi check on them in the background.
 
     `state` is the newest state. `_base` is the one to roll back to: the last that passed, or the one loaded from a
-    savefile, which is checked before any other. One check runs at a time, so states added meanwhile are skipped but for
-    the newest."""
+    savefile, which is checked before any other. One check runs at a time, so of the states added meanwhile only the
+    newest is checked."""
 
     state: LlState
 

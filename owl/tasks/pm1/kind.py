@@ -76,7 +76,7 @@ class Pm1(Pm1Settings, Kind[Pm1Assignment]):
         return (b1 or 0) > record.result["b1"] or (b2 or 0) > _b2_reached(record.result)
 
     def clean_up(self, record: Record) -> None:
-        """Keep one savefile for higher bounds, except after PrimeNet's routine work: a card ends hundreds a day."""
+        """Keep one savefile for higher bounds, but none for PrimeNet's routine P-1, of which a card does hundreds."""
         work = record.work
         files = savefiles(folder_of(work.exponent), work.exponent)
         if work.aid and not (isinstance(work, Pm1Assignment) and work.b1):

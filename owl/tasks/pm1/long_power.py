@@ -1,4 +1,4 @@
-"""A long power that is checked and saved as it goes: the body of P-1's stage 1, and of a cofactor's direct test."""
+"""Computes a long power with checks and saves, for P-1's stage 1 and for the direct test of a cofactor."""
 
 import time
 from collections.abc import Callable

@@ -14,7 +14,7 @@ from owl.tasks.pm1.probability import Floats
 
 Method = Literal["pairing", "polynomial"]
 
-COMMON_SLOTS = 3  # the product, and two to step with
+COMMON_SLOTS = 3  # PRODUCT, STEP and STEP_RATIO of sweep.py
 PAIRING_SPARES = 2
 PAIRING_ROWS = 4096  # primes are paired within groups of so many values of k
 MIN_BATCH = 8  # the check borrows this many slots of a batch

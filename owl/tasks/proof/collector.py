@@ -18,8 +18,8 @@ from owl.tasks.formatting import disk_size
 from owl.tasks.proof.places import ProofOptions
 from owl.tasks.proof.points import default_power, highest_power, points, worthwhile
 
-DISK_SHARE = 0.75  # of the free disk, at most, goes to a default power
-_BACKLOG_BYTES = 2**25  # of residues may wait for a slow disk before the device does
+DISK_SHARE = 0.75  # the largest share of the free disk that a default power may take
+_BACKLOG_BYTES = 2**25  # once this many bytes of residues are waiting for a slow disk, the device waits too
 
 
 class Collector:
@@ -63,7 +63,7 @@ class Collector:
             require_folders(residues)
             self._lower(complete, f"{residues.folder} lacks residues from before iteration {k}")
         free = residues.free_bytes() + len(held) * residues.file_size
-        if by_default and not held:  # later on, only a disk that does fill up lowers it
+        if by_default and not held:  # once residues are stored, only a full disk lowers the power
             fitting = max((n for n in range(self.power + 1) if self._needed(n) <= DISK_SHARE * free), default=0)
             if fitting < self.power:
                 self._lower(fitting, "the disk has too little room for more")

@@ -1,10 +1,10 @@
-"""The arithmetic of a proof, in the three registers of a chain, so that it needs no more memory than the test did.
+"""The arithmetic of a proof. It uses the three registers of the test's Chain, and so needs no more memory.
 
 The claim A^(2^s) = B is halved by its middle m = A^(2^(s/2)). With h a hash of all that came before, the claims for
 the two halves merge into one: (A^h m)^(2^(s/2)) = m^h B. An odd s is first made even, by squaring B.
 
 Nothing here is checked. But every input may be shifted, that is multiplied by 2^shift, and the outcome is shifted
-back. The device then meets other words throughout, so even a fault that depends on them does not come twice."""
+back. With another shift the device works on other data, so even a fault that depends on the data does not repeat."""
 
 import hashlib
 from collections.abc import Callable, Iterator
@@ -18,6 +18,8 @@ from owl.tasks.proof.points import points, spans
 
 
 class _Hashes:
+    """Gives the hash h of each level, from the final residue and the middles so far."""
+
     def __init__(self, final: mpz, exponent: int) -> None:
         self._exponent = exponent
         self._digest = hashlib.sha3_256(to_bytes(final, exponent)).digest()
@@ -28,6 +30,8 @@ class _Hashes:
 
 
 class Folding:
+    """Builds a proof's middles, or reduces a proof to its last claim, with all inputs multiplied by 2^shift."""
+
     def __init__(self, chain: Chain, shift: int) -> None:
         self._chain, self._engine, self._exponent = chain, chain.engine, chain.engine.exponent
         self._shift = shift

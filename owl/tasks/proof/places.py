@@ -1,7 +1,7 @@
-"""Where a proof and its residues lie, and how the proof is handed over.
+"""Names the folders of a proof and its residues, and moves the finished proof to where AutoPrimeNet looks for it.
 
 1. The worker leaves a verified proof in `proof-tmp/`.
-2. `stage` moves it into `proof/`, under a name that AutoPrimeNet ignores. All that can go wrong does so here.
+2. `stage` moves it into `proof/`, under a name that AutoPrimeNet ignores. Any failure shows before step 3.
 3. The result is written.
 4. `publish` gives the proof its real name, and `discard` deletes the residues."""
 
@@ -25,8 +25,8 @@ WAITING, PUBLISHED = "proof-tmp", "proof"
 
 @dataclass(frozen=True)
 class ProofOptions:
-    proof_power: int | None = None  # 0 for no proof; None goes by the exponent and the free disk
-    tmp_dirs: tuple[Path, ...] = ()  # where the test keeps residues, besides its savefiles' folder; new ones go first
+    proof_power: int | None = None  # 0 for no proof; with None, the exponent and the free disk decide
+    tmp_dirs: tuple[Path, ...] = ()  # other folders with residues than the savefiles'; new residues go to the first
     home: Path = Path()  # AutoPrimeNet looks for proofs beside the results
 
     @property
@@ -62,10 +62,10 @@ def make_residue_folder(exponent: int, tmp_dir: Path) -> None:
 def stage(exponent: int, proof: ProofInfo, home: Path, may_be_sent: bool) -> bool:
     """Move the proof into `proof/` under a temporary name. Return False if it is damaged or lost.
 
-    If `may_be_sent`, a proof that is nowhere has been uploaded and deleted."""
+    If `may_be_sent`, a proof that cannot be found is taken to have been uploaded and deleted."""
     waiting, staged = home / WAITING / proof_name(exponent, proof.power), _staged(exponent, proof, home)
     with _as_owl_error():
-        if may_be_sent or home.is_dir():  # or else the pool has gone, and the proof is made again for today's
+        if may_be_sent or home.is_dir():  # or else its pool has gone, and it is made again for this run's pool
             staged.parent.mkdir(exist_ok=True)  # first, as a proof in a folder that cannot be reached would seem gone
         if _md5(staged) == proof.md5:
             return True

@@ -3,9 +3,9 @@
 import math
 
 MAX_POWER = 13
-DEFAULT_FROM = 1_000_000
+DEFAULT_FROM = 1_000_000  # the smallest exponent that gets a proof by default
 LEAST_USUAL_POWER = 5  # Prime95 makes none lower
-QUICK_SQUARINGS = 1_000_000
+QUICK_SQUARINGS = 1_000_000  # a lower power is still worth having if it is verified in this many
 _POWER_10_FROM = 106_500_000
 
 

@@ -119,7 +119,7 @@ class Prover:
     def _holds(self, proof: Proof) -> bool:
         checkpoints = places.verification_checkpoints(self.folder, self._exponent)
         valid = holds(proof, self.recovery, Checkpointer(checkpoints, self.report, self.stop))
-        if not valid:  # those of a valid proof stay until it is published, and spare a restart the squarings
+        if not valid:  # a valid proof's checkpoints stay until it is published, so that a restart skips the squarings
             with suppress(OSError):
                 checkpoints.remove()
         return valid
@@ -132,7 +132,7 @@ class Prover:
                 path.parent.mkdir(exist_ok=True)
                 durable.replace(path, *parts)
             except OSError as error:
-                if error.errno in durable.NO_ROOM:  # a kill before the next try costs one power
+                if error.errno in durable.NO_ROOM:  # make room; a kill before the next try then lowers the power by 1
                     self._residues.keep_only(points(self._exponent, max(proof.power - 1, 1)))
                 raise
 

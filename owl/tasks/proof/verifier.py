@@ -55,7 +55,7 @@ def holds(proof: Proof, recovery: Recovery[Chain], checkpointer: Checkpointer[Pr
 
     recovery.reset_failure_streak()
     a, b = recovery.retry(last_claim, 0, 0)
-    if reduce(a * math.prod(proof.factors), proof.exponent) == 0:  # 0 = 0 would say nothing of the number tested
+    if reduce(a * math.prod(proof.factors), proof.exponent) == 0:  # A = B = 0 mod the cofactor would prove nothing
         return False
     last_span = spans(proof.squarings, proof.power)[-1]
     return bool(Squarings("verify", a, last_span, Options(), recovery, checkpointer).run() == b)

@@ -71,7 +71,7 @@ class Prp(PrimalityTest[PrpAssignment]):
         return [cofactor.checkpoints(folder_of(p), p) if work.is_direct_cofactor_test else self.savefiles(p)]
 
     def begin(self, record: Record) -> None:
-        """Put today's -tmpDir first, for new residues.
+        """Put this run's -tmpDir first in the record, so that new residues go there.
 
         Its folder is made now, so that its absence later means a missing disk. Nothing is made while an earlier folder
         is missing, as the new -tmpDir may be that disk under another name."""

@@ -25,7 +25,7 @@ from owl.tasks.prp import cofactor, residue_types
 
 @dataclass(frozen=True)
 class PrpOptions(ProofOptions, Options):
-    pass
+    """The settings of the squarings and of the proof."""
 
 
 def run_prp(

@@ -1,5 +1,6 @@
-"""Searches one bit level in pieces that take about a second. A piece is several classes, one class, or a part of
-one."""
+"""Searches one bit level in pieces that take about a second.
+
+Here a piece is one call of the searcher: several classes, one class, or a part of one."""
 
 import time
 from collections.abc import Generator
