@@ -153,10 +153,13 @@ CASES = {
     "LL": (ll, "fp64", "short"),
     "LL, long carry": (ll, "fp64", "long"),
     "LL, integer transform": (ll, "ntt", "short"),
+    "LL, FP32+M31": (ll, "fp32+m31", "short"),
+    "LL, FP32+M31+M61": (ll, "fp32+m31+m61", "short"),
     "pairing": (pairing, "fp64", "short"),
     "pairing, long carry": (pairing, "fp64", "long"),
     "pairing, integer transform": (pairing, "ntt", "short"),
     "polynomial": (polynomial, "fp64", "short"),
+    "polynomial, FP32+M31": (polynomial, "fp32+m31", "short"),
     "trial factoring": (tf, "fp64", "short"),
 }
 

@@ -186,7 +186,8 @@ class Plan:
         """Return a pass's cap on registers. Where its points take fewer than 64, it is lower than the variant's, so
         that more work-groups share a multiprocessor's 65536."""
         for_points, cap = layers.points_per_thread * point_bytes // 4, self.variant.registers
-        if for_points <= 32 and (point_bytes == 8 or layers.threads > 384):
+        has_idle_threads = point_bytes == 8 and self.shape.odd > 1
+        if for_points <= 32 and (has_idle_threads or layers.threads > 384):
             return min(cap, 64)
         if for_points <= 32 and layers.threads == 288:  # three groups of 9 warps
             return min(cap, 72)
