@@ -9,7 +9,7 @@ FIRST_SIZE = 1024
 
 
 class FaultyDevice:
-    """An EngineSource. Each write, read, copy, product and single squaring is a step, and its value passes through
+    """An EngineFactory. Each write, read, copy, product and single squaring is a step, and its value passes through
     `fault(device, operation, value)`, which returns another value or None."""
 
     def __init__(self, fault=lambda device, operation, value: None, roundoff=lambda device: 0.1):

@@ -39,7 +39,7 @@ class Residues:
         folder = self.folder.absolute()
         return shutil.disk_usage(next(filter(Path.exists, [folder, *folder.parents]))).free
 
-    def held(self) -> set[int]:
+    def stored(self) -> set[int]:
         """Return each k that has a file of the right size."""
         return {k for path, k in self._files().items() if not path.suffix and path.stat().st_size == self.file_size}
 

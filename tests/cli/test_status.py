@@ -85,10 +85,10 @@ def test_format_1_from_another_host(owl):
 
 
 def test_a_damaged_file_is_no_obstacle(owl):
-    sound = json.loads(FORMAT_1.read_text())
-    entry = sound["entries"][0]
-    texts = ["", "[" * 10**5, "[]", *(json.dumps(sound | {name: 1e999}) for name in sound)]
-    texts += [json.dumps(sound | {"entries": [entry | {"progress": entry["progress"] | {"pace": 1e999}}]})]
+    valid = json.loads(FORMAT_1.read_text())
+    entry = valid["entries"][0]
+    texts = ["", "[" * 10**5, "[]", *(json.dumps(valid | {name: 1e999}) for name in valid)]
+    texts += [json.dumps(valid | {"entries": [entry | {"progress": entry["progress"] | {"pace": 1e999}}]})]
     for text in texts:
         snapshot.FILE.write_text(text)
         assert rows(owl("-status"))

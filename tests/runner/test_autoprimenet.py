@@ -69,8 +69,10 @@ def test_savefiles_give_progress_and_speed(owl):
 def test_a_savefile_with_no_time_counts_as_run_at_the_present_pace(owl, monkeypatch, flag, source, name):
     Path("1277").mkdir()
     shutil.copy(oracle.DATA / "savefiles" / f"{source}.bin", Path("1277", name))
-    stretch = CheckIntervals.run
-    monkeypatch.setattr(CheckIntervals, "run", lambda *arguments, **named: (stretch(*arguments, **named)[0], 1000.0))
+    run_interval = CheckIntervals.run
+    monkeypatch.setattr(
+        CheckIntervals, "run", lambda *arguments, **named: (run_interval(*arguments, **named)[0], 1000.0)
+    )
     owl(flag, 1277, "-iters", 400)
     (newest,) = Path().glob("*1277/1277-000001200.*")
     assert float(re.search(rb"time=([\d.]+)", newest.read_bytes())[1]) == pytest.approx(800 * 1000.0, rel=0.01)

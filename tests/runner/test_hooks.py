@@ -14,7 +14,7 @@ from tests.conftest import assert_refused, results, wait_until
 from tests.runner.kit import WORK
 
 
-class Witness(Hook):
+class Listener(Hook):
     def __init__(self):
         self.seen, self.is_paused = [], False
 
@@ -33,7 +33,7 @@ class Witness(Hook):
 
 @pytest.fixture
 def hook(monkeypatch):
-    hook = Witness()
+    hook = Listener()
     monkeypatch.setattr(runner, "HOOKS", [lambda settings: hook])
     monkeypatch.setattr(dispatcher, "WAIT_SECONDS", 0)
     return hook

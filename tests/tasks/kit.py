@@ -49,9 +49,9 @@ def progress_of(stage, done):
 
 def faulty_at_each_step(run, damage, stride=1, first=1):
     """Yield a device for each step of `run(device)`, which damages that one step."""
-    sound = FaultyDevice()
-    run(sound)
-    return (FaultyDevice(once(step, DAMAGES[damage])) for step in range(first, sound.steps + 1, stride))
+    healthy = FaultyDevice()
+    run(healthy)
+    return (FaultyDevice(once(step, DAMAGES[damage])) for step in range(first, healthy.steps + 1, stride))
 
 
 def fail_writes(monkeypatch, when, number=errno.ENOSPC):

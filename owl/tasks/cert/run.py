@@ -37,7 +37,7 @@ def run_cert(
     assignment: CertAssignment,
     start_file: Path,
     options: Options,
-    source: EngineFactory,
+    factory: EngineFactory,
     folder: Path,
     report: events.Report,
     stop: Stop,
@@ -47,7 +47,7 @@ def run_cert(
     p, total = assignment.exponent, assignment.squarings
     start = _start_value(assignment, start_file, folder, report)
     checkpointer = Checkpointer(checkpoints(folder, p), report, stop)
-    with closing(open_engine(p, source, Chain, report)) as recovery:
+    with closing(open_engine(p, factory, Chain, report)) as recovery:
         final = Squarings("Cert", start, total, options, recovery, checkpointer).run()
         if isinstance(final, IterationLimit):
             return final

@@ -104,7 +104,7 @@ class _Comparison:
                 block, load = 0 if files.is_certain(state) else state.block, partial(restore, state, self.recovery)
                 references.append(_Reference(str(path), state.k, load, block, is_savefile=True))
         residues = Residues(own.exponent, files.folder)
-        for k in residues.held():
+        for k in residues.stored():
             references.append(_Reference(str(residues.path(k)), k, partial(_proof_residue, residues, k)))
         return references
 

@@ -173,7 +173,7 @@ class Recovery(Generic[Workspace]):
 
 
 def open_engine(
-    exponent: int, source: EngineFactory, set_up: Callable[[Engine], Workspace], report: events.Report
+    exponent: int, factory: EngineFactory, set_up: Callable[[Engine], Workspace], report: events.Report
 ) -> Recovery[Workspace]:
     """Open an engine for the exponent, and return the Recovery that owns it."""
-    return Recovery(partial(source, exponent), set_up, report)
+    return Recovery(partial(factory, exponent), set_up, report)

@@ -41,7 +41,7 @@ _CORRECTED = events.Notice(
 def run_ll(
     assignment: LlAssignment,
     options: Options,
-    source: EngineFactory,
+    factory: EngineFactory,
     savefiles: LlSavefiles,
     report: events.Report,
     stop: Stop,
@@ -53,7 +53,7 @@ def run_ll(
         return LlResult(p, is_prime=True, res64=0)
     checkpointer = Checkpointer(savefiles, report, stop)
     with (
-        closing(open_engine(p, partial(source, features=FEATURES), _Registers, report)) as recovery,
+        closing(open_engine(p, partial(factory, features=FEATURES), _Registers, report)) as recovery,
         closing(JacobiHistory(START, checkpointer, recovery)) as history,
     ):
         last = _Test(options, recovery, checkpointer, history).run()

@@ -40,7 +40,7 @@ _QUICK_GCD_SECONDS = 3.0
 def run_pm1(
     assignment: Pm1Assignment,
     options: Pm1Options,
-    source: EngineFactory,
+    factory: EngineFactory,
     banks: BankFactory,
     folder: Path,
     report: Report,
@@ -53,7 +53,7 @@ def run_pm1(
     while True:
         checkpointer = CheckingCheckpointer(savefiles(folder, assignment.exponent), report, stop)
         try:
-            return _run(assignment, options, source, banks, checkpointer)
+            return _run(assignment, options, factory, banks, checkpointer)
         except HostMemoryError as error:
             failures += 1
             if failures == MAX_FAILURES:
@@ -69,7 +69,7 @@ def run_pm1(
 def _run(
     assignment: Pm1Assignment,
     options: Pm1Options,
-    source: EngineFactory,
+    factory: EngineFactory,
     banks: BankFactory,
     checkpointer: Checkpointer[State],
 ) -> Future[Pm1Result] | None:
@@ -94,7 +94,7 @@ def _run(
         report(Notice(f"P-1 goes on from {checkpointer.loaded}, which holds {contents}"))
     b1 = max(wanted.b1, start.b1 if start else 0)
     low = max(b1, (assignment.b2_start or 0) - 1)
-    return _Task(assignment, options, source, banks, checkpointer, planner, b1, low, wanted.b2).run(start)
+    return _Task(assignment, options, factory, banks, checkpointer, planner, b1, low, wanted.b2).run(start)
 
 
 @dataclass
@@ -103,7 +103,7 @@ class _Task:
 
     assignment: Pm1Assignment
     options: Pm1Options
-    source: EngineFactory
+    factory: EngineFactory
     banks: BankFactory
     checkpointer: Checkpointer[State]
     planner: Callable[[], Planner]
@@ -130,7 +130,9 @@ class _Task:
         if state and not state.bits_left and state.b1 == self.b1:
             announce(None)
         else:
-            with closing(open_engine(p, partial(self.source, features=Feature.TRIPLING), Powering, report)) as recovery:
+            with closing(
+                open_engine(p, partial(self.factory, features=Feature.TRIPLING), Powering, report)
+            ) as recovery:
                 iteration_time = schedule.measure_iteration_time(
                     recovery.workspace.engine, recovery.workspace.scratch, self.b1 // _TIMING_DIVISOR
                 )

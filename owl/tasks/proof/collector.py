@@ -55,15 +55,15 @@ class Collector:
         self.flush()
 
     def _plan(self, k: int, by_default: bool) -> None:
-        p, residues, held = self._exponent, self._residues, self._residues.held()
+        p, residues, stored = self._exponent, self._residues, self._residues.stored()
         if self.power > highest_power(p):
             self._lower(highest_power(p), "the exponent is too small for more")
-        complete = max(n for n in range(self.power + 1) if held >= {point for point in points(p, n) if point <= k})
+        complete = max(n for n in range(self.power + 1) if stored >= {point for point in points(p, n) if point <= k})
         if complete < self.power or residues.folder in residues.missing_folders():
             require_folders(residues)
             self._lower(complete, f"{residues.folder} lacks residues from before iteration {k}")
-        free = residues.free_bytes() + len(held) * residues.file_size
-        if by_default and not held:  # once residues are stored, only a full disk lowers the power
+        free = residues.free_bytes() + len(stored) * residues.file_size
+        if by_default and not stored:  # once residues are stored, only a full disk lowers the power
             fitting = max((n for n in range(self.power + 1) if self._needed(n) <= DISK_SHARE * free), default=0)
             if fitting < self.power:
                 self._lower(fitting, "the disk has too little room for more")

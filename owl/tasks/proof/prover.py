@@ -25,7 +25,7 @@ from owl.tasks.proof.collector import lowered, require_folders
 from owl.tasks.proof.folding import Folding
 from owl.tasks.proof.places import ProofOptions
 from owl.tasks.proof.points import points, worthwhile
-from owl.tasks.proof.verifier import holds
+from owl.tasks.proof.verifier import is_valid
 
 
 @dataclass
@@ -60,7 +60,7 @@ class Prover:
             except OwlError:
                 continue
             is_enough = proof.power >= power or path.parent == self.options.waiting
-            if is_enough and (proof.exponent, proof.final) == (self._exponent, self.final) and self._holds(proof):
+            if is_enough and (proof.exponent, proof.final) == (self._exponent, self.final) and self._is_valid(proof):
                 return proof
         return None
 
@@ -70,7 +70,7 @@ class Prover:
         while proof := self._build(power, tries=len(failed)):
             if all(proof.middles) and proof in failed:
                 return self._longest_valid_start(proof)
-            if self._holds(proof):
+            if self._is_valid(proof):
                 return proof
             failed.append(proof)
             power = proof.power
@@ -86,7 +86,7 @@ class Prover:
         for power in reversed(range(proof.power)):
             if not self._lower(power, "one of its residues is wrong"):
                 break
-            if self._holds(proof.lowered(power)):
+            if self._is_valid(proof.lowered(power)):
                 return proof.lowered(power)
         return None
 
@@ -116,9 +116,9 @@ class Prover:
             del middles[self._lower(len(middles), f"{self._residues.path(loaded[-1])} is of no use: {error}") :]
         return Proof(self._exponent, self.assignment.factors, self.final, tuple(middles)) if middles else None
 
-    def _holds(self, proof: Proof) -> bool:
+    def _is_valid(self, proof: Proof) -> bool:
         checkpoints = places.verification_checkpoints(self.folder, self._exponent)
-        valid = holds(proof, self.recovery, Checkpointer(checkpoints, self.report, self.stop))
+        valid = is_valid(proof, self.recovery, Checkpointer(checkpoints, self.report, self.stop))
         if not valid:  # a valid proof's checkpoints stay until it is published, so that a restart skips the squarings
             with suppress(OSError):
                 checkpoints.remove()

@@ -25,14 +25,14 @@ from owl.tasks.proof.points import spans
 from owl.tasks.prp import residue_types
 
 
-def verify_proof(path: Path, source: EngineFactory, report: Report, stop: Stop) -> None:
+def verify_proof(path: Path, factory: EngineFactory, report: Report, stop: Stop) -> None:
     """Report what the proof file proves, or raise OwlError if it is not valid. Nothing is saved."""
     proof = proofs.load(path)
     p = proof.exponent
     if p == 2:
         raise OwlError(f"{path} is refused: M2 is the base itself, and has no proof")
-    with closing(open_engine(p, source, Chain, report)) as recovery:
-        if not holds(proof, recovery, Checkpointer(NoFiles(p), report, stop)):
+    with closing(open_engine(p, factory, Chain, report)) as recovery:
+        if not is_valid(proof, recovery, Checkpointer(NoFiles(p), report, stop)):
             raise OwlError(f"{path} is not a valid proof: it is damaged, or its test went wrong")
     text = f"{path} is a valid proof of power {proof.power}"
     if proof.squarings == p:  # a proof of version 1 ends after more squarings, and gives no verdict
@@ -43,15 +43,15 @@ def verify_proof(path: Path, source: EngineFactory, report: Report, stop: Stop) 
     report(Notice(text))
 
 
-def holds(proof: Proof, recovery: Recovery[Chain], checkpointer: Checkpointer[PrpState]) -> bool:
+def is_valid(proof: Proof, recovery: Recovery[Chain], checkpointer: Checkpointer[PrpState]) -> bool:
     """Return True if the proof is valid. The last claim is computed twice, and its squarings are Gerbicz-checked."""
 
     def last_claim(chain: Chain) -> tuple[mpz, mpz] | None:
         first, second = (Folding(chain, shift).last_claim(proof, checkpointer.check_stop) for shift in (0, 1))
         chain.engine.write(chain.scratch, proof.final)
         chain.engine.copy(chain.x, chain.scratch)
-        is_sound = chain.engine.read(chain.x) == proof.final and chain.passes_known_answer(proof.final)
-        return first if first == second and is_sound else None
+        is_healthy = chain.engine.read(chain.x) == proof.final and chain.passes_known_answer(proof.final)
+        return first if first == second and is_healthy else None
 
     recovery.reset_failure_streak()
     a, b = recovery.retry(last_claim, 0, 0)

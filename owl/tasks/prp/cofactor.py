@@ -46,7 +46,7 @@ def checkpoints(folder: Path, exponent: int) -> Checkpoints[State]:
 
 
 def run_cofactor(
-    assignment: PrpAssignment, options: Options, source: EngineFactory, folder: Path, report: events.Report, stop: Stop
+    assignment: PrpAssignment, options: Options, factory: EngineFactory, folder: Path, report: events.Report, stop: Stop
 ) -> PrpResult | IterationLimit:
     """Test the cofactor. If asked to stop, save and raise Stopped."""
     p, factors = assignment.exponent, ",".join(map(str, assignment.factors))
@@ -54,7 +54,7 @@ def run_cofactor(
     power = cofactor >> 1
     checkpointer = Checkpointer(checkpoints(folder, p), report, stop)
     saved = checkpointer.resume(lambda state: None if state.factors == factors else "it is for other known factors")
-    with closing(open_engine(p, partial(source, features=Feature.TRIPLING), Powering, report)) as recovery:
+    with closing(open_engine(p, partial(factory, features=Feature.TRIPLING), Powering, report)) as recovery:
         state = _raise(saved or State(factors, 0, mpz(1)), power, options, recovery, checkpointer)
         words = recovery.words
     if state.k < power.bit_length():

@@ -87,7 +87,7 @@ class Prp(PrimalityTest[PrpAssignment]):
     def stage(self, record: Record) -> bool:
         p, proof = record.work.exponent, _proof_of(record)
         is_adopted = record.results_file is None  # from owl 0.1.0, which deleted the residues once it had published
-        may_be_sent = record.status != Status.FINISHED and not (is_adopted and _residues(p, record.tmp_dirs).held())
+        may_be_sent = record.status != Status.FINISHED and not (is_adopted and _residues(p, record.tmp_dirs).stored())
         return proof is None or places.stage(p, proof, Path(record.proofs_folder), may_be_sent)
 
     def publish(self, record: Record) -> None:
@@ -108,7 +108,7 @@ class Prp(PrimalityTest[PrpAssignment]):
 
     def may_resume_unrecorded(self, work: PrpAssignment) -> bool:
         """Return True also if there are residues, as the test is then building its proof."""
-        return bool(_residues(work.exponent, [self.tmp_dir]).held()) or super().may_resume_unrecorded(work)
+        return bool(_residues(work.exponent, [self.tmp_dir]).stored()) or super().may_resume_unrecorded(work)
 
 
 def _residues(exponent: int, tmp_dirs: Sequence[str | Path | None]) -> Residues:

@@ -31,7 +31,7 @@ class PrpOptions(ProofOptions, Options):
 def run_prp(
     assignment: PrpAssignment,
     options: PrpOptions,
-    source: EngineFactory,
+    factory: EngineFactory,
     savefiles: Savefiles,
     report: events.Report,
     stop: Stop,
@@ -41,11 +41,11 @@ def run_prp(
     if p == 2:  # M2 is the base itself
         return PrpResult(p, is_prime=True, res2048=None)
     if assignment.is_direct_cofactor_test:
-        return cofactor.run_cofactor(assignment, options, source, savefiles.folder, report, stop)
+        return cofactor.run_cofactor(assignment, options, factory, savefiles.folder, report, stop)
     if not assignment.can_have_proof:
         options = replace(options, proof_power=0)
     checkpointer = Checkpointer(savefiles, report, stop)
-    with closing(open_engine(p, source, Chain, report)) as recovery:
+    with closing(open_engine(p, factory, Chain, report)) as recovery:
         squarings = Squarings("PRP", PRP_BASE, total, options, recovery, checkpointer)
         with closing(Collector(p, squarings.state.k, savefiles.folder, options, report)) as collector:
             final = squarings.run(collector)

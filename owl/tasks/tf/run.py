@@ -36,12 +36,12 @@ class TfOptions:
 
 
 def run_tf(
-    assignment: TfAssignment, options: TfOptions, source: SearcherFactory, folder: Path, report: Report, stop: Stop
+    assignment: TfAssignment, options: TfOptions, factory: SearcherFactory, folder: Path, report: Report, stop: Stop
 ) -> Generator[TfResult, None, None]:
     """Yield a result for each level, or one for a span of k. On a stop, save and raise Stopped."""
     known = math.prod(assignment.factors)
     for goal in goals(assignment):
-        search = _Search(goal, known, options, source, Checkpointer(goal.checkpoints(folder), report, stop), report)
+        search = _Search(goal, known, options, factory, Checkpointer(goal.checkpoints(folder), report, stop), report)
         result = search.factor_on_host() if goal.exponent < LEAST_EXPONENT else search.run()
         yield result
         if result.factors and options.after_factor != "never":
@@ -83,7 +83,7 @@ class _Search:
     goal: Goal
     known: int  # the product of the factors that are already known
     options: TfOptions
-    source: SearcherFactory
+    factory: SearcherFactory
     checkpointer: Checkpointer[Position]
     report: Report
 
@@ -113,7 +113,7 @@ class _Search:
         start = f"resumes at class {position.classes}/{LIVE_CLASSES}, from {savefile}" if savefile else "begins"
         self.report(Notice(f"{_stage(bits)} {start}: k from {span.start} to {span.stop - 1}, {credit:,.2f} GHz-days"))
         save_due, line_due = clock() + SAVE_SECONDS, None
-        with closing(sweep(exponent, span, position, self.source, self.report)) as steps:
+        with closing(sweep(exponent, span, position, self.factory, self.report)) as steps:
             for step in steps:
                 found = {f: q for q in step.divisors for f in prime_factors(q, exponent) if f not in position.factors}
                 position = replace(step.position, factors=(*position.factors, *found))

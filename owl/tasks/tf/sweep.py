@@ -47,7 +47,7 @@ class _Recoverable:
 
 
 def sweep(
-    exponent: int, span: range, position: Position, source: SearcherFactory, report: Report
+    exponent: int, span: range, position: Position, factory: SearcherFactory, report: Report
 ) -> Generator[Step, None, None]:
     """Search from the position to the end of its level, whose k are `span`. Yield each step once it has passed its
     audit."""
@@ -56,7 +56,7 @@ def sweep(
     if not mean_length:
         return
     recovery = Recovery(
-        lambda above: _Recoverable(source(exponent, span), exponent), lambda recoverable: recoverable.searcher, report
+        lambda above: _Recoverable(factory(exponent, span), exponent), lambda recoverable: recoverable.searcher, report
     )
     recovery.earlier_errors = position.errors
     with closing(recovery):

@@ -13,8 +13,8 @@ from tests.tasks.tf.kit import plain_findings, survivors
 P, FACTOR = 53143919, 101065926208417043231593
 K = FACTOR // (2 * P)
 STRIP = range(K - 9000 * CLASSES, K + 1000 * CLASSES, CLASSES)
-SOUND = plain_findings(P, [STRIP])
-OTHERS = [hit for hit in SOUND.hits if hit[0] != K]
+CORRECT = plain_findings(P, [STRIP])
+OTHERS = [hit for hit in CORRECT.hits if hit[0] != K]
 
 
 def unsieved_hit():
@@ -23,17 +23,17 @@ def unsieved_hit():
 
 
 def test_a_correct_search_passes_and_gives_its_factor():
-    assert audit(P, [STRIP], SOUND) == [FACTOR]
+    assert audit(P, [STRIP], CORRECT) == [FACTOR]
 
 
 @pytest.mark.parametrize(
     "changes",
     [
-        {"sieved": SOUND.sieved - 1},
-        {"tested": SOUND.tested * 4 // 5},
-        {"tested": SOUND.tested * 6 // 5},
+        {"sieved": CORRECT.sieved - 1},
+        {"tested": CORRECT.tested * 4 // 5},
+        {"tested": CORRECT.tested * 6 // 5},
         {"hits": OTHERS[::3]},
-        {"hits": [*SOUND.hits, OTHERS[0]]},
+        {"hits": [*CORRECT.hits, OTHERS[0]]},
         {"hits": [*OTHERS[1:], (OTHERS[0][0], OTHERS[0][1] ^ 2**17)]},
         {"hits": [*OTHERS[1:], (OTHERS[0][0], 2)]},
         {"hits": [*OTHERS, unsieved_hit()]},
@@ -41,7 +41,7 @@ def test_a_correct_search_passes_and_gives_its_factor():
     ids=["skipped", "oversieved", "undersieved", "lost hits", "twice", "wrong power", "false factor", "wrong root"],
 )
 def test_each_fault_is_caught(changes):
-    assert audit(P, [STRIP], replace(SOUND, **changes)) is None
+    assert audit(P, [STRIP], replace(CORRECT, **changes)) is None
 
 
 def test_survivors_are_as_many_as_expected_at_the_deepest_sieve():

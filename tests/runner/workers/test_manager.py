@@ -34,7 +34,7 @@ SLOW = "time.sleep(0.01)"
 
 
 @pytest.fixture
-def crew(spawn, tmp_path_factory, monkeypatch):
+def two_workers(spawn, tmp_path_factory, monkeypatch):
     def start(fault, *words, **options):
         site = tmp_path_factory.mktemp("site")
         (site / "sitecustomize.py").write_text(SITECUSTOMIZE.format(fault=fault))
@@ -64,42 +64,42 @@ def test_four_workers_and_100_mixed_tasks(spawn):
     ],
     ids=["errs", "hangs", "crashes"],
 )
-def test_the_task_of_a_failing_worker_goes_to_another(crew, fault, phrase):
+def test_the_task_of_a_failing_worker_goes_to_another(two_workers, fault, phrase):
     WORK.write_text("101\n103\n109\n")
-    assert_refused(finish(crew(f"if worker == 0: {fault}")), "worker 0 has failed", phrase)
+    assert_refused(finish(two_workers(f"if worker == 0: {fault}")), "worker 0 has failed", phrase)
     found = {result["exponent"]: result["res64"] for result in results()}
     assert found == {p: oracle.hex64(oracle.fermat(p)) for p in (101, 103, 109)}
 
 
-def test_a_worker_that_stands_still_is_given_up(crew):
+def test_a_worker_that_stands_still_is_given_up(two_workers):
     stalls = """
 from owl.display.board import Board
 Board.is_stalled = lambda board, job: job == 0 and os.path.exists("results.txt")
 """
     WORK.write_text("101\n103\n")
-    assert_refused(finish(crew("if worker == 0: time.sleep(999)", before=stalls)), "worker 0", "no progress")
+    assert_refused(finish(two_workers("if worker == 0: time.sleep(999)", before=stalls)), "worker 0", "no progress")
     assert [result["exponent"] for result in results()] == [103, 101]
 
 
-def test_a_task_too_large_for_one_worker_is_no_failure(crew):
+def test_a_task_too_large_for_one_worker_is_no_failure(two_workers):
     WORK.write_text("101\n103\n")
-    ran = finish(crew("if (worker, engine.exponent) == (0, 101): raise OutOfMemoryError('too large')"))
+    ran = finish(two_workers("if (worker, engine.exponent) == (0, 101): raise OutOfMemoryError('too large')"))
     assert (ran.status, len(results())) == (0, 2)
 
 
-def test_a_file_that_a_task_may_not_use_costs_no_worker(crew):
+def test_a_file_that_a_task_may_not_use_costs_no_worker(two_workers):
     WORK.write_text("101\n103\n109\n")
-    ran = finish(crew("if engine.exponent == 101: raise PermissionError(13, 'Permission denied', '101')"))
+    ran = finish(two_workers("if engine.exponent == 101: raise PermissionError(13, 'Permission denied', '101')"))
     assert_refused(ran, "PRP 101 is left in the queue: cannot use 101: Permission denied")
     assert (len(results()), WORK.read_text()) == (2, "101\n")
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to owl", "to all its processes"])
-def test_each_worker_has_its_own_files_and_saves_on_a_signal(crew, send):
+def test_each_worker_has_its_own_files_and_saves_on_a_signal(two_workers, send):
     exponents = 9973, 9967
     for worker, p in enumerate(exponents):
         Path(f"worktodo-{worker}.txt").write_text(f"{p}\n")
-    process = crew(SLOW, "-block", 10, start_new_session=True)
+    process = two_workers(SLOW, "-block", 10, start_new_session=True)
     wait_until(lambda: all(list(Path().glob(f"{p}/*.prp")) for p in exponents))
     send(process.pid, signal.SIGINT if send is os.killpg else signal.SIGTERM)
     ran = finish(process)
@@ -124,9 +124,9 @@ SpawnProcess.start = lambda process: start(process) or os.kill(process.pid, sign
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, getattr(signal, "SIGKILL", None)], ids=["Ctrl-C twice", "killed"])
-def test_workers_die_with_an_owl_that_quits_at_once(crew, number):
+def test_workers_die_with_an_owl_that_quits_at_once(two_workers, number):
     WORK.write_text("9973\n")
-    process = crew("time.sleep(999)", stderr=subprocess.DEVNULL)
+    process = two_workers("time.sleep(999)", stderr=subprocess.DEVNULL)
     read_until(process, "9973 is too small")
     children = psutil.Process(process.pid).children()
     wait_until(lambda: process.send_signal(number) or process.poll() is not None)

@@ -4,7 +4,7 @@ from owl.tasks.checking import schedule
 
 
 @pytest.mark.parametrize(
-    ("exponent", "pace", "check_every", "block"),
+    ("exponent", "iteration_time", "check_every", "block"),
     [
         (148777061, 130e-6, None, 1000),
         (148777061, 130e-6, 20000, 1000),
@@ -18,8 +18,10 @@ from owl.tasks.checking import schedule
         (7, 1e-6, None, 10),
     ],
 )
-def test_the_block_length_suits_the_exponent_the_speed_and_the_log_interval(exponent, pace, check_every, block):
-    assert schedule.choose_block(exponent, pace, check_every) == block
+def test_the_block_length_suits_the_exponent_the_speed_and_the_log_interval(
+    exponent, iteration_time, check_every, block
+):
+    assert schedule.choose_block(exponent, iteration_time, check_every) == block
 
 
 def test_a_slow_device_gets_short_blocks(owl, monkeypatch):

@@ -64,7 +64,7 @@ class Bench:
     folder: Path
     events: list = field(default_factory=list)
 
-    def start(self, p, b1=None, b2=None, *, source=exact_source, banks=None, watch=None, line=None, **options):
+    def start(self, p, b1=None, b2=None, *, factory=exact_source, banks=None, watch=None, line=None, **options):
         self.events, self.stop = [], Stop()
 
         def report(event, events=self.events):
@@ -74,7 +74,7 @@ class Bench:
 
         assignment = Pm1Assignment(p, b1=b1, b2=b2, **(line or {}))
         return run_pm1(
-            assignment, Pm1Options(**options), source, banks or ExactBankFactory(), self.folder, report, self.stop
+            assignment, Pm1Options(**options), factory, banks or ExactBankFactory(), self.folder, report, self.stop
         )
 
     def run(self, *bounds, **details):

@@ -56,10 +56,10 @@ def test_known_factors_do_not_end_the_run_and_are_not_reported_again(bench):
 @pytest.mark.parametrize("method", METHODS)
 def test_stage_2_is_extended_and_never_shortened(bench, method):
     assert bench.run(ROW.p, ROW.b1, 5000, method=method).factors == ()
-    assert bench.run(ROW.p, ROW.b1, ROW.b2, method=method, source=None).factors == (ROW.factor,)
+    assert bench.run(ROW.p, ROW.b1, ROW.b2, method=method, factory=None).factors == (ROW.factor,)
     assert bench.plans()[0].low == 5000
     for b1, b2 in ((ROW.b1, 5000), (10, 0)):
-        result = bench.run(ROW.p, b1, b2, source=None, banks=ExactBankFactory(0))
+        result = bench.run(ROW.p, b1, b2, factory=None, banks=ExactBankFactory(0))
         assert (result.b1, result.b2, result.factors) == (ROW.b1, ROW.b2, (ROW.factor,))
 
 
@@ -99,7 +99,7 @@ def test_primes_skipped_once_are_not_taken_as_covered(bench):
 def test_the_plan_comes_before_stage_1_and_the_engine_is_closed_before_the_bank(bench):
     device = FaultyDevice()
     banks = FaultyBankFactory(lambda *_: None if device.engines[0].closed else pytest.fail("the engine is open"))
-    bench.run(ROW.p, source=device, banks=banks)
+    bench.run(ROW.p, factory=device, banks=banks)
     estimate, plan, stage_1_began = bench.log.splitlines()[:3]
     shape = r"P-1 with B1=(\d+), B2=(\d+) \(owl chose B1 and B2\): ([\d.]+)% chance .*; about (\d+) s"
     b1, b2, percent, seconds = map(float, re.fullmatch(shape, estimate).groups())
@@ -113,12 +113,12 @@ def test_the_plan_comes_before_stage_1_and_the_engine_is_closed_before_the_bank(
 
 def test_too_little_memory_is_refused_before_any_work(bench):
     with pytest.raises(OutOfMemoryError, match="needs at least"):
-        bench.run(ROW.p, ROW.b1, ROW.b2, source=None, banks=ExactBankFactory(1000))
+        bench.run(ROW.p, ROW.b1, ROW.b2, factory=None, banks=ExactBankFactory(1000))
     assert bench.run(ROW.p, ROW.b1, ROW.b1, banks=ExactBankFactory(0)).b2 is None
 
 
 def test_an_optional_run_that_does_not_pay_says_so(bench):
-    assert bench.start(ROW.p, source=None, line={"tf_bits": 99}, optional=True) is None
+    assert bench.start(ROW.p, factory=None, line={"tf_bits": 99}, optional=True) is None
     assert "more than it saves" in bench.log.splitlines()[0]
 
 
@@ -185,7 +185,7 @@ def test_savefiles_of_format_1_resume(bench, stage):
 
 def test_a_savefile_with_two_ranges_resumes_in_the_gap_between_them(bench):
     shutil.copytree(DATA / "pm1" / "two-ranges", bench.folder)
-    result = bench.run(ROW.p, ROW.b1, 20000, source=None)
+    result = bench.run(ROW.p, ROW.b1, 20000, factory=None)
     assert (result.b2, result.b2_start, result.factors) == (30000, None, (ROW.factor,))
     assert bench.plans()[0].low == 5000
 
@@ -193,7 +193,7 @@ def test_a_savefile_with_two_ranges_resumes_in_the_gap_between_them(bench):
 def test_a_savefile_of_0_1_0_that_has_forgotten_a_range_gives_both_factors_and_no_b2(bench):
     """Its product covers two ranges, each with a factor, but it records only the second."""
     shutil.copytree(DATA / "pm1" / "gap-forgotten", bench.folder)
-    result = bench.run(4421, 100, 101818590000, source=None, line={"b2_start": 101818589000})
+    result = bench.run(4421, 100, 101818590000, factory=None, line={"b2_start": 101818589000})
     assert (result.b2, result.factors) == (None, (13504199546207911, 14187764247178337))
 
 

@@ -36,7 +36,7 @@ def test_a_factor_is_found_at_its_least_b1_and_not_below(bench, row):
 def test_a_finished_stage_1_is_extended(bench):
     for b1 in (1000, 1001, 1009, 1024, 1500):
         device = FaultyDevice()
-        assert bench.run(P, b1, 0, source=device).b1 == b1
+        assert bench.run(P, b1, 0, factory=device).b1 == b1
         assert bench.saved(P).x == stage_1(P, b1)
     assert bench.seen(events.Stage1Began)[0].base_b1 == 1024
     assert device.counts["square"] < 1000
@@ -51,7 +51,7 @@ def test_an_extension_works_with_few_registers(bench, registers):
             return super().register(value)
 
     bench.run(P, 1000, 0)
-    bench.run(P, 1500, 0, source=lambda p, above, features: Small(p))
+    bench.run(P, 1500, 0, factory=lambda p, above, features: Small(p))
     assert bench.seen(events.Stage1Began)[0].base_b1 == 1000
     assert bench.saved(P).x == stage_1(P, 1500)
 
@@ -92,7 +92,7 @@ def test_no_single_fault_changes_x(bench, tmp_path, damage, extends):
         bench.folder = tmp_path / str(name)
         if extends:
             bench.run(P, 25, 0)
-        return bench.run(P, 40, 0, source=device)
+        return bench.run(P, 40, 0, factory=device)
 
     run(healthy := FaultyDevice(), "healthy")
     steps, caught = range(1, healthy.steps + 1, 3 if extends else 1), 0
@@ -126,13 +126,13 @@ def test_a_fault_that_repeats_on_the_same_data_fails_the_check(base, blocks):
 @pytest.mark.parametrize("stuck", [0, 1, 12345])
 def test_a_dead_device_saves_nothing(bench, stuck):
     with pytest.raises(DeviceError, match="checks in a row"):
-        bench.run(P, 100, 0, source=FaultyDevice(lambda device, operation, value: stuck))
+        bench.run(P, 100, 0, factory=FaultyDevice(lambda device, operation, value: stuck))
     assert bench.saved(P) is None
 
 
 def test_round_off_moves_up_a_size(bench):
     device = FaultyDevice(roundoff=lambda device: 0.45 if device.size == 1 else 0.1)
-    assert bench.run(P, 100, 0, source=device).words == device.engines[1].words
+    assert bench.run(P, 100, 0, factory=device).words == device.engines[1].words
     assert bench.saved(P).x == stage_1(P, 100)
 
 

@@ -131,7 +131,7 @@ def test_a_resume_from_each_checkpoint_finds_the_factor(bench, tmp_path, check_a
     for number, bench.folder in enumerate(copies):
         covered = bench.saved(ROW.p).high
         banks = ExactBankFactory((25 + 7 * number) * SLOT_BYTES)
-        result = bench.run(ROW.p, ROW.b1, ROW.b2, method=METHODS[number % 2], banks=banks, source=None)
+        result = bench.run(ROW.p, ROW.b1, ROW.b2, method=METHODS[number % 2], banks=banks, factory=None)
         assert (result.b2, result.factors) == (ROW.b2, (ROW.factor,))
         assert [plan.low for plan in bench.plans()] == [covered] * (covered < ROW.b2)
 
@@ -203,7 +203,7 @@ def test_a_failed_allocation_is_planned_again_with_less(bench, method, slots):
 def test_if_nothing_can_be_allocated_there_is_no_result_and_stage_1_is_kept(bench):
     with pytest.raises(OutOfMemoryError, match="another program"):
         bench.run(ROW.p, ROW.b1, ROW.b2, banks=FaultyBankFactory(really_fit=6))
-    assert bench.run(ROW.p, ROW.b1, ROW.b2, source=None).factors == (ROW.factor,)
+    assert bench.run(ROW.p, ROW.b1, ROW.b2, factory=None).factors == (ROW.factor,)
 
 
 def test_the_fft_size_stays_the_same_if_no_larger_one_fits(bench):

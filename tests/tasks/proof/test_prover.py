@@ -117,25 +117,25 @@ def test_a_device_that_breaks_at_the_end_costs_neither_result_nor_proof(fault):
 def test_a_device_out_of_memory_costs_no_result():
     device, told = once_building(lambda *step: 0)
 
-    def source(exponent, above=0):
+    def factory(exponent, above=0):
         if above:
             raise OutOfMemoryError("the device is full")
         return device(exponent)
 
-    assert_proven(prp(P, 3, source, told), 0)
+    assert_proven(prp(P, 3, factory, told), 0)
     assert "gets no proof: the device is full" in told.text
 
 
 def test_memory_that_is_taken_for_a_moment_costs_no_proof():
     device, told = once_building(lambda *step: 0)
 
-    def source(exponent, above=0):
+    def factory(exponent, above=0):
         if device.engines:
             raise OutOfMemoryError("another program has it")
         return device(exponent)
 
     with pytest.raises(OutOfMemoryError):
-        prp(P, 3, source, told)
+        prp(P, 3, factory, told)
     assert_proven(prp(P, 3), 3)
 
 

@@ -62,7 +62,7 @@ class PlainSearchers:
         self.is_open = False
 
 
-def run(assignment, source=None, after_factor="level", folder=Path("work"), events=None, stop=None):
+def run(assignment, factory=None, after_factor="level", folder=Path("work"), events=None, stop=None):
     report = (lambda event: None) if events is None else events.append
     options = TfOptions(after_factor)
-    return list(run_tf(assignment, options, source or PlainSearchers(), folder, report, stop or Stop()))
+    return list(run_tf(assignment, options, factory or PlainSearchers(), folder, report, stop or Stop()))

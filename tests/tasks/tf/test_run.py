@@ -92,10 +92,10 @@ def test_the_search_ends_with_the_level_of_a_new_factor():
 
 def test_stopping_at_the_class_leaves_the_range_incomplete(small_pieces):
     small_pieces(1)
-    source = PlainSearchers()
+    factory = PlainSearchers()
     expected = [TfResult(LONG.exponent, 31, 32, False, (3165735401,))]
-    assert run(LONG, source, after_factor="class") == expected
-    assert source.searched[-1].start % 4620 == 3280
+    assert run(LONG, factory, after_factor="class") == expected
+    assert factory.searched[-1].start % 4620 == 3280
     assert run(LONG, after(1, kill), after_factor="class") == expected
 
 
@@ -129,25 +129,25 @@ def test_stops_anywhere_lose_nothing_and_redo_nothing(small_pieces, size):
     rng, searched, results = random.Random(size), [], None
     while results is None:
         stop = Stop()
-        source = after(
+        factory = after(
             rng.randrange(1, 2 + 300 // size), lambda found, stop=stop: setattr(stop, "requested", True) or found
         )
         try:
-            results = run(LONG, source, stop=stop)
+            results = run(LONG, factory, stop=stop)
         except Stopped:
             assert 0 <= saved_progress(WORK, LONG).done < saved_progress(WORK, LONG).total
-        assert not source.is_open
-        searched += [k for strip in source.searched for k in strip]
+        assert not factory.is_open
+        searched += [k for strip in factory.searched for k in strip]
     assert results == [TfResult(LONG.exponent, 31, 32, True, (3165735401,))]
     assert searched == [k for strip in classes(LONG.exponent, level(LONG.exponent, 32)) for k in strip]
 
 
 def test_a_factor_survives_a_kill(small_pieces):
     small_pieces(100)
-    told, source = [], PlainSearchers()
-    source.tamper = lambda found: kill(found) if "finds the factor" in log_of(told) else found
+    told, factory = [], PlainSearchers()
+    factory.tamper = lambda found: kill(found) if "finds the factor" in log_of(told) else found
     with pytest.raises(Killed):
-        run(LONG, source, events=told)
+        run(LONG, factory, events=told)
     again = PlainSearchers()
     assert run(LONG, again)[0].factors == (3165735401,)
     assert all(strip.start % 4620 > 3280 for strip in again.searched)
@@ -175,9 +175,9 @@ def test_version_1_resumes_past_a_damaged_checkpoint():
     WORK.mkdir()
     (WORK / "10007-000000001.tf26").write_bytes(FIXTURE.read_bytes())
     (WORK / "10007-000000002.tf26").write_bytes(FIXTURE.read_bytes().replace(b"700", b"900"))
-    told, source = [], PlainSearchers()
-    assert run(TfAssignment(P, None, 25, 26), source, events=told) == [TfResult(P, 25, 26, True, (FACTOR,))]
-    assert source.searched == [strip for strip in classes(P, level(P, 26))[700:] if strip]
+    told, factory = [], PlainSearchers()
+    assert run(TfAssignment(P, None, 25, 26), factory, events=told) == [TfResult(P, 25, 26, True, (FACTOR,))]
+    assert factory.searched == [strip for strip in classes(P, level(P, 26))[700:] if strip]
     assert told[0].text.startswith("passes over")
     assert "resumes at class 700/960" in told[1].text
     assert [event.errors for event in told if isinstance(event, Progress)] == [2]
@@ -190,19 +190,19 @@ def test_a_search_that_fails_its_check_is_redone():
 
 
 def test_a_device_that_always_errs_is_given_up():
-    source = PlainSearchers(lambda found: None)
+    factory = PlainSearchers(lambda found: None)
     with pytest.raises(DeviceError, match="5 checks in a row"):
-        run(LONG, source)
-    assert not source.is_open
+        run(LONG, factory)
+    assert not factory.is_open
 
 
 def test_the_first_progress_line_waits_until_the_speed_is_known(small_pieces, monkeypatch):
     small_pieces(100)
-    told, source = [], PlainSearchers()
+    told, factory = [], PlainSearchers()
     monkeypatch.setattr(
-        "owl.tasks.tf.run.clock", lambda: 100 * source.is_open + sum(isinstance(e, Progress) for e in told)
+        "owl.tasks.tf.run.clock", lambda: 100 * factory.is_open + sum(isinstance(e, Progress) for e in told)
     )
-    run(LONG, source, events=told)
+    run(LONG, factory, events=told)
     (line,) = filter(says("s/class"), told)
     assert sum(isinstance(event, Progress) for event in told[: told.index(line)]) == 6
 
