@@ -147,6 +147,13 @@ def is_same_work(one: Assignment, other: Assignment) -> bool:
     return type(one) is type(other) and all(getattr(one, name) == getattr(other, name) for name in essentials)
 
 
+def usual_tf_bits(exponent: int) -> int:
+    """Return the bit level up to which GIMPS usually does trial factoring, such as 77 at 125M.
+
+    Level b costs 2^b / p and a test p^2, so the last level that pays grows as p^3."""
+    return round(3 * math.log2(max(exponent, 3)) - 4)
+
+
 def _check_number(exponent: int, factors: tuple[int, ...] = (), limit: int = MAX_EXPONENT) -> None:
     """Raise OwlError unless the exponent is a prime in range, and the factors divide 2^p - 1 and leave a cofactor."""
 

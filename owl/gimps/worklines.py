@@ -1,7 +1,6 @@
 """Parses a work line, and changes one field of it."""
 
 import itertools
-import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,6 +18,7 @@ from owl.gimps.assignments import (
     PrpAssignment,
     TfAssignment,
     VerifyAssignment,
+    usual_tf_bits,
 )
 from owl.storage import usertext
 
@@ -262,8 +262,7 @@ def _factor(line: _Line) -> TfAssignment:
     p, bit_lo = _exponent(exponent), _integer(low, "a bit level")
     if high:
         return TfAssignment(p, line.aid, bit_lo, _integer(high, "a bit level"), line.factors)
-    # Level b costs 2^b / p and a test p^2, so the last level that pays grows as p^3. GIMPS goes to 77 at 120M.
-    usual = int(3 * math.log2(max(p, 3)) - 3.5)
+    usual = usual_tf_bits(p)
     if bit_lo >= usual:
         raise OwlError(f"it gives no upper bit level, and the usual one for this exponent is {usual}")
     return TfAssignment(p, line.aid, bit_lo, usual, line.factors)

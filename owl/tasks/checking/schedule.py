@@ -35,6 +35,10 @@ class Options:
         """Return the iteration at which a run that starts at k ends."""
         return total if self.iters is None else min(total, k + self.iters)
 
+    def new_block(self, total: int, engine: Engine, scratch: Register) -> int:
+        """Return the block length for a new run: that of -block, or else one that suits the engine's speed."""
+        return self.block or choose_block(total, measure_iteration_time(engine, scratch), self.check_every)
+
 
 @dataclass(frozen=True)
 class IterationLimit:

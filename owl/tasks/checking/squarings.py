@@ -76,10 +76,8 @@ class Squarings:
         return limit
 
     def _start_afresh(self) -> None:
-        chain, options = self._recovery.workspace, self._options
-        block = options.block or schedule.choose_block(
-            self._total, schedule.measure_iteration_time(chain.engine, chain.scratch), options.check_every
-        )
+        chain = self._recovery.workspace
+        block = self._options.new_block(self._total, chain.engine, chain.scratch)
         self.state = PrpState(chain.engine.exponent, k=0, block=block, check=mpz(1), res64=res64(self._base))
         # These writes need no test of their own: the first check covers them.
         chain.engine.write(chain.x, self._base)

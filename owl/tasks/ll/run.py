@@ -124,9 +124,7 @@ class _Test:
         """Return s[p-3] once it has passed the Jacobi check, or IterationLimit if -iters ends the run first."""
         recovery, checkpointer, history, options = self.recovery, self.checkpointer, self.history, self.options
         p, state = history.state.exponent, history.state
-        block = options.block or schedule.choose_block(
-            p, schedule.measure_iteration_time(recovery.workspace.engine, recovery.workspace.s), options.check_every
-        )
+        block = options.new_block(p, recovery.workspace.engine, recovery.workspace.s)
         checkpointer.report(events.Began("LL", state.k, p - 2, block, res64(state.residue), checkpointer.loaded))
         intervals = CheckIntervals("LL", p - 2, options.check_every, recovery, checkpointer.report, checkpointer.stop)
         goal = options.goal(state.k, p - 2)

@@ -1,6 +1,5 @@
 """Chooses B1 and B2: the given ones, or else those that save the most time."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -8,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from owl.errors import OwlError
-from owl.gimps.assignments import Pm1Assignment
+from owl.gimps.assignments import Pm1Assignment, usual_tf_bits
 from owl.tasks.pm1 import costs
 from owl.tasks.pm1.planner import Planner
 from owl.tasks.pm1.plans import Method
@@ -50,7 +49,7 @@ def check_limits(b1: int | None, b2: float | None) -> None:
 def tf_bits(assignment: Pm1Assignment) -> float:
     """Return how far M has been trial factored. If the line does not say, assume GIMPS's usual depth for the
     exponent."""
-    return round(3 * math.log2(assignment.exponent) - 4) if assignment.tf_bits is None else assignment.tf_bits
+    return usual_tf_bits(assignment.exponent) if assignment.tf_bits is None else assignment.tf_bits
 
 
 def choose(

@@ -20,7 +20,6 @@ from owl.gimps.results import PrpResult
 from owl.stop import Stop
 from owl.storage.checkpoints import Checkpoints
 from owl.tasks import events
-from owl.tasks.checking import schedule
 from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.checking.confirm import CONFIRM_LIMIT, CONFIRMED
 from owl.tasks.checking.gerbicz import res64
@@ -91,11 +90,7 @@ def _raise(
 ) -> State:
     """Go through the bits of `power` from the given state on, to the last bit or as far as -iters allows."""
     total, report = power.bit_length(), checkpointer.report
-    block = options.block or schedule.choose_block(
-        total,
-        schedule.measure_iteration_time(recovery.workspace.engine, recovery.workspace.scratch),
-        options.check_every,
-    )
+    block = options.new_block(total, recovery.workspace.engine, recovery.workspace.scratch)
     goal, recovery.earlier_errors = options.goal(state.k, total), state.errors
     intervals = CheckIntervals("PRP", total, options.check_every, recovery, report, checkpointer.stop)
     report(events.Began("PRP", state.k, total, block, res64(state.x), checkpointer.loaded))
