@@ -12,7 +12,7 @@ their squarings for those of a test."""
 from owl.tasks.events import Began, Checked, CheckFailed, Event, Notice, Progress, Stage1Began, Stage2Checked
 from owl.tasks.formatting import duration, error_suffix, percent
 
-# For each stage that consists of squarings: the label that starts its lines, and its name.
+# For each stage that consists of squarings: the label that starts its lines, and its name. A new one needs no row.
 _STAGES = {
     "PRP": ("OK", "PRP test"),
     "LL": ("LL", "LL test"),
@@ -28,12 +28,12 @@ def describe(event: Event) -> str:
         case Notice(text):
             return text
         case Began(stage, _, total, block, _, None):
-            return f"{_STAGES[stage][1].format(total)} begins: blockSize {block}"
+            return f"{_label_and_name(stage)[1].format(total)} begins: blockSize {block}"
         case Began(stage, k, _, block, res64, savefile):
-            return f"{_STAGES[stage][0]} {k:9} loaded: blockSize {block}, {res64:016x}, from {savefile}"
+            return f"{_label_and_name(stage)[0]} {k:9} loaded: blockSize {block}, {res64:016x}, from {savefile}"
         case Checked(stage, k, total, res64, iteration_time, check_seconds, errors):
             figures = _figures(k, total, iteration_time, _microseconds(iteration_time))
-            return f"{_STAGES[stage][0]} {k:9} {figures}; {res64:016x} {_check(check_seconds, errors)}"
+            return f"{_label_and_name(stage)[0]} {k:9} {figures}; {res64:016x} {_check(check_seconds, errors)}"
         case CheckFailed(k, back_to, errors):
             return f"EE {k:9} failed its check; going back to {back_to};{error_suffix(errors)}"
         case Stage1Began(b1, b2, bits, done, base_b1):
@@ -56,6 +56,10 @@ def summary(progress: Progress) -> str:
 def speed(progress: Progress) -> str:
     """Return the time of a squaring, or "" if it is not known or the stage does not consist of squarings."""
     return _microseconds(progress.iteration_time) if progress.stage in _STAGES and progress.iteration_time else ""
+
+
+def _label_and_name(stage: str) -> tuple[str, str]:
+    return _STAGES.get(stage, (f"{stage} OK", f"{stage} of {{}} squarings"))
 
 
 def _figures(done: int, total: int, iteration_time: float, rate: str) -> str:

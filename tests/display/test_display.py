@@ -28,6 +28,11 @@ from tests.faults import FaultyDevice
             events.Began("LL", 800000, 124647909, 400, 0xABCDEF, Path("old.ll")),
             "LL    800000 loaded: blockSize 400, 0000000000abcdef, from old.ll",
         ),
+        (events.Began("New", 0, 2000, 400, 3, None), "New of 2000 squarings begins: blockSize 400"),
+        (
+            events.Checked("New", 1000, 2000, 0xABCDEF, 812.4e-6, check_seconds=0.5, errors=0),
+            "New OK      1000  50.00%;  812 us/it; ETA 0d 00:00; 0000000000abcdef (check 0.50s)",
+        ),
         (events.CheckFailed(2000, 1000, 1), "EE      2000 failed its check; going back to 1000; 1 errors"),
         (
             events.Stage1Began(10**6, 3 * 10**7, 1442134, 0, 0),

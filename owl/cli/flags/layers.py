@@ -9,7 +9,7 @@ from owl.cli.flags.parser import FlagParser
 from owl.cli.flags.values import UsageError
 from owl.settings import COMMANDS, TASKS, Settings
 
-_WITHOUT_ITERS = {"pm1", "tf", "verify"}
+_WITHOUT_ITERS = {*TASKS} - {"prp", "ll"}
 
 
 class Layer:
