@@ -139,7 +139,7 @@ class Client:
     def _note_unconfirmed(self, taken):
         for result in taken:
             for path in self._folder.glob(f"owl-records/{result['exponent']}.*"):
-                with suppress(OSError, ValueError):
+                with suppress(OSError, ValueError, KeyError):  # it may be damaged
                     records = json.loads(path.read_bytes().partition(b"\n")[2])
                     if any((record["status"], record["result"]) == ("finished", result) for record in records):
                         self.unconfirmed.append(result)
