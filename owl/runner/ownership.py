@@ -142,6 +142,8 @@ class Ownership:
     def _clean_up(self, record: Record) -> None:
         missing = [tmp_dir for tmp_dir in record.tmp_dirs if not _has_folder(tmp_dir, record)]
         try:
+            for series in self._kinds.of(record.work).series(record.work):
+                series.remove_temporary_files()
             self._kinds.of(record.work).clean_up(record)
         except OSError as error:
             log.warning(f"{error.filename} could not be deleted: {error.strerror}")

@@ -68,6 +68,10 @@ class Series(ABC, Generic[State]):
         """Delete the whole series, oldest first, so that a kill on the way leaves the newest."""
         self._delete([*self._renamed(BAD_SUFFIX), *reversed(self.newest_first())])
 
+    def remove_temporary_files(self) -> None:
+        """Delete the files that a killed owl was writing."""
+        self._delete([])
+
     def keep_only_newest(self) -> None:
         """Delete all files but the newest that loads."""
         newest = next(filter(self._loads, self.newest_first()), None)

@@ -161,3 +161,10 @@ def test_savefiles_that_were_set_aside_just_before_a_kill_keep_their_owner(owl, 
     assert [*Path().glob("1277/finished-1/*")]
     assert "test begins" in owl("-cleanup").out
     assert (len(results()), Path("1277").exists()) == (2, False)
+
+
+def test_a_half_written_file_does_not_stay_with_a_prime_s_savefiles(owl):
+    owl("-ll", 127, "-iters", 50)
+    Path("ll-127/127-000000001.errors.tmp").touch()
+    owl("-ll", 127)
+    assert {path.suffix for path in Path("ll-127").iterdir()} == {".ll"}
