@@ -15,7 +15,7 @@ from owl.arithmetic import primes
 from owl.arithmetic.binary import MIB
 from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Factor, SpectrumBank
 from owl.gimps.assignments import Pm1Assignment
-from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.fft_flag import parse_fft
 from owl.gpu.opencl.devices import choose_device
 from owl.stop import Stop, Stopped
@@ -60,7 +60,7 @@ class Watch:
 class Bench:
     exponent: int
     seconds: float
-    factory: GpuFactory
+    factory: GpuEngineFactory
     sq: float = 0.0
 
     def noise(self, seed: int) -> mpz:
@@ -171,7 +171,7 @@ def main(
     operations: bool = True,
     fft: Annotated[str | None, typer.Option(help="As -fft.")] = None,
 ) -> None:
-    bench = Bench(exponent, seconds, GpuFactory(choose_device(None), parse_fft(fft) if fft else None))
+    bench = Bench(exponent, seconds, GpuEngineFactory(choose_device(None), parse_fft(fft) if fft else None))
     bench.squaring()
     bench.stage_1()
     for memory in gigabytes or [24, 72]:

@@ -15,7 +15,7 @@ from owl.arithmetic.engine import EngineFactory
 from owl.gimps.assignments import LlAssignment, PrpAssignment
 from owl.gimps.residues import Residues
 from owl.gimps.savefiles import LlSavefiles, Savefiles
-from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.opencl.devices import choose_device
 from owl.stop import Stop, Stopped
 from owl.tasks.checking.gerbicz import Chain
@@ -93,7 +93,7 @@ def main(
     ll: Annotated[bool, typer.Option(help="Compare LL with PRP too")] = True,
 ) -> None:
     print(card())
-    factory = GpuFactory(choose_device(None))
+    factory = GpuEngineFactory(choose_device(None))
     for exponent in exponents:
         with tempfile.TemporaryDirectory() as name:
             print(proof_costs(exponent, factory, squarings, Path(name)), flush=True)

@@ -52,12 +52,12 @@ def queue(lines: int, past_results: int) -> None:
 def exponent(p: int, planned_gigabytes: Annotated[int, typer.Option(help="P-1's memory, for each 120M")] = 24) -> None:
     """Time the host's own thread. A check and a load move their residues but do no squarings, which are the device's
     work: on a slow one, the host's polling would outweigh the rest."""
-    from owl.gpu.backend.engine_factory import GpuFactory
+    from owl.gpu.backend.engine_factory import GpuEngineFactory
     from owl.gpu.opencl.devices import choose_device
 
     device = choose_device(None)
     device.memory.limit(2**62)
-    factory, base = GpuFactory(device), gmpy2.mpz_urandomb(gmpy2.random_state(1), p - 1)
+    factory, base = GpuEngineFactory(device), gmpy2.mpz_urandomb(gmpy2.random_state(1), p - 1)
     with _step("start"):
         chain = Chain(factory(p))
     with closing(chain.engine), tempfile.TemporaryDirectory() as name:

@@ -12,7 +12,7 @@ from typer import Argument, Option
 from bench import mfaktc
 from bench.timing import BenchError
 from owl.gimps.assignments import TfAssignment
-from owl.gpu.backend.searcher_factory import GpuSearchers
+from owl.gpu.backend.searcher_factory import GpuSearcherFactory
 from owl.gpu.opencl.devices import choose_device
 from owl.stop import Stop, Stopped
 from owl.tasks.events import Event, Progress
@@ -37,7 +37,10 @@ def seconds_a_class(exponent: int, bits: int, classes: int) -> float:
     def timed() -> list[tuple[float, float]]:
         return [mark for mark in marks if mark[0] > marks[0][0] + WARM_SECONDS]
 
-    source, assignment = GpuSearchers(choose_device(None), may_tune=False), TfAssignment(exponent, None, bits - 1, bits)
+    source, assignment = (
+        GpuSearcherFactory(choose_device(None), may_tune=False),
+        TfAssignment(exponent, None, bits - 1, bits),
+    )
     with tempfile.TemporaryDirectory() as folder, suppress(Stopped):
         list(run_tf(assignment, TfOptions(), source, Path(folder), note, stop))
     if len(timed()) < 2:

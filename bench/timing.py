@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from owl.arithmetic.engine import Register
-from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.fft.fft_flag import parse_fft
 from owl.gpu.fft.plan import Plan
@@ -61,7 +61,7 @@ def time_command(exponent: int, iterations: int, *flags: str) -> Timing:
 
 
 def default_engine(exponent: int, fft: str | None = None) -> GpuEngine:
-    return GpuFactory(choose_device(None), parse_fft(fft) if fft else None)(exponent)
+    return GpuEngineFactory(choose_device(None), parse_fft(fft) if fft else None)(exponent)
 
 
 def time_two_at_once(exponent: int, iterations: int, fft: str | None) -> Timing:
@@ -70,7 +70,7 @@ def time_two_at_once(exponent: int, iterations: int, fft: str | None) -> Timing:
 
 def time_portable(exponent: int, iterations: int, fft: str | None) -> Timing:
     device = choose_device(None)
-    shape = GpuFactory(device, parse_fft(fft) if fft else None).space(exponent).shape
+    shape = GpuEngineFactory(device, parse_fft(fft) if fft else None).space(exponent).shape
     return _time_engines([GpuEngine(device, Plan(exponent, shape, Variant()))], iterations)
 
 

@@ -92,7 +92,7 @@ INLINE Number square(const Number x, const Modulus n, const bool is_shifted) {
   const ulong y = upsample(s.top + corner, high(s.low)) + s.odd;
 
   // The whole result over B^2, less its low limbs, is an integer. At every width, all roundings together stay below
-  // 1/3: see WIDTHS in owl/gpu/tf/forms.py. Up to 77 bits, the share of an unshifted x^2 is below 1/5, and is left out.
+  // 1/3: see WIDTHS in owl/gpu/tf/variants.py. Up to 77 bits, the share of an unshifted x^2 is below 1/5, and is left out.
   const float rest = is_shifted || BITS > 77 ? (float)x2 * x2 - high(y) : -(float)high(y);
   const float top = rest * ULP + u0 * n.by_b2_size + u1 * n.by_b_size + m * n.q_size;
   return (Number){{y, high(y), convert_uint_rte(top)}};

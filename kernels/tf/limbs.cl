@@ -1,5 +1,5 @@
 // Numbers of LIMBS limbs in base B = 2^32, lowest first, and Montgomery's division by B. The host joins the files of
-// this folder into one program, this one first, and chooses the variant with -D flags (see owl/gpu/tf/forms.py).
+// this folder into one program, this one first, and chooses the variant with -D flags (see owl/gpu/tf/variants.py).
 #define FOR(i, n) _Pragma("unroll") for (int i = 0; i < (n); ++i)
 #define NO_UNROLL _Pragma("unroll 1")
 #define INLINE static inline __attribute__((always_inline))

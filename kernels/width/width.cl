@@ -139,8 +139,8 @@ INLINE uint draw_turn(volatile global uint *counter, local AnyCell *cells, uint 
   return turn;
 }
 
-// OpenCL does not promise that one group goes on while another waits for it. So a wait of so many loads a try ends
-// after about MAX_LOADS, or once any group has given up.
+// Returns true if the wait is to end: after about MAX_LOADS loads, at `loads` for each try, or once any group has given
+// up. OpenCL does not promise that one group goes on while another waits for it.
 INLINE bool gives_up(uint tries, const int loads, volatile global Status *status) {
   if (tries % 256 || (tries < MAX_LOADS / loads && !status->stalled)) return false;
   status->stalled = 1;

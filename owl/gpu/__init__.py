@@ -1,4 +1,4 @@
-"""The OpenCL engine."""
+"""The interfaces of `owl.arithmetic` in OpenCL: engines, spectrum banks and searchers."""
 
 import os
 

@@ -25,7 +25,7 @@ from owl.arithmetic.searcher import classes, level
 from owl.arithmetic.searcher.audit import audit
 from owl.gimps.assignments import CertAssignment, LlAssignment, Pm1Assignment, PrpAssignment
 from owl.gimps.savefiles import LlSavefiles, Savefiles
-from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.fft.fft_flag import parse_fft
 from owl.gpu.fft.passes import Passes
@@ -41,7 +41,7 @@ from owl.tasks.pm1 import Pm1Options, run_pm1
 from owl.tasks.pm1.state import savefiles
 from owl.tasks.prp.run import PrpOptions, run_prp
 from tests.gpu.kit import device
-from tests.gpu.tf.kit import form_for
+from tests.gpu.tf.kit import variant_for
 from tests.runner.kit import write_start
 from tests.tasks.kit import of_type, says
 from tests.tasks.pm1.kit import exact_source
@@ -86,7 +86,7 @@ class Card:
     """It stays at one size, which spares a build where a task would move up."""
 
     def __init__(self, fft, carry):
-        self._source = GpuFactory(device(), parse_fft(fft), carry)
+        self._source = GpuEngineFactory(device(), parse_fft(fft), carry)
         self.rings = self._source.banks.rings
         self._plan = None
 
@@ -135,7 +135,7 @@ def stage_2(method, b2, card, folder, trial):
 
 def tf(card, folder, trial):
     """One search, of two classes in two parts each. Any other count of survivors, or sample, counts as harm."""
-    form = replace(form_for(TF_BITS), depth=2**18)
+    form = replace(variant_for(TF_BITS), depth=2**18)
     strips = [strip[: 2 * form.tile] for strip in classes(TF_EXPONENT, level(TF_EXPONENT, TF_BITS))[:2]]
     searcher = GpuSearcher(device(), form, TF_EXPONENT, TF_BITS)
     searcher._launch_tiles, trial.is_open = 1, True

@@ -12,7 +12,7 @@ import pytest
 from owl.cli import flags
 from owl.cli.commands import bench
 from owl.gpu.backend.burn_in import cases
-from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.tuning import store, timing
 from owl.gpu.tuning.use import OPTIONS, spell_plan
@@ -30,7 +30,7 @@ def one_build(monkeypatch, tmp_path):
     """Return flags that leave nothing to vary, and make runs brief."""
     monkeypatch.setattr(timing, "RUN_SECONDS", 0.002)
     monkeypatch.setenv(store.FOLDER_VARIABLE, str(tmp_path / "tuning"))
-    space = GpuFactory(device()).space(SMALL)
+    space = GpuEngineFactory(device()).space(SMALL)
     return [*spell_plan(space.plan(space.defaults)).split(), "-prp", SMALL]
 
 
@@ -52,7 +52,7 @@ def test_tune_prints_each_trial_and_ends_with_a_line_to_share(owl, card):
     assert "104.0 us, spread  0.1%, gain +25.0%  -carry long is taken" in run.out
     assert len({plan.shape for plan in card.timed}) > 1
     shared = flags.parse(run.out.splitlines()[-1].split()[2:])
-    plan = GpuFactory(card)(89796247).plan
+    plan = GpuEngineFactory(card)(89796247).plan
     assert (shared.carry, shared.fft, plan.shape.size) == ("long", str(plan.shape), "5M")
     assert shared.use.options(shared.carry) == vars(plan.variant)
 
@@ -83,7 +83,7 @@ def test_the_work_that_is_left_pays_for_tuning(owl, card, folder, monkeypatch, w
         told.append(source.squarings_ahead(exponent))
         raise Stopped
 
-    monkeypatch.setattr(GpuFactory, "__call__", open_engine)
+    monkeypatch.setattr(GpuEngineFactory, "__call__", open_engine)
     owl("-prp", 10007, *words)
     assert told == [ahead]
 
@@ -133,7 +133,7 @@ def test_a_burn_in_runs_until_it_is_stopped(spawn, one_build):
 
 
 def test_a_round_of_the_selftest_meets_every_size_and_value(card):
-    plans = [case.plan for case in cases(GpuFactory(card), [1300021, P], endless=False)]
+    plans = [case.plan for case in cases(GpuEngineFactory(card), [1300021, P], endless=False)]
     assert {plan.exponent for plan in plans} == {1300021, P}
     for option in (option for option in OPTIONS if not option.needs):
         assert {getattr(plan.variant, option.field) for plan in plans} == set(option.candidates(is_gpu=True))

@@ -22,8 +22,8 @@ from owl.gpu.fft.shapes import Shape
 from owl.gpu.fft.spectrum_bank import GpuBank
 from owl.gpu.fft.variant import Variant
 from owl.gpu.opencl.stream import Stream
-from owl.gpu.tf.forms import WIDTHS, Form
 from owl.gpu.tf.searcher import GpuSearcher
+from owl.gpu.tf.variants import WIDTHS, TfVariant
 from owl.gpu.tuning.use import parse_use
 from tests.gpu.kit import FUSED, LL, PORTABLE, SMALL, SMALL_NTT, SMALLEST, Twins, device, greatest, least, noise
 
@@ -87,7 +87,7 @@ def convolves_in_two_launches():
 
 
 def factors(width, threads=32, rows=5, length=100, bits=None):
-    form = Form(width, threads, rows, depth=8192)
+    form = TfVariant(width, threads, rows, depth=8192)
     return finds_known_factors(partial(GpuSearcher, device(), form), bits or width.bits, width.bits, length)
 
 

@@ -18,7 +18,7 @@ from owl.errors import DeviceError, DeviceHangError, OutOfMemoryError
 from owl.gimps.assignments import LlAssignment
 from owl.gimps.savefiles import LlSavefiles
 from owl.gpu.backend import bank_factory
-from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft import passes
 from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.fft.fft_flag import FftChoice
@@ -27,8 +27,8 @@ from owl.gpu.fft.plan import Plan
 from owl.gpu.opencl import build, stream
 from owl.gpu.opencl.memory import Memory
 from owl.gpu.tf import searcher as searcher_module
-from owl.gpu.tf.forms import WIDTHS, usual_forms
 from owl.gpu.tf.searcher import GpuSearcher
+from owl.gpu.tf.variants import WIDTHS, default_variants
 from owl.gpu.tuning.use import parse_use
 from owl.runner.workers import worker
 from owl.stop import Stop
@@ -67,8 +67,8 @@ def compiler(monkeypatch):
 
 def first_choices(card):
     """Return the plan of each number type, and the form of trial factoring."""
-    sources = (GpuFactory(card, FftChoice(types=(each,))) for each in NUMBER_TYPES)
-    return [source.plans(source.space(P))[0] for source in sources], usual_forms(card, 77)[0]
+    sources = (GpuEngineFactory(card, FftChoice(types=(each,))) for each in NUMBER_TYPES)
+    return [source.plans(source.space(P))[0] for source in sources], default_variants(card, 77)[0]
 
 
 def test_no_kernel_needs_an_extension_but_fp64_or_a_vendor_s_builtin():
@@ -113,7 +113,7 @@ def test_a_gtx_10_keeps_the_assembly_that_it_has(card, compiler):
 def test_trial_factoring_keeps_to_local_memory_and_work_groups(kb, threads):
     card = Card(kb * 2**10)
     card.handle.max_work_group_size = threads
-    for form in (form for width in WIDTHS for form in usual_forms(card, width.bits)):
+    for form in (form for width in WIDTHS for form in default_variants(card, width.bits)):
         assert form.local_bytes <= kb * 2**10
         assert form.threads <= threads
 
@@ -130,12 +130,12 @@ def test_stage_2_s_kernels_that_fail_their_self_test_give_way_to_plainer_ones(ca
 
     monkeypatch.setattr(bank_factory, "GpuBank", paper_bank)
     monkeypatch.setattr(bank_factory, "bank_gives_known_answer", lambda bank, filter: bank.plan.variant == PORTABLE)
-    assert GpuFactory(card).banks.bank(P, 20).plan.variant == PORTABLE
+    assert GpuEngineFactory(card).banks.bank(P, 20).plan.variant == PORTABLE
     assert closed == opened[:-1] != []
 
     monkeypatch.setattr(bank_factory, "bank_gives_known_answer", lambda bank, filter: False)
     with pytest.raises(DeviceError, match="failed their self-test; update its OpenCL driver"):
-        GpuFactory(card).banks.bank(P, 20)
+        GpuEngineFactory(card).banks.bank(P, 20)
 
 
 def ll_is_right(p, source, folder):
@@ -168,7 +168,7 @@ def test_the_short_carry_of_a_feature_is_tested_too(folder, monkeypatch, caplog,
     monkeypatch.setattr(passes.sources, "build", build_badly)
     p = int(prev_prime(greatest(SMALL_NTT)))
     assert is_right(
-        p, GpuFactory(device(), FftChoice(SMALL_NTT), "short", parse_use(["LOCAL_PAD=0,T2_SHUFFLE=0"])), folder
+        p, GpuEngineFactory(device(), FftChoice(SMALL_NTT), "short", parse_use(["LOCAL_PAD=0,T2_SHUFFLE=0"])), folder
     )
     assert ("trying plainer kernels" in caplog.text) == bool(trouble)
 
@@ -195,13 +195,13 @@ def an_engine():
 
 
 def a_bank():
-    bank = GpuFactory(device()).banks.bank(BANK_EXPONENT, 3)
+    bank = GpuEngineFactory(device()).banks.bank(BANK_EXPONENT, 3)
     waits = [lambda: bank.read(0), lambda: bank.write(0, 5), lambda: bank.multiply(0, 0, [1] * 1000), bank.health]
     return bank, bank.passes.stream, waits
 
 
 def a_searcher():
-    searcher = GpuSearcher(device(), tf_kit.form_for(60), P, 50)
+    searcher = GpuSearcher(device(), tf_kit.variant_for(60), P, 50)
     return searcher, searcher._stream, [lambda: searcher.search([classes(P, level(P, 50))[0][:10]])]
 
 
@@ -238,7 +238,7 @@ def test_each_wait_is_polled_and_so_has_a_watchdog(monkeypatch, open_machine):
 @pytest.mark.parametrize("tile_seconds", [5e-5, 1e-3])
 def test_no_launch_of_a_long_search_nears_the_2_seconds_of_windows(monkeypatch, tile_seconds):
     """No kernel runs, and the clock moves by the tiles that are launched."""
-    form, launches = tf_kit.form_for(77), []
+    form, launches = tf_kit.variant_for(77), []
 
     def launch(stream, threads, *arguments):
         return lambda: launches.append(threads / form.threads * tile_seconds)
@@ -297,7 +297,7 @@ def test_device_memory_stays_flat_over_many_tasks_of_trial_factoring(owl, monkey
 
 @with_banks
 def test_device_memory_stays_flat_over_many_banks(held):
-    source, before = GpuFactory(device()), streams()
+    source, before = GpuEngineFactory(device()), streams()
     for slots in range(3, 23):
         with closing(source.banks.bank(BANK_EXPONENT, slots)) as bank:
             assert sum(held.values()) == bank.passes.memory.size > 0

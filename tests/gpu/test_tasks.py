@@ -8,7 +8,7 @@ import pytest
 from owl.arithmetic.exact import ExactEngine
 from owl.gimps.assignments import LlAssignment
 from owl.gimps.savefiles import LlSavefiles
-from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.stop import Stopped
 from owl.tasks.checking.schedule import Options
 from owl.tasks.events import Checked
@@ -28,7 +28,9 @@ def test_ll_residues_of_other_programs(folder, p, k, res64):
         pytest.skip("needs a GPU")
     told = Told(p, lambda event: isinstance(event, Checked) and event.k == k)
     with pytest.raises(Stopped):
-        run_ll(LlAssignment(p), Options(check_every=k), GpuFactory(device()), LlSavefiles(folder, p), told, told.stop)
+        run_ll(
+            LlAssignment(p), Options(check_every=k), GpuEngineFactory(device()), LlSavefiles(folder, p), told, told.stop
+        )
     assert res64 in told.text
     assert "EE" not in told.text
 
@@ -36,20 +38,22 @@ def test_ll_residues_of_other_programs(folder, p, k, res64):
 @shares_builds
 def test_a_whole_ll_test(folder):
     told = Told(10007)
-    result = run_ll(LlAssignment(10007), Options(), GpuFactory(device()), LlSavefiles(folder, 10007), told, told.stop)
+    result = run_ll(
+        LlAssignment(10007), Options(), GpuEngineFactory(device()), LlSavefiles(folder, 10007), told, told.stop
+    )
     assert (result.res64, result.errors) == (0x2CC5456D685892E3, 0)
 
 
 @shares_builds
 def test_the_proof_that_prpll_builds_comes_out_byte_for_byte(folder):
-    result = prp(10007, 4, GpuFactory(device()), block=100)
+    result = prp(10007, 4, GpuEngineFactory(device()), block=100)
     assert (result.proof.md5, result.errors) == ("a262b6cffa03662880aca28206f635ff", 0)
 
 
 @pytest.mark.skipif("OWL_PRPLL_FILES" not in os.environ, reason="OWL_PRPLL_FILES names no folder of PRPLL's files")
 def test_a_proof_that_prpll_made_is_valid():
     told = Told(859433)
-    source = GpuFactory(device()) if device().is_gpu else lambda p, above: ExactEngine(p)  # a CPU's FFT is slower
+    source = GpuEngineFactory(device()) if device().is_gpu else lambda p, above: ExactEngine(p)  # a CPU's FFT is slower
     verify_proof(Path(os.environ["OWL_PRPLL_FILES"]) / "859433-6.proof", source, told, told.stop)
     assert "valid proof of power 6: res64 0000000000000001, 2^859433 - 1 is a probable prime" in told.text
     assert "EE" not in told.text

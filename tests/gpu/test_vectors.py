@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from owl.arithmetic.engine import ROUNDOFF_LIMIT, Feature
-from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.fft_flag import FftChoice, choose_shape
 from owl.gpu.fft.number_types import FP64, NUMBER_TYPES
 from owl.gpu.fft.plan import Plan
@@ -43,7 +43,7 @@ def assert_gives(engine, test, rows):
 def test_the_default_and_the_portable_path(exponent, number_type):
     choice = FftChoice(types=(number_type,))
     if device().is_gpu:
-        factory = GpuFactory(device(), choice)
+        factory = GpuEngineFactory(device(), choice)
         for test, rows in VECTORS[exponent].items():
             with closing(factory(exponent, features=LL if test == "ll" else Feature.NONE)) as engine:
                 assert engine.plan.variant == factory.plans(factory.space(exponent))[0].variant, "owl fell back"

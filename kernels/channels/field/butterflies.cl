@@ -1,5 +1,5 @@
 // Short DFTs in either field, in natural order: u[k] = sum over j of u[j] r^(j k), where r has order n.
-// They take tight points, and give loose ones between M and 7 M.
+// They take tight points, and give loose ones between M and 7 M. m61.cl defines tight and loose.
 
 INLINE void fft1(T2 *u) { u[0] = lifted(u[0], 2); }
 
@@ -9,7 +9,7 @@ INLINE void fft2(T2 *u) {
   u[1] = loose_sub(t, u[1]);
 }
 
-// This one stays between 2 M and 6 M.
+// The outputs of fft4 lie between 2 M and 6 M.
 ROUTINE void fft4(T2 *u) {
   const T2 a = lifted(add(u[0], u[2]), 2), b = lifted(sub(u[0], u[2]), 4), c = add(u[1], u[3]), d = sub(u[1], u[3]);
   u[0] = loose_add(a, c);

@@ -70,7 +70,7 @@ INLINE int m61_multiple(ulong r, T remainder) {
   return rotated(halved, 1) - (1 << 30);
 }
 
-// A part as access.cl names it in assembly.
+// The PTX type and constraints of a real or imaginary part, for access.cl.
 #define PART_TYPE "u32"
 #define PART_READ "r"
 #define PART_WRITTEN "=r"

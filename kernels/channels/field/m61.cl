@@ -121,7 +121,7 @@ INLINE T weighted(long digit, uint rotation) {
 }
 INLINE T unweighted(T a, uint rotation) { return folded(shift_down(a, rotation) + (shift_up(a, 61 - rotation) & M61)); }
 
-// A part as access.cl names it in assembly.
+// The PTX type and constraints of a real or imaginary part, for access.cl.
 #define PART_TYPE "u64"
 #define PART_READ "l"
 #define PART_WRITTEN "=l"

@@ -1,5 +1,5 @@
 // The products between the two transforms of the height pass, in either field. float/pairs.cl has the equations.
-// Here a pair is the DFT at one frequency of the points and of their conjugates.
+// Here a pair is the DFT at one frequency of the points and of their conjugates. m61.cl defines tight and loose.
 
 // a / 2^shift, from at most M + 7 to the same.
 INLINE T2 divided(T2 a, const int shift) {

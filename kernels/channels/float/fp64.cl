@@ -26,7 +26,7 @@ INLINE long nearest_multiple(T a, T unweight, uint fraction, int *worst) {
 // The round-off times 2^31, from `worst`. It is at most 0.5, which NaN gives too.
 INLINE int scaled_roundoff(int worst) { return (int)(as_double((int2)(0, min(worst, 0x3fe00000))) * 0x1p31); }
 
-// A part as access.cl names it in assembly.
+// The PTX type and constraints of a real or imaginary part, for access.cl.
 #define PART_TYPE "f64"
 #define PART_READ "d"
 #define PART_WRITTEN "=d"

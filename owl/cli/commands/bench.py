@@ -12,7 +12,7 @@ from rich.table import Column, Table
 from owl import __version__
 from owl.cli.commands.devices import each_device, with_exponents
 from owl.gpu.backend import measuring
-from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.settings import Settings
 from owl.stop import Stop, Stopped
 
@@ -28,7 +28,7 @@ def run(settings: Settings, stop: Stop, out: TextIO) -> None:
         _run_on(factory, exponents, bool(settings.json), out)
 
 
-def _run_on(factory: GpuFactory, exponents: Sequence[int], as_json: bool, out: TextIO) -> None:
+def _run_on(factory: GpuEngineFactory, exponents: Sequence[int], as_json: bool, out: TextIO) -> None:
     rows = []
     try:
         with suppress(Stopped):

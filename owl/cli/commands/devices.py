@@ -6,14 +6,14 @@ from dataclasses import replace
 from owl.cli.flags import UsageError
 from owl.errors import OwlError
 from owl.gimps.assignments import PrpAssignment
-from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.backend.engines import device_numbers, open_factory
 from owl.gpu.backend.options import MIN_EXPONENT, exponent_for_size
 from owl.settings import Settings
 from owl.stop import Stop
 
 
-def each_device(settings: Settings, stop: Stop) -> Iterator[GpuFactory]:
+def each_device(settings: Settings, stop: Stop) -> Iterator[GpuEngineFactory]:
     """Yield a factory for each device of -device in turn, until a stop is requested."""
     choices: list[tuple[int, ...]] = [(number,) for number in device_numbers(settings)] or [()]
     if settings.json and choices[1:]:

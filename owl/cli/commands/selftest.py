@@ -9,7 +9,7 @@ from typing import TextIO
 
 from owl.cli.commands.devices import each_device, with_exponents
 from owl.gpu.backend.burn_in import cases
-from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.settings import Settings
 from owl.stop import Stop, Stopped
 
@@ -27,7 +27,7 @@ def run(settings: Settings, stop: Stop, out: TextIO) -> None:
         _run_on(factory, exponents, settings.selftest or None)
 
 
-def _run_on(factory: GpuFactory, exponents: Sequence[int], seconds: float | None) -> None:
+def _run_on(factory: GpuEngineFactory, exponents: Sequence[int], seconds: float | None) -> None:
     began, passed, squarings = time.monotonic(), 0, 0
     deadline = began + (seconds or math.inf)
     with suppress(Stopped):

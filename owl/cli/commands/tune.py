@@ -6,7 +6,7 @@ from typing import TextIO
 from owl.cli.commands.devices import each_device, with_exponents
 from owl.gimps.assignments import TfAssignment
 from owl.gpu.backend import measuring
-from owl.gpu.backend.searcher_factory import GpuSearchers
+from owl.gpu.backend.searcher_factory import GpuSearcherFactory
 from owl.settings import Settings
 from owl.stop import Stop
 from owl.tasks.kinds import Kinds
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 def run(settings: Settings, stop: Stop, out: TextIO) -> None:
     if settings.tf is not None and isinstance(levels := Kinds(settings).from_flags(), TfAssignment):
         for factory in each_device(settings, stop):
-            GpuSearchers(factory.device, stop).tune(levels.exponent, levels.bit_hi)
+            GpuSearcherFactory(factory.device, stop).tune(levels.exponent, levels.bit_hi)
         return
     settings, (exponent,) = with_exponents(settings, [EXPONENT])
     for factory in each_device(settings, stop):

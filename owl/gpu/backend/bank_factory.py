@@ -88,8 +88,9 @@ class GpuBankFactory:
     def _plans(self, exponent: int, degree: int, above: int) -> list[Plan]:
         """Return the plans of the best shape, and then those of the engine's type if that is another.
 
-        A polynomial's speed grows with the slots that fit in memory. So where the engine's type has a field, and with
-        that the same rings as any other such type, the polynomial takes the one with the least time times bytes."""
+        A polynomial's speed grows with the slots that fit in memory. All types with a field allow the same ring
+        lengths. So if the engine's type has one, the polynomial takes whichever of them has the least time times
+        bytes."""
         terms, usual = 2 * degree + 1, self.usual_shape(exponent)
         own = _smallest(
             [usual, *(s for s in usual_shapes(usual.type) if s.words > usual.words)], exponent, terms, above
@@ -110,7 +111,8 @@ class GpuBankFactory:
 
 
 def _smallest(shapes: Sequence[Shape], exponent: int, terms: int, above: int) -> list[Shape]:
-    """Return the first shape that holds the sums in more words than `above`, or else any last one that holds them."""
+    """Return the first shape that holds the sums in more words than `above`, or else the largest that holds them.
+    The list is empty if none does."""
     fitting = [shape for shape in shapes if shape.holds_sums(exponent, terms)]
     return [shape for shape in fitting if shape.words > above][:1] or fitting[-1:]
 

@@ -6,8 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import count
 
-from owl.gpu.backend.engine_factory import GpuFactory
-from owl.gpu.backend.measuring import naming_the_plan
+from owl.gpu.backend.engine_factory import GpuEngineFactory
+from owl.gpu.backend.measuring import errors_name_plan
 from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.fft.plan import Plan
 from owl.gpu.tuning import timing
@@ -16,7 +16,7 @@ from owl.gpu.tuning.use import OPTIONS, spell_plan
 
 @dataclass(frozen=True)
 class Case:
-    factory: GpuFactory
+    factory: GpuEngineFactory
     plan: Plan
 
     @property
@@ -30,15 +30,15 @@ class Case:
     def run(self, seconds: float, seed: int) -> int:
         """Square for about so long, and return the number of squarings. Raises DeviceError if any was wrong."""
         device, stop = self.factory.device, self.factory.stop
-        with naming_the_plan(device, self.plan), closing(GpuEngine(device, self.plan, self.factory.profile)) as engine:
+        with errors_name_plan(device, self.plan), closing(GpuEngine(device, self.plan, self.factory.profile)) as engine:
             return timing.measure(engine, round(seconds / timing.RUN_SECONDS), stop, seed).squarings
 
 
-def cases(factory: GpuFactory, exponents: Sequence[int], endless: bool) -> Iterator[Case]:
+def cases(factory: GpuEngineFactory, exponents: Sequence[int], endless: bool) -> Iterator[Case]:
     """Yield one round of cases, or rounds without end. A round has the plan that a task would take at each exponent,
     in each number type, and then a few in which each option takes each of its values, as far as the user and the
     device allow. Every round combines the values anew."""
-    spaces = [factory.space(exponent, number_type=each) for exponent in exponents for each in factory.open_types]
+    spaces = [factory.space(exponent, number_type=each) for exponent in exponents for each in factory.allowed_types]
     for seed in count() if endless else [0]:
         yield from (Case(factory, factory.plans(space)[0]) for space in spaces)
         rng = random.Random(seed)

@@ -25,7 +25,7 @@ from owl.gpu.opencl.stream import driver_errors
 from owl.gpu.tuning.estimate import fastest_shape
 from owl.gpu.tuning.number_type import rank_types
 from owl.gpu.tuning.space import Space
-from owl.gpu.tuning.tuner import Tuner, recall
+from owl.gpu.tuning.tuner import Tuner, known_choice
 from owl.gpu.tuning.use import CARRY, Use, spell_options, spell_use
 from owl.stop import Stop
 
@@ -40,14 +40,14 @@ class TooSmallError(DeviceError):
 
 
 @dataclass(frozen=True)
-class GpuFactory:
+class GpuEngineFactory:
     device: Device
     fft: FftChoice | None = None
     carry: Literal["long", "short"] | None = None
     use: Use = field(default_factory=Use)
     profile: bool = False  # whether engines log their kernels' times
     stop: Stop = field(default_factory=Stop)
-    squarings_ahead: Callable[[int], int] = field(default=lambda exponent: 0)  # they pay for tuning
+    squarings_ahead: Callable[[int], int] = field(default=lambda exponent: 0)  # sets the time for tuning
     # The last task's number type, followed by those that may stand in for it.
     _types: dict[tuple[int, int], list[NumberType]] = field(default_factory=dict, init=False)
     _stalled: Event = field(default_factory=Event, init=False)  # set once the short carry has stalled anywhere
@@ -65,7 +65,7 @@ class GpuFactory:
                     raise
                 log.info("%d goes on in %s, as %s failed: %s", exponent, types[1].label, types.pop(0).label, error)
         given = tuner.space.given
-        # A task that moves up is in trouble, and has had its share of tuning.
+        # A task that moves up a size is not tuned again.
         if not above and tuner.is_wanted and given.items() <= vars(tuner.best.variant).items():
             tuner.tune_before_task(self.squarings_ahead(exponent), check_seconds=time.monotonic() - began)
         _log_plan(tuner.best, tuner.space)
@@ -75,7 +75,7 @@ class GpuFactory:
 
     @cached_property
     def banks(self) -> GpuBankFactory:
-        @lru_cache(maxsize=16)  # a planner asks hundreds of times
+        @lru_cache(maxsize=16)  # a planner asks hundreds of times; `has_stalled` is only a part of the key
         def plans(exponent: int, shape: Shape, has_stalled: bool) -> list[Plan]:
             space = self._space(exponent, shape, is_given=bool(self.fft and self.fft.shape == shape))
             return self.plans(replace(space, least_words=shape.words))
@@ -83,15 +83,15 @@ class GpuFactory:
         return GpuBankFactory(
             self.device,
             usual_shape=lambda p: self._shape(p, self._types_of_task(p)[0]),
-            number_types=self.open_types if self.device.is_gpu else (),
+            number_types=self.allowed_types if self.device.is_gpu else (),
             plans=lambda p, shape: plans(p, shape, self._stalled.is_set()),
             profile=self.profile,
             on_stall=self._stalled.set,
         )
 
     @property
-    def open_types(self) -> list[NumberType]:
-        """The number types that the device and -fft leave open. A size with no type is one of FP64, and so is a step
+    def allowed_types(self) -> list[NumberType]:
+        """The number types that the device and -fft allow. A size with no type is one of FP64, and so is a step
         up in size, unless the device has no FP64."""
         fft = self.fft or FftChoice()
         asked = (fft.shape.type,) if fft.shape else fft.types or (_PLAIN_TYPES if fft.steps else NUMBER_TYPES)
@@ -103,9 +103,9 @@ class GpuFactory:
 
     @driver_errors()
     def choose_type(self, exponent: int, squarings: float) -> None:
-        """Choose the number type as for so many squarings. It holds until the next task, so that all of a task's
-        engines have one type."""
-        types = self.open_types
+        """Choose the number type for a task of this many squarings. It holds until the next task, so that all of a
+        task's engines have one type."""
+        types = self.allowed_types
         if not self.device.is_gpu:  # a CPU has fast FP64, and is not worth a search
             types = types[:1]
         elif len(types) > 1:
@@ -135,18 +135,18 @@ class GpuFactory:
             return self.tuner(exponent, space.shape.words, features, number_type)
         if self._stalled.is_set():
             space = replace(space, given={**space.given, CARRY.field: False})
-        return Tuner(space, plan, recall(space).effort if plan == plans[0] else 0.0, self.stop)
+        return Tuner(space, plan, known_choice(space).effort if plan == plans[0] else 0.0, self.stop)
 
     def space(self, exponent: int, above: int = 0, number_type: NumberType | None = None) -> Space:
-        """Return the plans that are open in a number type, by default the task's."""
+        """Return the plans that are allowed in a number type, by default the task's."""
         shape = self._shape(exponent, number_type or self._types_of_task(exponent)[0], above)
         space = self._space(exponent, shape, is_given=not above and bool(self.fft and self.fft.fixes_size))
         return replace(space, least_words=above + 1)
 
     def plans(self, space: Space) -> list[Plan]:
-        """Return the best known plan, then ever plainer ones, down to the portable path. Only that may lack an option
-        that the user has given."""
-        usual, known = space.plan(space.defaults), recall(space)
+        """Return the best known plan, then ever plainer ones, down to the portable path. Only the portable path may
+        drop an option that the user gave."""
+        usual, known = space.plan(space.defaults), known_choice(space)
         shape = known.shape if known.shape and space.allows(known.shape) else None
         best = space.plan({**space.defaults, **known.options}, shape)
         plain = space.plan({CARRY.field: usual.variant.fused_carry})
@@ -169,7 +169,7 @@ class GpuFactory:
     def _space(self, exponent: int, shape: Shape, is_given: bool) -> Space:
         given = self.use.options("long" if self._stalled.is_set() else self.carry)
         space = Space(self.device, exponent, shape, is_given, given)
-        # gpuowl's users pass T2_SHUFFLE on any card, so where it alone is too much, that is said but not fatal.
+        # gpuowl's users pass T2_SHUFFLE on any card, so if only that option does not fit, log it and go on without it.
         halved = replace(space, given={**space.given, "t2_shuffle": False})
         if (reason := space.obstacle(space.plan({}))) and not halved.obstacle(halved.plan({})):
             log.info("%d %s; going on with T2_SHUFFLE=0", exponent, reason)

@@ -12,7 +12,7 @@ from owl.gpu.backend.options import MIN_EXPONENT, DeviceOptions, parse_fft
 from owl.stop import Stop
 
 if TYPE_CHECKING:
-    from owl.gpu.backend.engine_factory import GpuFactory
+    from owl.gpu.backend.engine_factory import GpuEngineFactory
 
 log = logging.getLogger(__name__)
 
@@ -21,11 +21,11 @@ class Engines:
     """One worker's EngineFactory for every exponent. It also opens the worker's spectrum banks and searchers."""
 
     def __init__(self, options: DeviceOptions, stop: Stop) -> None:
-        self.squarings_ahead = 0  # of the present task; they pay for tuning
+        self.squarings_ahead = 0  # the task's estimate, which sets the time for tuning
         self._options = options
         self._stop = stop
         self._is_alone = options.workers == 1  # or else the other workers would spoil a tuner's timings
-        self._gpu: GpuFactory | None = None
+        self._gpu: GpuEngineFactory | None = None
         self._searchers: SearcherFactory | None = None
 
     def __call__(self, exponent: int, above: int = 0, features: Feature = Feature.NONE) -> Engine:
@@ -39,12 +39,12 @@ class Engines:
 
     def searcher(self, exponent: int, span: range) -> Searcher:
         if self._searchers is None:
-            from owl.gpu.backend.searcher_factory import GpuSearchers
+            from owl.gpu.backend.searcher_factory import GpuSearcherFactory
 
-            self._searchers = GpuSearchers(self.open().device, self._stop, may_tune=self._is_alone)
+            self._searchers = GpuSearcherFactory(self.open().device, self._stop, may_tune=self._is_alone)
         return self._searchers(exponent, span)
 
-    def open(self) -> "GpuFactory":
+    def open(self) -> "GpuEngineFactory":
         if self._gpu is None:
             self._gpu = open_factory(self._options, self._stop, lambda exponent: self.squarings_ahead * self._is_alone)
         return self._gpu
@@ -52,7 +52,7 @@ class Engines:
 
 def open_factory(
     options: DeviceOptions, stop: Stop, squarings_ahead: Callable[[int], int] = lambda exponent: 0
-) -> "GpuFactory":
+) -> "GpuEngineFactory":
     from owl.gpu.backend import engine_factory
     from owl.gpu.opencl import devices
 
@@ -62,7 +62,7 @@ def open_factory(
     if not device.is_gpu:
         log.warning("Running on the CPU, which is far slower than a GPU; `owl -h` lists the devices")
     device.memory.limit(options.max_alloc, options.workers)
-    return engine_factory.GpuFactory(device, fft, options.carry, options.use, options.time, stop, squarings_ahead)
+    return engine_factory.GpuEngineFactory(device, fft, options.carry, options.use, options.time, stop, squarings_ahead)
 
 
 def device_numbers(options: DeviceOptions) -> tuple[int, ...]:

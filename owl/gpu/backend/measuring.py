@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from owl.errors import DeviceError
-from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.plan import Plan
 from owl.gpu.opencl.devices import Device
 from owl.gpu.tuning.choice import entry_of
@@ -17,7 +17,7 @@ from owl.stop import Stopped
 BENCH_RUNS = 10
 
 
-def tune(factory: GpuFactory, exponent: int) -> tuple[str, str]:
+def tune(factory: GpuEngineFactory, exponent: int) -> tuple[str, str]:
     """Time every number type and tune the fastest, until done or stopped. Return its size, and its best flags."""
     factory.choose_type(exponent, math.inf)
     tuner = factory.tuner(exponent)
@@ -26,17 +26,17 @@ def tune(factory: GpuFactory, exponent: int) -> tuple[str, str]:
     return tuner.space.shape.size, spell_plan(tuner.best)
 
 
-def bench(factory: GpuFactory, exponent: int) -> dict[str, Any]:
+def bench(factory: GpuEngineFactory, exponent: int) -> dict[str, Any]:
     """Time the kernels that a whole test of the exponent would get, and return the row that -bench -json prints."""
     factory.choose_type(exponent, squarings=exponent)
-    with closing(factory(exponent)) as engine, naming_the_plan(factory.device, engine.plan):
+    with closing(factory(exponent)) as engine, errors_name_plan(factory.device, engine.plan):
         timing, shape = measure(engine, BENCH_RUNS, factory.stop), engine.plan.shape
     about = {"exponent": exponent, "type": shape.type.name, "size": shape.size, "words": shape.words}
     return about | {"us": round(timing.seconds * 1e6, 2), "spread": round(timing.spread, 4)} | entry_of(engine.plan)
 
 
 @contextmanager
-def naming_the_plan(device: Device, plan: Plan) -> Iterator[None]:
+def errors_name_plan(device: Device, plan: Plan) -> Iterator[None]:
     """Add the device and the plan's flags to any DeviceError."""
     try:
         yield

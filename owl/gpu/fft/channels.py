@@ -9,7 +9,8 @@ from owl.gpu.fft.fields import ODD_ORDER, MersenneField
 from owl.gpu.fft.floats import Floats
 from owl.gpu.fft.places import Places, Table
 
-MIDDLES = (*range(1, 17), 18)  # merged at height 128, 18 needs 288 work-items: no size depends on it
+# No size depends on 18: merged at height 128 it needs 288 work-items, which not every device has.
+MIDDLES = (*range(1, 17), 18)
 
 
 class Tables(Protocol):
@@ -17,10 +18,10 @@ class Tables(Protocol):
 
     @property
     def modulus(self) -> int:
-        """What the channel gives a word's exact remainder by, or 1."""
+        """The modulus of the field, or 1 for floating point."""
 
     def roots(self, numerators: ArrayLike, denominator: int, divisor: int = 1, back: bool = False) -> Table:
-        """Return powers of the root of unity of that order, over the divisor, for the way forward or back."""
+        """Return powers of the root of unity of that order, divided by `divisor`, for the way forward or back."""
 
     def convolution_scale(self, length: int) -> Table:
         """Return the root that brings a convolution of that length to the scale of one stored spectrum."""

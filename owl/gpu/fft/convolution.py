@@ -15,7 +15,7 @@ from owl.gpu.opencl.enqueue import Range
 from owl.gpu.opencl.stream import Launch
 
 _POINTS = 16  # for each thread, and so the radix of the last layer
-_THREADS = 128  # where that holds a line: with its many registers, a larger group would have a GPU's core to itself
+_THREADS = 128  # in a work-group, unless the length needs more: a larger group's registers would fill a GPU's core
 _LAUNCH_POINTS = 2**28  # so that a launch takes a slow card well under a second
 
 _RADICES = (

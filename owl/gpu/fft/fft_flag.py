@@ -16,11 +16,11 @@ HOPELESS_BITS = 0.75
 
 @dataclass(frozen=True)
 class FftChoice:
-    """What -fft asks for: one shape, or so many sizes up from the least that fits, or just some number types."""
+    """What -fft asks for: one shape, or `steps` sizes up from the least that fits, or just some number types."""
 
     shape: Shape | None = None
     steps: int = 0
-    types: tuple[NumberType, ...] = ()  # where there is no shape to say so; none leaves the type open
+    types: tuple[NumberType, ...] = ()  # used if `shape` is None; empty allows every type
     is_hint: bool = False  # whether a shape that is too large for the exponent gives way, or else is refused
 
     @property

@@ -29,8 +29,9 @@ class MersenneField:
         return self._power(self._generator, ORDER // order)
 
     def roots(self, numerators: ArrayLike, denominator: int, divisor: int = 1, back: bool = False) -> Table:
-        """Return powers of the root of unity of that order, over the divisor. For the way `back`, return the conjugates
-        of their inverses, whose exponents are the same mod a power of two, and opposite mod the odd factor."""
+        """Return powers of the root of unity of that order, divided by `divisor`. For the way `back`, return the
+        conjugates of their inverses, whose exponents are the same mod a power of two, and opposite mod the odd
+        factor."""
         if back:
             even = denominator & -denominator
             numerators = np.mod(numerators, denominator) * (1 - 2 * even * pow(even, -1, denominator // even))

@@ -14,14 +14,14 @@ _STEPS = 1024
 
 @dataclass(frozen=True)
 class Floats:
-    """Complex numbers of two floats, each of so many bytes."""
+    """Complex numbers of two floats, each of this many bytes."""
 
     part_bytes: int
     input_scale: float = 1.0  # what the weights multiply a digit by, besides its weight: INPUT_SCALE in the kernels
     modulus = 1
 
     def roots(self, numerators: ArrayLike, denominator: int, divisor: float = 1, back: bool = False) -> Table:
-        """Return powers of the root of unity of that order, over the divisor. The way back takes the same."""
+        """Return powers of the root of unity of that order, divided by `divisor`. The way back takes the same."""
         values = roots_of_unity(numerators, denominator) / divisor
         return values.astype(f"c{2 * self.part_bytes}")
 
@@ -42,27 +42,29 @@ class Floats:
 
 def roots_of_unity(numerators: ArrayLike, denominator: int) -> Table:
     """Return exp(-2 pi i * numerator / denominator)."""
-    return _exp(numerators, denominator, circular=True)
+    return _exp(numerators, denominator, is_root_of_unity=True)
 
 
 def powers_of_two(numerators: Table, denominator: int) -> Table:
     """Return 2^(numerator / denominator)."""
-    values: Table = np.ldexp(_exp(numerators, denominator, circular=False), (numerators // denominator).astype(np.intc))
+    values: Table = np.ldexp(
+        _exp(numerators, denominator, is_root_of_unity=False), (numerators // denominator).astype(np.intc)
+    )
     return values
 
 
-def _exp(numerators: ArrayLike, denominator: int, circular: bool) -> Table:
+def _exp(numerators: ArrayLike, denominator: int, is_root_of_unity: bool) -> Table:
     """Return exp(rate * fraction) for the fractional parts, without long doubles."""
-    rate, high, low = _coarse(circular)
+    rate, high, low = _coarse(is_root_of_unity)
     step, rest = np.divmod(np.asarray(numerators, np.int64) % denominator * _STEPS, denominator)
     values: Table = high[step] + (low[step] + high[step] * np.expm1(rest * (rate / (denominator * _STEPS))))
     return values
 
 
 @cache
-def _coarse(circular: bool) -> tuple[complex, Table, Table]:
+def _coarse(is_root_of_unity: bool) -> tuple[complex, Table, Table]:
     """Return the rate -2 pi i or ln 2, and exp(rate * step / _STEPS) as the nearest double and what that leaves."""
     with gmpy2.context(precision=120):
-        rate, kind = (gmpy2.const_pi() * -2j, complex) if circular else (gmpy2.const_log2(), float)
+        rate, kind = (gmpy2.const_pi() * -2j, complex) if is_root_of_unity else (gmpy2.const_log2(), float)
         exact = [gmpy2.exp(rate * step / _STEPS) for step in range(_STEPS)]
         return kind(rate), np.array([kind(v) for v in exact]), np.array([kind(v - kind(v)) for v in exact])

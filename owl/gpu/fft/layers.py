@@ -15,7 +15,7 @@ class Radices(NamedTuple):
 
 @dataclass(frozen=True)
 class WidthLayers:
-    """The width pass over a strip of so many columns: see strip.cl."""
+    """The width pass over a strip of this many columns: see strip.cl."""
 
     width: int
     columns: int
@@ -38,7 +38,7 @@ class WidthLayers:
 
 @dataclass(frozen=True)
 class HeightLayers:
-    """The height pass over two lines of so many points, each a middle times the height: see lines.cl."""
+    """The height pass over two lines of this many points, each a middle times the height: see lines.cl."""
 
     line: int
     height: int

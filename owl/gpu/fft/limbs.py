@@ -1,5 +1,5 @@
 """Converts residues to what `unpack` takes and from what `pack` gives: see register.cl. The device waits meanwhile,
-and at 150 million bits each copy of a number takes as long as a hundred squarings."""
+and at 150 million bits each copy of a number takes as long as a hundred squarings, so these functions avoid copies."""
 
 import numpy as np
 from gmpy2 import mpz
@@ -14,6 +14,7 @@ def to_limbs(value: int | mpz, exponent: int) -> bytes:
 
 
 def packed_count(exponent: int) -> int:
+    """Return the number of limbs that `pack` writes."""
     return (exponent // 32 + 5 + 255) // 256 * 256
 
 

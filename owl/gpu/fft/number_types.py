@@ -17,11 +17,11 @@ ROUNDOFF_DEVIATION = 0.05  # the standard deviation of round-off at a size's lim
 class NumberType:
     name: str  # as -fft takes it
     channels: tuple[Channel, ...] = field(compare=False, repr=False)  # done one after the other, the widest first
-    # A word may have `most_bits` - `bits_lost` * log2(words) bits: see bench/roundoff.py.
-    most_bits: float
+    # A word may have `base_bits` - `bits_lost` * log2(words) bits: see bench/roundoff.py.
+    base_bits: float
     bits_lost: float
     cost: float  # microseconds for a squaring, for each 2^20 words, on an H100: see tuning/estimate.py
-    points_per_thread: int = 16  # where owl starts on a GPU: 16 points of M61 leave too few registers
+    points_per_thread: int = 16  # the default on a GPU; 8 with M61, as 16 such points leave too few registers
 
     @property
     def label(self) -> str:
@@ -39,7 +39,7 @@ class NumberType:
 
     @property
     def digit_bytes(self) -> int:
-        return 4 if self.most_bits < 31 else 8
+        return 4 if self.base_bits < 31 else 8
 
     @property
     def modulus(self) -> int:

@@ -10,7 +10,7 @@ from owl.arithmetic.spectrum_bank import Filter, SpectrumBank
 
 SQUARINGS = 4
 _THREES = 0b1011
-BANK_SLOTS = 3  # the least that its test needs
+BANK_SLOTS = 3  # the slots that `bank_gives_known_answer` needs
 
 
 def dense_fraction(exponent: int, seed: int) -> tuple[mpz, mpz, mpz]:

@@ -70,13 +70,13 @@ class Shape:
         return 2 * self.columns
 
     def most_bits(self, terms: int = 1) -> float:
-        """Return the most bits a word for a sum of so many products. Its round-off is the root of their number times a
+        """Return the most bits a word for a sum of `terms` products. Its round-off is the root of their number times a
         product's, and round-off doubles with each half bit. Its carries must also fit in 64 bits, even if tripled."""
-        by_roundoff = self.type.most_bits - self.type.bits_lost * math.log2(self.words) - math.log2(terms) / 4
+        by_roundoff = self.type.base_bits - self.type.bits_lost * math.log2(self.words) - math.log2(terms) / 4
         return min(by_roundoff, self.most_bits_for_carry(64, max(terms, MAX_FACTOR**2)))
 
     def most_bits_for_carry(self, carry_bits: int, terms: int) -> float:
-        """Return the most bits a word at which the carries of a sum of so many products fit in a signed integer."""
+        """Return the most bits a word at which the carries of a sum of `terms` products fit in a signed integer."""
         return carry_bits - 1 - math.log2(CARRY_DEVIATIONS * SPREAD * math.sqrt(self.words * terms))
 
     def least_bits(self, reach: int, terms: int = 0) -> float:
@@ -84,7 +84,7 @@ class Shape:
 
         A carry is about sqrt(words) / 2 digits, and each word but the last takes its bits off that. What is left must
         stay under a third of a digit even after a multiplication by 3, or the excess grows with each squaring.
-        A spectrum bank's sums of so many `terms` grow by the root of that, but it never multiplies by 3.
+        A spectrum bank's sums grow by the root of `terms`, but it never multiplies by 3.
         """
         return (math.log2(self.words * (terms or 9)) / 2 + 3 - math.log2(3)) / (reach - 1)
 
@@ -100,7 +100,7 @@ class Shape:
         return self.min_exponent <= exponent <= self.max_exponent
 
     def holds_sums(self, exponent: int, terms: int) -> bool:
-        """Return True if a spectrum bank of this shape can sum so many products."""
+        """Return True if a spectrum bank of this shape can sum `terms` products."""
         return self.least_bits(self.run, terms=1) <= exponent / self.words <= self.most_bits(terms)
 
 

@@ -9,7 +9,7 @@ from owl.gpu.fft.plan import Plan
 
 
 class _Block(NamedTuple):
-    """Powers of the root of unity of an order, over a divisor, for the way forward or back."""
+    """Powers of the root of unity of an order, divided by `divisor`, for the way forward or back."""
 
     exponents: Table
     order: int
@@ -81,7 +81,8 @@ def _as_structs(members: tuple[Table, ...]) -> Table:
 
 
 def _last_powers(radix: int) -> Table:
-    """Return twice the powers of a root that the height pass's last layer takes. In place of 0 stands a half."""
+    """Return twice the powers of a root that the height pass's last layer takes. The entry for power 0 holds the
+    power 1/2 instead: see lines.cl."""
     return np.array([1, *range(2, 2 * radix, 2)])
 
 

@@ -59,5 +59,5 @@ def has_cache_control(device: Device) -> bool:
 
 
 def has_local_memory(device: Device, size: int) -> bool:
-    """Return True if a kernel may have so many bytes. NVIDIA's driver reports 48 KB, but allows more on some cards."""
+    """Return True if a kernel may have `size` bytes. NVIDIA's driver reports 48 KB, but allows more on some cards."""
     return size <= device.handle.local_mem_size or (is_nvidia(device) and probe(device, local_bytes=size))

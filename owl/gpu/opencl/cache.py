@@ -29,11 +29,11 @@ def cached_build(device: Device, text: str, options: Sequence[str]) -> cl.Progra
     program = _built(cl.Program(device.context, text), options)
     with suppress(OSError, cl.Error):
         binary = program.binaries[0]
-        keep(path, hashlib.sha256(binary).digest() + binary)
+        write(path, hashlib.sha256(binary).digest() + binary)
     return program
 
 
-def keep(path: Path, content: bytes) -> None:
+def write(path: Path, content: bytes) -> None:
     """Write a file of the user's cache, which other owls may be writing too, and create its folder if need be."""
     path.parent.mkdir(parents=True, exist_ok=True)
     durable.replace(path, content, sync=False, concurrent=True)

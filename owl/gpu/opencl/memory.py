@@ -49,7 +49,7 @@ class Allocations:
         self.size = 0
 
     def add(self, size: int) -> cl.Buffer:
-        """Allocate a buffer of so many bytes, or raise OutOfMemoryError."""
+        """Allocate a buffer of this many bytes, or raise OutOfMemoryError."""
         memory = self._memory
         if (needed := memory.used + size) > memory.cap:
             raise OutOfMemoryError(

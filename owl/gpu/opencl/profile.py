@@ -6,7 +6,7 @@ from statistics import fmean
 import numpy as np
 import pyopencl as cl
 
-STRIDE = 32  # one launch in so many is timed
+STRIDE = 32  # one launch in this many is timed
 
 # How often a kernel reads or writes each word: as a part of a point, in a register, and on its way to or from the host.
 # Most kernels read and write each point once.

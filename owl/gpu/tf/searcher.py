@@ -17,11 +17,11 @@ from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.enqueue import Range
 from owl.gpu.opencl.stream import Launch, Stream, driver_errors
 from owl.gpu.tf import tables
-from owl.gpu.tf.forms import MOST_DEPTH, Form
+from owl.gpu.tf.variants import MAX_DEPTH, TfVariant
 
 LAUNCH_SECONDS = 0.03  # short, so that a desktop on the same card stays responsive
 MIN_TILES = 4  # in a launch, for each compute unit
-MAX_STRIP = 2**32 - 2 * MOST_DEPTH  # so that every root lies past its end
+MAX_STRIP = 2**32 - 2 * MAX_DEPTH  # so that every root lies past its end
 TEAM_HITS = 64  # a prime that hits a tile so often is shared by a team of 32 threads
 TABLE_BYTES, ROOT_BYTES = 12, 4  # for each prime
 MAX_ROOTS_BYTES = 16 * MIB
@@ -30,22 +30,24 @@ SEARCH_BYTES = MIB // 4  # left for the strips, tallies and hits of a search
 
 class GpuSearcher:
     @driver_errors()
-    def __init__(self, device: Device, form: Form, exponent: int, bits: int) -> None:
+    def __init__(self, device: Device, variant: TfVariant, exponent: int, bits: int) -> None:
         """Prepare for candidates of `bits` bits. The sieve is shallower if they are small, or memory is short."""
-        self.form, self.exponent = form, exponent
+        self.variant, self.exponent = variant, exponent
         self._device = device
         room = device.memory.cap - device.memory.used - SEARCH_BYTES
-        self.depth, max_primes = min(form.depth, deepest(2 ** (bits - 1))), room // (TABLE_BYTES + ROOT_BYTES)
+        self.depth, max_primes = min(variant.depth, deepest(2 ** (bits - 1))), room // (TABLE_BYTES + ROOT_BYTES)
         while self.depth > LEAST_DEPTH and len(sieving_primes(exponent, self.depth)) > max_primes:
             self.depth //= 2
         primes = sieving_primes(exponent, self.depth)
         self._count = count = _round_up_to_4(len(primes))
         # The number of primes that go to teams, and the number that may hit a tile twice.
-        self._bounds = [_round_up_to_4(int(n)) for n in np.searchsorted(primes, [form.tile // TEAM_HITS, form.tile])]
+        self._bounds = [
+            _round_up_to_4(int(n)) for n in np.searchsorted(primes, [variant.tile // TEAM_HITS, variant.tile])
+        ]
         self._max_strips = max(1, min(room - count * TABLE_BYTES, MAX_ROOTS_BYTES) // (count * ROOT_BYTES))
         self._min_tiles = self._launch_tiles = MIN_TILES * device.handle.max_compute_units
 
-        program = form.build(device)
+        program = variant.build(device)
         self._find_roots, self._search = cl.Kernel(program, "find_roots"), cl.Kernel(program, "search")
         self._stream = Stream(device, words=1)
         self._table_buffers, self._search_buffers = device.memory.allocations(), device.memory.allocations()
@@ -68,7 +70,7 @@ class GpuSearcher:
         findings = self._run([part for strip in strips for part in self._parts(strip)], most_mark, 2 * expected + 256)
         self._has_tables = findings is not None
         # Before Python 3.13, `monotonic` ticks only every 16 ms on Windows, and a time of 0 would make launches long.
-        tile_seconds = (time.perf_counter() - began) * self.form.tile / total
+        tile_seconds = (time.perf_counter() - began) * self.variant.tile / total
         self._launch_tiles = max(self._min_tiles, int(LAUNCH_SECONDS / max(tile_seconds, 1e-7)))
         return findings
 
@@ -79,7 +81,7 @@ class GpuSearcher:
 
     def _parts(self, strip: range) -> Iterator[range]:
         """Split a strip into parts of whole tiles and about equal length, each of which fits in a launch."""
-        tile = self.form.tile
+        tile = self.variant.tile
         if tiles := -(-len(strip) // tile):
             parts = -(-tiles // min(self._launch_tiles, MAX_STRIP // tile))
             length = -(-tiles // parts) * tile
@@ -87,7 +89,7 @@ class GpuSearcher:
 
     def _run(self, strips: list[range], most_mark: int, max_hits: int) -> Findings | None:
         """Launch the kernels. Return their findings, or None if they report a fault or give impossible hits."""
-        stream, form, u32 = self._stream, self.form, np.uint32
+        stream, variant, u32 = self._stream, self.variant, np.uint32
         outcome, tallies, hits = np.zeros(2, u32), np.zeros((len(strips), 2), u32), np.zeros((max_hits, 3), u32)
         firsts = (candidate(self.exponent, strip.start) | len(strip) << 96 for strip in strips)
         packed = np.frombuffer(b"".join(first.to_bytes(16, "little") for first in firsts), "<u4")
@@ -95,17 +97,17 @@ class GpuSearcher:
 
         step, count = np.uint64(tables.step(self.exponent)), u32(self._count)
         root_args = strips_buf, step, self._primes, self._step_inverses, count, self._roots, outcome_buf
-        numbers = *self._bounds, self._count, *tables.ladder(self.exponent, form.width.limbs), most_mark, max_hits
+        numbers = *self._bounds, self._count, *tables.ladder(self.exponent, variant.width.limbs), most_mark, max_hits
         outputs = outcome_buf, tallies_buf, hits_buf
         search_args = strips_buf, step, self._primes, self._roots, *map(u32, numbers), *outputs
-        tiles = -(-max(map(len, strips)) // form.tile)
+        tiles = -(-max(map(len, strips)) // variant.tile)
         strips_per_launch = min(self._max_strips, max(1, self._launch_tiles // tiles))
         for first in range(0, len(strips), strips_per_launch):
             taken = min(strips_per_launch, len(strips) - first)
-            threads = -(-taken * self._count // form.threads) * form.threads
-            Launch(stream, Range(self._find_roots, threads, form.threads), u32(first), u32(taken), *root_args)()
-            threads = taken * tiles * form.threads
-            Launch(stream, Range(self._search, threads, form.threads), u32(first), u32(tiles), *search_args)()
+            threads = -(-taken * self._count // variant.threads) * variant.threads
+            Launch(stream, Range(self._find_roots, threads, variant.threads), u32(first), u32(taken), *root_args)()
+            threads = taken * tiles * variant.threads
+            Launch(stream, Range(self._search, threads, variant.threads), u32(first), u32(tiles), *search_args)()
 
         for array, buffer in (outcome, outcome_buf), (tallies, tallies_buf), (hits, hits_buf):
             stream.download(array, buffer)

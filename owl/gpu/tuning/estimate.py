@@ -10,10 +10,10 @@ from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, Shape
 
 # What a word costs, over one of a power of two in two passes.
 _ODD_FACTOR_COSTS = {1: 1.0, 3: 1.08, 7: 1.16, 9: 1.12, 11: 1.28}  # in a type with a field
-_ONE_COLUMN_COSTS = {16: 1.2, 24: 1.07, 32: 1.07}  # by the bytes of a point, beside which the carries count less
 _FOUR_PASSES_COST = 1.6
 
-# Most cards have less bandwidth for their arithmetic than an H100, so of two types that draw there, the smaller wins.
+# Most cards have less bandwidth for their arithmetic than an H100, so of two types that are equally fast on an H100,
+# the smaller wins.
 _BYTE_COST = 0.1  # for each byte of a point
 
 
@@ -24,7 +24,8 @@ def estimated_microseconds(shape: Shape, fp64_cost: float = 1.0) -> float:
     if shape.height > MAX_MERGED_HEIGHT:
         per_word *= _FOUR_PASSES_COST
     elif shape.columns == 1:
-        per_word *= _ONE_COLUMN_COSTS[shape.type.point_bytes]
+        # With one column to a work-group there are twice the carries. They count less beside larger points.
+        per_word *= 1.2 if shape.type.point_bytes <= 16 else 1.07
     return per_word * _ODD_FACTOR_COSTS[shape.odd] * shape.words / 2**20
 
 

@@ -13,7 +13,7 @@ from owl.gpu.tuning import estimate, shipped, store
 from owl.gpu.tuning.rates import fp64_cost
 from owl.gpu.tuning.tuner import MIN_SQUARINGS, QUICK_RUNS, Tuner, timing_of
 
-SECONDS_A_BUILD = 1800.0  # of a task, for it to pay for the kernels of one more type
+SECONDS_A_BUILD = 1800.0  # a task times one more type for each such span of its length
 _SLOW_FP64_COST = 16.0  # a GeForce's
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ def rank_types(
     given: str,
     start: Callable[[NumberType], Tuner],
 ) -> list[NumberType]:
-    """Return the types, the fastest first, for a task of so many squarings.
+    """Return the types, the fastest first, for a task of this many squarings.
 
     The first is what has been measured at these sizes, here or for the card. Otherwise a long task times as many types
     as it can pay for, and a short one goes by the estimate. `start` builds a type's kernels, with the `given` options.

@@ -1,4 +1,4 @@
-"""The plans that are open to an exponent: those that the device can run, within what the user has fixed."""
+"""The plans that are allowed for an exponent: those that the device can run, within what the user has fixed."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -22,7 +22,7 @@ FORMAT = 1
 FOLDER_VARIABLE = "OWL_TUNING_DIR"
 _MAX_BYTES = 2**16
 
-# The digests of owl 0.1.0's kernels. What it stored for them holds for today's, until that is tuned again.
+# The digests of owl 0.1.0's kernels. Its stored choices serve the present kernels until a size is tuned again.
 _RELEASED_KERNELS = {
     "fp64": "f9dbaac308f2982f",
     "ntt": "ad4c9c2bb1e2cc69",
@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 
 class Key(NamedTuple):
-    name: str  # the start of the file's
+    name: str  # the start of the file's name
     fields: dict[str, str]
     older: "Key | None" = None  # under which owl 0.1.0 stored the same choice
 
@@ -83,7 +83,7 @@ def read(key: Key, parse: Callable[[dict[str, Any]], T]) -> T | None:
 def write(key: Key, fields: Mapping[str, object]) -> None:
     target = _path(key)
     try:
-        cache.keep(target, json.dumps({"format": FORMAT, "for": key.fields, **fields}, indent=2).encode() + b"\n")
+        cache.write(target, json.dumps({"format": FORMAT, "for": key.fields, **fields}, indent=2).encode() + b"\n")
     except OSError as error:
         log.warning(f"Tuning cannot be kept in {target.parent}: {error.strerror}; set {FOLDER_VARIABLE} to a folder")
 

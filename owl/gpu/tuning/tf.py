@@ -9,15 +9,15 @@ from dataclasses import replace
 from owl.arithmetic.searcher.audit import audit
 from owl.errors import DeviceError
 from owl.gpu.opencl.devices import Device
-from owl.gpu.tf.forms import FILES, MOST_DEPTH, Form
 from owl.gpu.tf.searcher import GpuSearcher
+from owl.gpu.tf.variants import FILES, MAX_DEPTH, TfVariant
 from owl.gpu.tuning import store
 from owl.gpu.tuning.search import search
 from owl.gpu.tuning.timing import Timing
 from owl.stop import Stop
 
 TILES = ((256, 31), (128, 31), (128, 63), (256, 47), (256, 63), (512, 31), (512, 47))  # threads and rows
-DEPTHS = tuple(2**n for n in range(16, MOST_DEPTH.bit_length()))
+DEPTHS = tuple(2**n for n in range(16, MAX_DEPTH.bit_length()))
 SHIPPED = {"H100": (512, 31, 2**22), "H200": (512, 31, 2**22)}  # a word of the card's name: threads, rows and depth
 RUN_SECONDS = 0.2
 RUNS = 3
@@ -25,25 +25,27 @@ RUNS = 3
 log = logging.getLogger(__name__)
 
 
-def recall(device: Device, usual: Form) -> Form | None:
-    """Return the form that tuning has stored, if the search can reach it from `usual`, or else the shipped one."""
+def known_variant(device: Device, usual: TfVariant) -> TfVariant | None:
+    """Return the variant that tuning has stored, if the search can reach it from `usual`, or else the shipped one."""
     tiles = [*TILES, (usual.threads, usual.rows)]
-    forms = {(*tile, depth): Form(usual.width, *tile, depth, usual.ptx) for tile in tiles for depth in DEPTHS}
-    stored = store.read(_key(device, usual), lambda entry: forms[entry["threads"], entry["rows"], entry["depth"]])
-    return stored or next((forms[choice] for card, choice in SHIPPED.items() if card in device.name), None)
+    variants = {(*tile, depth): TfVariant(usual.width, *tile, depth, usual.ptx) for tile in tiles for depth in DEPTHS}
+    stored = store.read(_key(device, usual), lambda entry: variants[entry["threads"], entry["rows"], entry["depth"]])
+    return stored or next((variants[choice] for card, choice in SHIPPED.items() if card in device.name), None)
 
 
-def tune(device: Device, exponent: int, start: Form, timing: Callable[[Form], float]) -> Form:
-    def tiles(best: Form) -> list[Form]:
-        forms = (replace(best, threads=threads, rows=rows) for threads, rows in TILES)
-        return [form for form in forms if form.fits(device)]
+def tune(device: Device, exponent: int, start: TfVariant, timing: Callable[[TfVariant], float]) -> TfVariant:
+    def tiles(best: TfVariant) -> list[TfVariant]:
+        variants = (replace(best, threads=threads, rows=rows) for threads, rows in TILES)
+        return [variant for variant in variants if variant.fits(device)]
 
-    def next_depths(best: Form) -> list[Form]:
+    def next_depths(best: TfVariant) -> list[TfVariant]:
         return [replace(best, depth=depth) for depth in (2 * best.depth, best.depth // 2) if depth in DEPTHS]
 
     log.info(f"{exponent} tunes trial factoring for this device")
     best, baseline = start, None
-    for trial in search(start, [tiles, *[next_depths] * len(DEPTHS)], lambda form: Timing(timing(form), spread=0.0)):
+    for trial in search(
+        start, [tiles, *[next_depths] * len(DEPTHS)], lambda variant: Timing(timing(variant), spread=0.0)
+    ):
         if isinstance(trial.outcome, DeviceError):
             log.info(f"{exponent} tune: {trial.plan} is rejected: {trial.outcome}")
             continue
@@ -51,14 +53,15 @@ def tune(device: Device, exponent: int, start: Form, timing: Callable[[Form], fl
         gain = baseline / trial.outcome.seconds - 1
         log.info(f"{exponent} tune: gain {gain:+6.1%}  {trial.plan}{' is taken' if trial.is_best else ''}")
         if trial.is_best:
-            _keep(device, best := trial.plan)  # at once, so that a form that kills the driver is not met at every start
+            # Store it now. If a later trial crashes the driver, the next start does not repeat it.
+            _save(device, best := trial.plan)
     return best
 
 
-def candidate_seconds(device: Device, exponent: int, bits: int, strip: range, stop: Stop, form: Form) -> float:
+def candidate_seconds(device: Device, exponent: int, bits: int, strip: range, stop: Stop, variant: TfVariant) -> float:
     """Return the seconds for each candidate, the least of a few runs. Raises DeviceError if any goes wrong."""
-    length, times = form.tile, list[float]()
-    with closing(GpuSearcher(device, form, exponent, bits)) as searcher:
+    length, times = variant.tile, list[float]()
+    with closing(GpuSearcher(device, variant, exponent, bits)) as searcher:
         while len(times) < RUNS:
             stop.raise_if_requested()
             began, part = time.perf_counter(), strip[:length]
@@ -66,17 +69,17 @@ def candidate_seconds(device: Device, exponent: int, bits: int, strip: range, st
             seconds = time.perf_counter() - began
             if audit(exponent, [part], findings) is None:
                 raise DeviceError("a search failed its check")
-            if length > form.tile and (seconds > RUN_SECONDS / 2 or length >= len(strip)):
+            if length > variant.tile and (seconds > RUN_SECONDS / 2 or length >= len(strip)):
                 times.append(seconds / len(part))
             else:
                 length = int(length * min(16, max(2, RUN_SECONDS / max(seconds, 1e-6))))
     return min(times)
 
 
-def _keep(device: Device, form: Form) -> None:
-    store.write(_key(device, form), {"threads": form.threads, "rows": form.rows, "depth": form.depth})
+def _save(device: Device, variant: TfVariant) -> None:
+    store.write(_key(device, variant), {"threads": variant.threads, "rows": variant.rows, "depth": variant.depth})
 
 
-def _key(device: Device, form: Form) -> store.Key:
+def _key(device: Device, variant: TfVariant) -> store.Key:
     """Return one key for all widths, since what is best for one is about best for all."""
-    return store.key_for("tf", device, FILES, released="tf", size="", given="" if form.ptx else "portable")
+    return store.key_for("tf", device, FILES, released="tf", size="", given="" if variant.ptx else "portable")

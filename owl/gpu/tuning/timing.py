@@ -28,7 +28,7 @@ def quick_iteration_time(engine: GpuEngine, scratch: Register) -> float:
 
 
 def measure(engine: GpuEngine, runs: int, stop: Stop, seed: int = 0) -> Timing:
-    """Time about so many short runs, of which the first is warm-up. They square x and 1 / x in turn, whose product
+    """Time about `runs` short runs, of which the first is warm-up. They square x and 1 / x in turn, whose product
     must still be 1 at the end. Raises DeviceError on any wrong answer."""
     if not gives_known_answer(engine, seed, engine.plan.features):
         raise DeviceError("wrong answer in the short check")
@@ -36,9 +36,8 @@ def measure(engine: GpuEngine, runs: int, stop: Stop, seed: int = 0) -> Timing:
     r, inverse = engine.register(x), engine.register(divide(b, a, engine.exponent))
     scratch = engine.register()
     engine.copy(scratch, r)
-    times = max(
-        2, round(RUN_SECONDS / quick_iteration_time(engine, scratch))
-    )  # two, so that the carry between them runs
+    # At least two, so that the carry between squarings runs.
+    times = max(2, round(RUN_SECONDS / quick_iteration_time(engine, scratch)))
     seconds = []
     for register in [r, inverse] * max(2, runs // 2):
         stop.raise_if_requested()

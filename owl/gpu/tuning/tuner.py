@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 clock = time.monotonic
 
 
-def recall(space: Space) -> Choice:
+def known_choice(space: Space) -> Choice:
     """Return the card's shipped settings, overruled by what tuning has stored for these flags or else for none."""
     stored = store.load(space) or store.load(replace(space, shape_is_given=False, given={}))
     return shipped.look_up(space.device.name, space.shape) | (stored or Choice())
@@ -53,6 +53,7 @@ class Tuner:
 
     @property
     def is_wanted(self) -> bool:
+        """Whether a search could still be twice as long as the one that found `best`."""
         return 2 * self.effort < MAX_SECONDS
 
     def tune_before_task(self, squarings: int, check_seconds: float) -> None:
@@ -84,7 +85,8 @@ class Tuner:
                 baseline = baseline or trial
                 log.info(f"{space.exponent} {_describe(trial, baseline, self.best)}")
                 if trial.is_best:
-                    # Kept at once and as if final, so that a variant that kills the driver is not met at every start.
+                    # Store it now, marked as a finished search. If a later trial crashes the driver, the next start
+                    # does not repeat it.
                     self.best = trial.plan
                     store.save(space, self.best, seconds or MAX_SECONDS)
         except Stopped:

@@ -26,9 +26,9 @@ class Option:
     name: str
     field: str
     values: Mapping[str, Any]  # by what follows the name; of two with the same value, the later is an alias
-    tries: str  # where owl starts, then what the tuner tries, likeliest first
+    tuned_values: str  # where owl starts, then what the tuner tries, likeliest first
     needs: Need | None = None  # for any value but the portable one
-    gpu_only: bool = False  # on a CPU, owl leaves the portable value only when told to
+    gpu_only: bool = False  # a CPU gets the portable value unless the user gives another
     separator: str = "="  # between name and value
 
     @property
@@ -36,12 +36,18 @@ class Option:
         return getattr(Variant(), self.field)
 
     @property
-    def bare(self) -> str:
+    def implied_value(self) -> str:
         """The value that the name alone stands for: on, or else the first value that owl tries that is not off."""
-        return "1" if self.values.keys() == {"0", "1"} else next(text for text in self.tries.split() if text != "0")
+        return (
+            "1" if self.values.keys() == {"0", "1"} else next(text for text in self.tuned_values.split() if text != "0")
+        )
 
     def candidates(self, is_gpu: bool) -> list[Any]:
-        return [self.values[text] for text in self.tries.split()] if is_gpu or not self.gpu_only else [self.portable]
+        return (
+            [self.values[text] for text in self.tuned_values.split()]
+            if is_gpu or not self.gpu_only
+            else [self.portable]
+        )
 
     def text(self, variant: Variant) -> str:
         return next(text for text, value in self.values.items() if value == getattr(variant, self.field))
@@ -87,7 +93,7 @@ _BY_NAME = {option.name: option for option in OPTIONS if option is not CARRY}
 
 # Each name that stands alone, as an option's name and a value.
 _WORDS = {
-    **{name: (name, option.bare) for name, option in _BY_NAME.items()},
+    **{name: (name, option.implied_value) for name, option in _BY_NAME.items()},
     **{
         name + text: (name, text) for name, option in _BY_NAME.items() if not option.separator for text in option.values
     },

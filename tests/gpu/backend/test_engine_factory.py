@@ -10,7 +10,7 @@ import pytest
 
 from owl.arithmetic.engine import Health
 from owl.errors import DeviceError, DeviceHangError, OwlError
-from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft import passes
 from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.fft.fft_flag import HOPELESS_BITS, FftChoice
@@ -65,7 +65,7 @@ def round_badly(monkeypatch, is_bad):
 class TestFallingBack:
     def test_to_the_portable_kernels(self, trouble, monkeypatch, caplog):
         cause = trouble(monkeypatch, lambda variant: variant != PORTABLE)
-        with closing(GpuFactory(device(), carry="short")(P)) as made:
+        with closing(GpuEngineFactory(device(), carry="short")(P)) as made:
             assert (made.plan.shape, made.plan.variant) == (SMALL, PORTABLE)
             assert_every_operation_is_right(made)
         assert any(cause in line and "trying plainer kernels" in line for line in caplog.messages)
@@ -73,7 +73,7 @@ class TestFallingBack:
     def test_ends_in_one_clear_error(self, trouble, monkeypatch):
         cause = trouble(monkeypatch, lambda variant: True)
         with pytest.raises(DeviceError) as failure:
-            GpuFactory(device(), carry="short")(P)
+            GpuEngineFactory(device(), carry="short")(P)
         (line,) = str(failure.value).splitlines()
         assert all(phrase in line for phrase in (device().name, cause, "driver"))
 
@@ -87,20 +87,20 @@ def test_after_a_hang_no_other_kernels_are_tried(monkeypatch):
 
     monkeypatch.setattr(GpuEngine, "read", hang)
     with pytest.raises(DeviceHangError):
-        GpuFactory(device(), carry="short")(P)
+        GpuEngineFactory(device(), carry="short")(P)
     assert len(reads) == 1
 
 
 @pytest.mark.parametrize(("carry", "fused"), [("long", False), ("short", True), (None, None)])
 def test_the_carry_is_short_on_a_gpu_unless_chosen(carry, fused):
-    with closing(GpuFactory(device(), carry=carry)(P)) as made:
+    with closing(GpuEngineFactory(device(), carry=carry)(P)) as made:
         assert made.passes.fused == (device().is_gpu if fused is None else fused)
 
 
 @pytest.mark.parametrize(("excess", "note"), [(HOPELESS_BITS - 0.01, "round-off reaches"), (2, "moving up to")])
 def test_an_fft_forced_too_small_moves_up(excess, note, caplog):
     p = int((SMALL.most_bits() + excess) * SMALL.words) | 1
-    with closing(GpuFactory(device(), FftChoice(SMALL), carry="long")(p)) as made:
+    with closing(GpuEngineFactory(device(), FftChoice(SMALL), carry="long")(p)) as made:
         assert made.words == SHAPES[1].words
         assert_every_operation_is_right(made)
     assert note in caplog.text
@@ -108,7 +108,7 @@ def test_an_fft_forced_too_small_moves_up(excess, note, caplog):
 
 def test_an_fft_forced_too_large_is_refused():
     with pytest.raises(OwlError, match="too large for exponent"):
-        GpuFactory(device(), FftChoice(SHAPES[-1]))(P)
+        GpuEngineFactory(device(), FftChoice(SHAPES[-1]))(P)
 
 
 def test_device_memory_stays_flat_over_many_engines(monkeypatch):
@@ -124,7 +124,7 @@ def test_device_memory_stays_flat_over_many_engines(monkeypatch):
             super().release()
 
     monkeypatch.setattr(cl, "Buffer", Counted)
-    source = GpuFactory(device(), carry="short")
+    source = GpuEngineFactory(device(), carry="short")
     for p in range(P - 100, P, 2):
         with closing(source(p)) as made:
             engines.add(made)

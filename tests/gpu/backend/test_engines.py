@@ -69,7 +69,7 @@ def test_so_does_each_other_kind_of_work(owl):
     run = owl("-ll", p, "-fft", "2K", "-iters", 200)
     assert re.search(f"mov(es|ing) up.*iteration 200, res64 {oracle.hex64(s)}", run.out, re.DOTALL)
 
-    banks = engine_factory.GpuFactory(devices.choose_device(None), parse_fft("2K")).banks
+    banks = engine_factory.GpuEngineFactory(devices.choose_device(None), parse_fft("2K")).banks
     assert all(banks.offer(p, degree).words > 2048 for degree in (0, 7))
 
 
@@ -113,7 +113,9 @@ def test_the_flags_reach_the_device(owl, monkeypatch):
         number=3, name="Fast One", is_gpu=True, memory=SimpleNamespace(limit=lambda *cap: asked.append(cap))
     )
     monkeypatch.setattr(devices, "choose_device", lambda number: asked.append(number) or gpu)
-    monkeypatch.setattr(engine_factory, "GpuFactory", lambda *choices: asked.append(choices[:3]) or FaultyDevice())
+    monkeypatch.setattr(
+        engine_factory, "GpuEngineFactory", lambda *choices: asked.append(choices[:3]) or FaultyDevice()
+    )
     run = owl("-prp", 10007, "-iters", 0, "-d", 3, "-fft", "+1", "-carry", "long", "-maxAlloc", "1.5G")
     assert asked == [3, (3 * 2**29, 1), (gpu, parse_fft("+1"), "long")]
     assert "Device 3: Fast One" in run.out

@@ -11,7 +11,7 @@ from owl.arithmetic.searcher.audit import audit
 from owl.errors import DeviceError, OutOfMemoryError
 from owl.gimps.assignments import TfAssignment
 from owl.gpu.backend import searcher_factory
-from owl.gpu.backend.searcher_factory import GpuSearchers
+from owl.gpu.backend.searcher_factory import GpuSearcherFactory
 from owl.gpu.opencl import program
 from owl.gpu.tf.searcher import GpuSearcher
 from owl.gpu.tuning import tf
@@ -19,7 +19,7 @@ from owl.stop import Stop
 from tests import oracle
 from tests.cards import Card
 from tests.gpu.kit import device
-from tests.gpu.tf.kit import form_for, shares_builds
+from tests.gpu.tf.kit import shares_builds, variant_for
 from tests.tasks.tf.kit import VECTORS, brute_force, run
 
 pytestmark = [shares_builds, pytest.mark.usefixtures("folder")]
@@ -41,14 +41,14 @@ def memory():
 
 @pytest.fixture
 def timings(monkeypatch):
-    """Tuning goes by these in place of timings: the best form has 128 x 31 words and primes to 2^19."""
+    """Tuning goes by these in place of timings: the best variant has 128 x 31 words and primes to 2^19."""
     timed = []
 
-    def candidate_seconds(device, exponent, bits, strip, stop, form):
-        timed.append(form)
-        if form.rows == 63:
+    def candidate_seconds(device, exponent, bits, strip, stop, variant):
+        timed.append(variant)
+        if variant.rows == 63:
             raise DeviceError("a search failed its check")
-        return 1e-9 * (10 + abs(form.depth.bit_length() - 20) + ((form.threads, form.rows) != (128, 31)))
+        return 1e-9 * (10 + abs(variant.depth.bit_length() - 20) + ((variant.threads, variant.rows) != (128, 31)))
 
     monkeypatch.setattr(tf, "candidate_seconds", candidate_seconds)
     monkeypatch.setattr(tf, "SHIPPED", {})
@@ -63,7 +63,7 @@ def test_known_factors_are_found():
         k, is_short = factor // (2 * p), 2**low // (2 * p) < 10**7
         assignment = TfAssignment(p, None, low, high) if is_short else TfAssignment.of_span(p, k - 10**5, k + 10**5)
         told = []
-        (result,) = run(assignment, GpuSearchers(device()), events=told)
+        (result,) = run(assignment, GpuSearcherFactory(device()), events=told)
         assert factor in result.factors
         assert result.range_complete == is_short
         assert not any(getattr(event, "errors", 0) for event in told)
@@ -71,14 +71,14 @@ def test_known_factors_are_found():
 
 @pytest.mark.parametrize("p", [101, 113, 131, 1013])
 def test_low_levels_equal_brute_force(p):
-    results = run(TfAssignment(p, None, 1, 26), GpuSearchers(device()), after_factor="never")
+    results = run(TfAssignment(p, None, 1, 26), GpuSearcherFactory(device()), after_factor="never")
     assert [factor for result in results for factor in result.factors] == brute_force(p, 1, 26)
 
 
 def test_a_factor_below_the_depth_of_the_sieve_does_not_hide_its_multiples():
     divisor = 3391 * 1066818132868207
     k = divisor // 226
-    with closing(GpuSearcher(device(), form_for(62), 113, 62)) as searcher:
+    with closing(GpuSearcher(device(), variant_for(62), 113, 62)) as searcher:
         assert searcher.depth > 3391
         strips = [range(k, k + 1, 4620)]
         assert audit(113, strips, searcher.search(strips)) == [divisor]
@@ -90,41 +90,43 @@ def test_kernels_that_miss_a_known_factor_give_way_to_plainer_ones(monkeypatch, 
     def losing_factors(self, strips):
         findings, p = search(self, strips), self.exponent
         others = [(k, power) for k, power in findings.hits if pow(2, p, 2 * k * p + 1) != 1]
-        return replace(findings, hits=others) if self.form.width.bits in blind else findings
+        return replace(findings, hits=others) if self.variant.width.bits in blind else findings
 
     monkeypatch.setattr(GpuSearcher, "search", losing_factors)
     caplog.set_level(logging.INFO)
-    with closing(GpuSearchers(device())(P, level(P, 77)[:1000])) as searcher:
-        assert searcher.form.width.bits == 92
+    with closing(GpuSearcherFactory(device())(P, level(P, 77)[:1000])) as searcher:
+        assert searcher.variant.width.bits == 92
     assert "failed its self-test; trying plainer kernels" in caplog.text
     blind.add(92)
     with pytest.raises(DeviceError, match="failed its self-test; update its OpenCL driver"):
-        GpuSearchers(device())(P, level(P, 77)[:1000])
+        GpuSearcherFactory(device())(P, level(P, 77)[:1000])
 
 
 def test_little_memory_makes_the_sieve_shallower(memory):
     before = memory.used
     memory.limit(before + MIB // 2)
     strips = [strip[:100] for strip in classes(P, level(P, 77))]
-    with closing(GpuSearchers(device(), may_tune=False)(P, level(P, 77))) as searcher:
-        assert 2**16 < searcher.depth < searcher.form.depth
+    with closing(GpuSearcherFactory(device(), may_tune=False)(P, level(P, 77))) as searcher:
+        assert 2**16 < searcher.depth < searcher.variant.depth
         assert audit(P, strips, searcher.search(strips)) == []
     assert memory.used == before
     memory.limit(before + 1000)
     with pytest.raises(OutOfMemoryError, match="-maxAlloc"):
-        GpuSearchers(device())(P, level(P, 77))
+        GpuSearcherFactory(device())(P, level(P, 77))
     assert memory.used == before
 
 
 def test_only_a_long_level_is_tuned_and_only_once(timings, store, monkeypatch):
     monkeypatch.setattr(searcher_factory, "finds_known_factors", lambda *arguments, **more: True)
-    monkeypatch.setattr(searcher_factory, "GpuSearcher", lambda device, form, exponent, bits: form)  # nothing is built
-    assert GpuSearchers(device())(P, level(P, 65)) == replace(form_for(65), depth=2**21)
+    monkeypatch.setattr(
+        searcher_factory, "GpuSearcher", lambda device, variant, exponent, bits: variant
+    )  # nothing is built
+    assert GpuSearcherFactory(device())(P, level(P, 65)) == replace(variant_for(65), depth=2**21)
     assert not store.exists()
-    best = replace(form_for(77), threads=128, rows=31, depth=2**19)
-    assert GpuSearchers(device())(P, level(P, 77)) == best
+    best = replace(variant_for(77), threads=128, rows=31, depth=2**19)
+    assert GpuSearcherFactory(device())(P, level(P, 77)) == best
     timings.clear()
-    assert GpuSearchers(device())(P, level(P, 78)) == replace(best, width=form_for(78).width)
+    assert GpuSearcherFactory(device())(P, level(P, 78)) == replace(best, width=variant_for(78).width)
     assert not timings
 
     (path,) = store.iterdir()
@@ -132,45 +134,45 @@ def test_only_a_long_level_is_tuned_and_only_once(timings, store, monkeypatch):
     assert (entry["format"], entry["threads"], entry["rows"], entry["depth"]) == (1, 128, 31, 2**19)
     for damage in {"rows": 32}, {"depth": 2**40}, {"threads": [128]}, {"format": 2}:
         path.write_text(json.dumps(entry | damage))
-        assert tf.recall(device(), form_for(77)) is None
+        assert tf.known_variant(device(), variant_for(77)) is None
 
 
 def test_a_stored_choice_of_format_1_opens(store, monkeypatch):
     monkeypatch.setattr(program, "source", lambda *files: "kernel source")
-    card, usual = Card(), replace(form_for(77), ptx=False)
-    tf._keep(card, usual)
+    card, usual = Card(), replace(variant_for(77), ptx=False)
+    tf._save(card, usual)
     (path,) = store.iterdir()
     path.write_bytes((oracle.DATA / "tuning" / "tf-1.json").read_bytes())
-    assert tf.recall(card, usual) == replace(usual, threads=128, rows=63, depth=2**19)
+    assert tf.known_variant(card, usual) == replace(usual, threads=128, rows=63, depth=2**19)
 
 
 def test_tune_does_it_at_once(owl, timings, monkeypatch):
     monkeypatch.setattr(searcher_factory, "finds_known_factors", lambda *arguments, **more: True)
     ran = owl("-tune", "-tf", P, "-bits", "76,77")
     assert (ran.status, "is rejected: a search failed its check" in ran.out) == (0, True)
-    best = tf.recall(device(), form_for(77))
+    best = tf.known_variant(device(), variant_for(77))
     assert (best.threads, best.rows, best.depth) == (128, 31, 2**19)
 
 
 def test_a_busy_moment_does_not_mislead_tuning():
-    usual, busy = form_for(77), iter([3.0])
+    usual, busy = variant_for(77), iter([3.0])
 
-    def timing(form):
-        return next(busy, 1.0 if form == usual else 1.5)
+    def timing(variant):
+        return next(busy, 1.0 if variant == usual else 1.5)
 
     assert tf.tune(device(), P, usual, timing) == usual
 
 
 def test_a_card_with_shipped_settings_is_not_tuned(timings, monkeypatch):
     monkeypatch.setattr(tf, "SHIPPED", {device().name: (256, 31, 2**16)})
-    with closing(GpuSearchers(device())(P, level(P, 77))) as searcher:
+    with closing(GpuSearcherFactory(device())(P, level(P, 77))) as searcher:
         assert searcher.depth == 2**16
     assert not timings
 
 
 def test_a_timing_checks_what_it_times(monkeypatch):
-    form, strip = replace(form_for(77), depth=2**12), classes(P, level(P, 77))[0][:1000]
-    assert tf.candidate_seconds(device(), P, 77, strip, Stop(), form) > 0
+    variant, strip = replace(variant_for(77), depth=2**12), classes(P, level(P, 77))[0][:1000]
+    assert tf.candidate_seconds(device(), P, 77, strip, Stop(), variant) > 0
     monkeypatch.setattr(GpuSearcher, "search", lambda self, strips: None)
     with pytest.raises(DeviceError, match="failed its check"):
-        tf.candidate_seconds(device(), P, 77, strip, Stop(), form)
+        tf.candidate_seconds(device(), P, 77, strip, Stop(), variant)

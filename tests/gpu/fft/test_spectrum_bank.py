@@ -8,7 +8,7 @@ from owl.arithmetic.engine import ROUNDOFF_LIMIT
 from owl.arithmetic.exact import ExactBank
 from owl.arithmetic.spectrum_bank import Filter
 from owl.errors import DeviceError, OutOfMemoryError
-from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft import convolution
 from owl.gpu.fft.number_types import FP32_M31, FP32_M31_M61, M31_M61, NUMBER_TYPES
 from owl.gpu.fft.passes import fixed_bytes, register_bytes
@@ -136,7 +136,7 @@ def test_a_bit_flipped_in_a_spectrum_shows_or_does_no_harm():
 @pytest.mark.parametrize("degree", [0, 7])
 def test_an_offer_is_all_that_fits(degree, monkeypatch):
     monkeypatch.setattr(device().memory, "cap", device().memory.used + 2**20)
-    p, banks, filter = 30011, GpuFactory(device()).banks, Filter(degree, 16) if degree else None
+    p, banks, filter = 30011, GpuEngineFactory(device()).banks, Filter(degree, 16) if degree else None
     offer = banks.offer(p, degree)
     with closing(banks.bank(p, offer.most_slots, filter)) as bank:
         assert bank.words == offer.words
@@ -152,7 +152,7 @@ def test_a_bank_that_is_wrong_only_when_large_is_out_of_memory(most_that_work, k
     monkeypatch.setattr(
         "owl.gpu.backend.bank_factory.bank_gives_known_answer", lambda bank, _: len(bank._slots) <= most_that_work
     )
-    banks, before = GpuFactory(device()).banks, device().memory.used
+    banks, before = GpuEngineFactory(device()).banks, device().memory.used
     with pytest.raises(DeviceError, match="failed their self-test") as failure:
         replace(banks, plans=lambda p, shape: [Plan(p, shape, PORTABLE)]).bank(30011, 20)
     assert (failure.type, device().memory.used) == (kind, before)

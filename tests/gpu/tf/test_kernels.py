@@ -13,7 +13,7 @@ from owl.gpu.opencl import build
 from owl.gpu.tf import searcher as searcher_module
 from owl.gpu.tf.searcher import GpuSearcher
 from tests.gpu.kit import device
-from tests.gpu.tf.kit import each_width, form_for, shares_builds
+from tests.gpu.tf.kit import each_width, shares_builds, variant_for
 from tests.tasks.tf.kit import survivors
 
 pytestmark = shares_builds
@@ -30,7 +30,7 @@ kernel void squares(global uint *data) {
 
 
 def opened(p, bits, **changes):
-    return closing(GpuSearcher(device(), replace(form_for(bits), **changes), p, bits))
+    return closing(GpuSearcher(device(), replace(variant_for(bits), **changes), p, bits))
 
 
 def assert_exact(searcher, strips):
@@ -56,8 +56,8 @@ def edge_case(rng, below):
 @pytest.mark.filterwarnings("ignore::pyopencl.CompilerWarning")
 def test_squares_are_right_up_to_their_bounds(bits):
     """A shifted number is a square moved up by the doublings of a whole window."""
-    form, rng = form_for(bits), random.Random(bits)
-    width, cases = form.width, []
+    variant, rng = variant_for(bits), random.Random(bits)
+    width, cases = variant.width, []
     for _ in range(40_000):
         q = edge_case(rng, 2 ** rng.choice([bits, bits, rng.randrange(8, bits)])) & ~7 | rng.choice([1, 7])
         settled, most = (q * 301 // 100, 8 * q if bits > 77 else q * 33 // 10) if width.folded else (2 * q, 2 * q)
@@ -66,7 +66,7 @@ def test_squares_are_right_up_to_their_bounds(bits):
             cases.append((q, edge_case(rng, settled << 2**width.window - 1 if is_shifted else most), is_shifted))
     data = bytearray(b"".join(n.to_bytes(12, "little") for case in cases for n in case))
     text = build.source("tf/limbs", "tf/plain", "tf/folded") + SQUARES
-    program = cl.Program(device().context, text).build([f"-D{name}={value}" for name, value in form.defines.items()])
+    program = cl.Program(device().context, text).build([f"-D{name}={value}" for name, value in variant.defines.items()])
     queue, buffer = cl.CommandQueue(device().context), cl.Buffer(device().context, cl.mem_flags.READ_WRITE, len(data))
     cl.enqueue_copy(queue, buffer, data)
     program.squares(queue, (len(cases),), None, buffer)
@@ -111,12 +111,12 @@ def test_exponents_of_every_length_and_first_power(bits):
     exponents = [*range(100, 700, 9), *(rng.getrandbits(n) | 1 << n for n in range(9, 31))]
     for p in map(int, map(gmpy2.next_prime, exponents)):
         top = min(bits, 63 + p.bit_length())
-        with closing(GpuSearcher(device(), replace(form_for(bits), depth=64), p, top)) as searcher:
+        with closing(GpuSearcher(device(), replace(variant_for(bits), depth=64), p, top)) as searcher:
             assert_exact(searcher, [classes(p, level(p, top))[rng.randrange(960)][-40:]])
 
 
 def test_strips_are_cut_at_the_edges_of_words_tiles_and_launches():
-    p, tile = 148777061, form_for(77).tile
+    p, tile = 148777061, variant_for(77).tile
     lengths = [1, 31, 32, 33, tile - 1, tile, 2 * tile + 1]
     strips = [strip[:length] for strip, length in zip(classes(p, level(p, 77)), lengths, strict=False)]
     with opened(p, 77, depth=2**19) as searcher:

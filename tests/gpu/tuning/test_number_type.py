@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -11,7 +12,7 @@ from owl.arithmetic.spectrum_bank import Filter
 from owl.errors import DeviceError
 from owl.gpu.backend import bank_factory
 from owl.gpu.backend.burn_in import cases
-from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.fft_flag import fitting_shapes, parse_fft
 from owl.gpu.fft.number_types import FP32_M31, FP64, M31_M61, NUMBER_TYPES
 from owl.gpu.fft.variant import BOTH, NEITHER
@@ -28,7 +29,7 @@ ALL = len(NUMBER_TYPES)
 
 def size(card, squarings=P, exponent=P, fft=None):
     card.compared = []
-    factory = GpuFactory(card, fft and parse_fft(fft), squarings_ahead=lambda exponent: squarings)
+    factory = GpuEngineFactory(card, fft and parse_fft(fft), squarings_ahead=lambda exponent: squarings)
     shape = factory(exponent).plan.shape
     return f"{shape.type.name} {shape.size}"
 
@@ -102,15 +103,15 @@ def test_the_tuner_still_tries_a_smaller_size_that_was_passed_over(card):
 
 def test_a_task_that_moves_up_keeps_its_type_and_so_does_its_bank(card, tmp_path):
     (tmp_path / "tuning").write_text("so that nothing is kept")
-    factory = GpuFactory(card, squarings_ahead=lambda exponent: P)
+    factory = GpuEngineFactory(card, squarings_ahead=lambda exponent: P)
     assert 80 not in factory.banks.rings(P)  # P-1 plans its stage 2 before it has an engine; a field has no length of 5
     assert str(factory(P, above=factory(P).plan.shape.words).plan.shape) == "ntt:2048:9:128"
     assert (factory.banks.usual_shape(P).type, len(card.compared)) == (M31_M61, ALL)
 
 
 def test_moving_up_leaves_a_forced_shape_behind_and_ends_at_the_largest(card):
-    assert GpuFactory(card, parse_fft("5M")).space(89796247, above=5 * 2**20).shape.size == "5.5M"
-    assert GpuFactory(card).space(1199999993, above=2**27).shape.words == 2**27
+    assert GpuEngineFactory(card, parse_fft("5M")).space(89796247, above=5 * 2**20).shape.size == "5.5M"
+    assert GpuEngineFactory(card).space(1199999993, above=2**27).shape.words == 2**27
 
 
 @pytest.mark.parametrize("squarings", [0, P])
@@ -130,7 +131,7 @@ def test_shipped_entries_name_the_faster_type_and_hold_for_their_own(card):
         'faster = "fp64"\nexponents = [1, 2e7]',
     )
     shipped.FILE.write_text("".join(f'[[card]]\nnames = ["Paper*"]\n{entry}\n' for entry in entries))
-    ntt, fp64 = (GpuFactory(card, fft)(P).plan for fft in (None, parse_fft("fp64")))
+    ntt, fp64 = (GpuEngineFactory(card, fft)(P).plan for fft in (None, parse_fft("fp64")))
     assert (ntt.shape.type, ntt.variant.fused_carry, ntt.variant.pad) == (M31_M61, True, NEITHER)
     assert (fp64.variant.fused_carry, fp64.variant.pad) == (False, BOTH)
     assert (size(card, exponent=10100009).split()[0], card.compared) == ("fp64", [])
@@ -157,7 +158,7 @@ def test_tune_takes_the_fastest_type_or_that_of_fft(owl, card):
 
 @pytest.mark.parametrize(("fft", "types"), [(None, set(NUMBER_TYPES)), ("ntt", {M31_M61}), ("8M", {FP64})])
 def test_the_selftest_meets_every_type_that_is_open(card, fft, types):
-    found = cases(GpuFactory(card, fft and parse_fft(fft)), [P], endless=False)
+    found = cases(GpuEngineFactory(card, fft and parse_fft(fft)), [P], endless=False)
     assert {case.plan.shape.type for case in found} == types
 
 
@@ -168,7 +169,7 @@ def test_the_rates_of_a_real_device_are_those_of_some_hardware():
 @pytest.mark.parametrize(("fft", "stays"), [("nofp64", False), ("fp32+m31", True), ("fp64", True), (None, True)])
 def test_a_polynomial_takes_a_denser_type_where_that_is_open(card, fft, stays):
     card.memory.cap = card.memory.largest = 12 * 10**9
-    banks = GpuFactory(card, fft and parse_fft(fft)).banks
+    banks = GpuEngineFactory(card, fft and parse_fft(fft)).banks
     pairing, polynomial = banks.offer(P), banks.offer(P, degree=48)
     assert (pairing.words, pairing.word_cost) == (8 * 2**20, 1)
     if stays:
@@ -183,4 +184,9 @@ def test_a_polynomial_goes_back_to_the_engine_s_type_if_the_denser_one_fails(car
 
     monkeypatch.setattr(bank_factory, "GpuBank", open_bank)
     monkeypatch.setattr(bank_factory, "bank_gives_known_answer", lambda bank, _: bank.plan.shape.type == FP32_M31)
-    assert GpuFactory(card, parse_fft("nofp64")).banks.bank(P, 200, Filter(48, 112)).plan.shape.size == "9M"
+    assert GpuEngineFactory(card, parse_fft("nofp64")).banks.bank(P, 200, Filter(48, 112)).plan.shape.size == "9M"
+
+
+def test_a_new_mix_of_channels_needs_no_entry_in_the_estimate():
+    widest = replace(M31_M61, name="new", channels=(*FP64.channels, *M31_M61.channels), base_bits=70)
+    assert estimated_microseconds(fastest_shape(148777061, widest)) > 0

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from owl.errors import DeviceHangError
-from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.fft_flag import parse_fft
 from owl.gpu.fft.shapes import Shape
 from owl.gpu.fft.variant import NEITHER
@@ -14,7 +14,7 @@ STRIPS = parse_use(["WORKINGIN5"]).options()["layout_in"]
 
 
 def tuned(card, exponent=P, **flags):
-    tuner = GpuFactory(card, **flags).tuner(exponent)
+    tuner = GpuEngineFactory(card, **flags).tuner(exponent)
     tuner.tune_thoroughly()
     return tuner.best
 
@@ -100,7 +100,7 @@ def test_a_merged_middle_that_was_asked_for_is_not_lost_to_a_shape(card):
 
 
 def test_one_option_makes_room_for_another(card):
-    start = GpuFactory(card).tuner(P).best
+    start = GpuEngineFactory(card).tuner(P).best
     card.handle.local_mem_size = replace(
         start, variant=replace(start.variant, t2_shuffle=True, pad=NEITHER)
     ).local_bytes

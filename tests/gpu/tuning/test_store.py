@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.fft_flag import parse_fft
 from owl.gpu.fft.shapes import Shape
 from owl.gpu.fft.variant import BOTH
@@ -23,7 +23,7 @@ SAMPLE = oracle.DATA / "tuning" / "format-1.json"
 def space(card, monkeypatch):
     """It has the sample as its stored choice."""
     monkeypatch.setattr(program, "source", lambda *names: "kernel source")
-    space = GpuFactory(card).space(P)
+    space = GpuEngineFactory(card).space(P)
     store.path(space).parent.mkdir()
     store.path(space).write_bytes(SAMPLE.read_bytes())
     return space
@@ -37,11 +37,11 @@ def test_what_owl_0_1_0_stored_for_its_own_kernels_is_read(card, tmp_path):
     """The files are as its -tune left them for this card, beside -use PAD=0 and beside no flags."""
     shutil.copytree(oracle.DATA / "tuning" / "0.1.0", tmp_path / "tuning")
     card.fp64_cost = 0.5
-    plan = GpuFactory(card, parse_fft("fp64"), use=parse_use(["LOCAL_PAD=0"]))(P).plan
+    plan = GpuEngineFactory(card, parse_fft("fp64"), use=parse_use(["LOCAL_PAD=0"]))(P).plan
     assert (str(plan.shape), plan.variant.fused_carry) == ("2048:16:128", False)
-    plan = GpuFactory(card, parse_fft("ntt"))(P).plan
+    plan = GpuEngineFactory(card, parse_fft("ntt"))(P).plan
     assert (str(plan.shape), plan.variant.pad, plan.variant.chain) == ("ntt:1024:16:128", BOTH, True)
-    assert not GpuFactory(card)(P).plan.shape.type.needs_fp64
+    assert not GpuEngineFactory(card)(P).plan.shape.type.needs_fp64
 
 
 @pytest.mark.parametrize("change", ["device", "driver", "kernels", "size"])
@@ -54,7 +54,7 @@ def test_a_choice_holds_for_one_device_driver_source_and_size(card, space, monke
         case "kernels":
             monkeypatch.setattr(program, "source", lambda *names: "other source")
         case "size":
-            space = GpuFactory(card).space(89796247)
+            space = GpuEngineFactory(card).space(89796247)
     assert store.load(space) is None
 
 
@@ -74,7 +74,7 @@ def test_a_damaged_file_counts_for_nothing(space, damage):
 
 def test_a_store_that_cannot_be_written_does_not_stop_the_task(card, tmp_path, caplog):
     (tmp_path / "tuning").write_text("a file in the folder's place")
-    assert GpuFactory(card, squarings_ahead=lambda exponent: P)(P).plan.exponent == P
+    assert GpuEngineFactory(card, squarings_ahead=lambda exponent: P)(P).plan.exponent == P
     assert "Tuning cannot be kept" in caplog.text
 
 

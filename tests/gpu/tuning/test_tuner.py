@@ -4,7 +4,7 @@ import pytest
 
 from owl.errors import DeviceError
 from owl.gpu.backend import engine_factory
-from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.shapes import Shape
 from owl.gpu.fft.variant import BOTH, NEITHER, Variant
 from owl.gpu.tuning import shipped
@@ -19,7 +19,7 @@ WIDE = Shape(4096, 8, 128)
 def task(card, squarings=P, exponent=P, above=0, **flags):
     """Return the plan that a task gets. The card's clock and list then show what it cost."""
     card.now, card.timed = 0.0, []
-    return GpuFactory(card, squarings_ahead=lambda exponent: squarings, **flags)(exponent, above).plan
+    return GpuEngineFactory(card, squarings_ahead=lambda exponent: squarings, **flags)(exponent, above).plan
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def test_a_move_up_does_not_tune_and_leaves_the_tuned_size(card):
 
 @pytest.mark.parametrize("culprit", ["engine", "bank"])
 def test_after_a_stall_engines_and_banks_have_the_long_carry(card, culprit):
-    source = GpuFactory(card)
+    source = GpuEngineFactory(card)
     engine = source(P)
 
     def carries():
@@ -69,7 +69,7 @@ def test_a_stall_in_a_self_test_ends_the_short_carry_too(card, monkeypatch):
             on_stall()
             raise DeviceError("stalled")
 
-    tested, factory = [], GpuFactory(card, squarings_ahead=lambda exponent: 1000)
+    tested, factory = [], GpuEngineFactory(card, squarings_ahead=lambda exponent: 1000)
     monkeypatch.setattr(engine_factory, "self_test", stall)
     assert factory(P).plan.variant == factory(P + 2).plan.variant != Variant()
     assert tested == [True, False, False]

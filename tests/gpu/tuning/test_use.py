@@ -5,7 +5,7 @@ import pytest
 
 from owl.cli import flags
 from owl.errors import DeviceError
-from owl.gpu.backend.engine_factory import GpuFactory
+from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.fft_flag import FftChoice, parse_fft
 from owl.gpu.fft.number_types import NUMBER_TYPES
 from owl.gpu.fft.plan import Plan
@@ -95,20 +95,20 @@ def test_the_line_to_share_gives_the_same_build(given):
 
 
 def first_plan(card, use, exponent=P):
-    source = GpuFactory(card, parse_fft("fp64"), use=flags.parse(["-use", use]).use)
+    source = GpuEngineFactory(card, parse_fft("fp64"), use=flags.parse(["-use", use]).use)
     return source.plans(source.space(exponent))[0]
 
 
 @pytest.mark.parametrize("number_type", NUMBER_TYPES, ids=lambda each: each.name)
 def test_with_no_flags_every_size_fits_32_kb_and_256_work_items(number_type):
-    factory = GpuFactory(Card(2**15), FftChoice(types=(number_type,)))
+    factory = GpuEngineFactory(Card(2**15), FftChoice(types=(number_type,)))
     for shape in usual_shapes(number_type):
         plan = factory.plans(factory.space(shape.max_exponent))[0]
         assert plan.variant.fused_carry and plan.local_bytes <= 2**15 and plan.threads <= 256
 
 
 def test_each_pass_is_padded_if_it_fits():
-    factory = GpuFactory(Card(2**15), parse_fft("ntt:1024:16:128"))
+    factory = GpuEngineFactory(Card(2**15), parse_fft("ntt:1024:16:128"))
     assert factory.plans(factory.space(P))[0].variant.pad == PerPass(width=True, height=False)
 
 
@@ -146,12 +146,12 @@ def test_two_names_for_one_layout_do_not_clash():
 
 def test_a_middle_that_cannot_be_merged_is_said(monkeypatch, tmp_path, caplog):
     caplog.set_level("INFO")
-    GpuFactory(Card().plug_in(monkeypatch, tmp_path), use=flags.parse(["-use", GPUOWL_LINE]).use)(1199999993)
+    GpuEngineFactory(Card().plug_in(monkeypatch, tmp_path), use=flags.parse(["-use", GPUOWL_LINE]).use)(1199999993)
     assert "MERGED_MIDDLE does not apply" in caplog.text
     assert "-DMERGED_MIDDLE=0" in caplog.text
 
 
 def test_a_shape_with_too_many_work_items_is_refused_with_the_reason():
-    source = GpuFactory(Card(), parse_fft("4096:18:128"))
+    source = GpuEngineFactory(Card(), parse_fft("4096:18:128"))
     with pytest.raises(DeviceError, match="needs 288 work-items, and Paper Card 9 allows 256"):
         source.plans(source.space(332200007))

@@ -8,7 +8,7 @@ from owl.gpu.opencl.build import build_files, has_local_memory, has_ptx
 from owl.gpu.opencl.devices import Device
 
 FILES = tuple(f"tf/{name}" for name in ("limbs", "plain", "folded", "sieve", "search"))
-MOST_DEPTH = 2**24
+MAX_DEPTH = 2**24
 _COUNT_GROUP, _SPARE_WORDS = 16, 32  # as in the kernels
 
 
@@ -34,7 +34,7 @@ WIDTHS = (
 
 
 @dataclass(frozen=True)
-class Form:
+class TfVariant:
     """A variant of the kernels: the arithmetic, and the shape of the sieve."""
 
     width: Width
@@ -68,9 +68,9 @@ class Form:
         return f"{self.width.bits}-bit kernel{' in assembly' if self.ptx else ''}, {sieve}"
 
 
-def usual_forms(device: Device, bits: int) -> list[Form]:
+def default_variants(device: Device, bits: int) -> list[TfVariant]:
     """Return the default variant, followed by simpler fallbacks. The last uses no floats, and the fewest resources."""
-    form = Form(next(width for width in WIDTHS if bits <= width.bits))
-    while not form.fits(device) and form.threads > 32:
-        form = replace(form, threads=form.threads // 2)
-    return list(dict.fromkeys([replace(form, ptx=has_ptx(device)), form, Form(WIDTHS[-1], threads=32)]))
+    variant = TfVariant(next(width for width in WIDTHS if bits <= width.bits))
+    while not variant.fits(device) and variant.threads > 32:
+        variant = replace(variant, threads=variant.threads // 2)
+    return list(dict.fromkeys([replace(variant, ptx=has_ptx(device)), variant, TfVariant(WIDTHS[-1], threads=32)]))
