@@ -10,10 +10,10 @@ from gmpy2 import mpz
 
 from owl.cli import flags
 from owl.errors import OwlError
-from owl.gimps import proofs, worklines
-from owl.gimps.assignments import CertAssignment, TfAssignment
+from owl.gimps import proofs, resultsfile, worklines
+from owl.gimps.assignments import TfAssignment
+from owl.gimps.history import History
 from owl.gimps.residues import Residues
-from owl.gimps.resultsfile import ResultsFile
 from owl.gimps.savefiles import LlSavefiles, Savefiles
 from owl.gimps.worktodo import Worktodo
 from owl.gpu.tuning import store
@@ -204,9 +204,13 @@ def test_results_and_the_status_file(owl):
         run = owl("-status")
         assert run.status == 0 and run.out.replace("\n", "").isprintable()
     Path("results.txt").write_bytes(before := b"\n".join(lines))
-    file = ResultsFile(Path("results.txt"), Stop())
-    assert not file.answers(CertAssignment(P, None, 1))
-    assert [file.append_once(result | {"exponent": 131}) for _ in range(2)] == [True, False]
+    assert all(str(found["exponent"]) == str(P) for found in History([Path("results.txt")]).results(P))
+    oracle.write_savefile(Path(), P, P // 10 * 10, 10)  # it has no record, so -cleanup looks for its result
+    assert owl("-cleanup", "-iters", 0, "-prp", 107).status == 0
+    new = Path("results.txt"), result | {"exponent": 131}, "ticket"
+    assert not resultsfile.has_arrived(*new)
+    resultsfile.append(*new)
+    assert resultsfile.has_arrived(*new)
     assert Path("results.txt").read_bytes().startswith(before + b"\n{")
 
 
