@@ -91,7 +91,7 @@ class Worktodo:
             end = line.start + len(line.text)
         if changes:
             self.write(b"".join([*parts, old[end:]]))
-        for text in filter(None, changes.values()):
+        for text in b"\n".join(filter(None, changes.values())).splitlines():
             self._parse(text.strip())
         certs = self._certs.intersection(line.text.strip() for line in changes)
         self._certs -= {text for text in certs if text not in self.content}

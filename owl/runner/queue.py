@@ -25,6 +25,7 @@ class Entry:
     task: Task
     text: object  # what the log shows for it
     rest: Assignment | None = field(init=False)
+    comment: bytes = b""  # a line to leave in its place, in the same write
 
     def __post_init__(self) -> None:
         self.rest = self.task.assignment

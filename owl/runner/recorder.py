@@ -129,9 +129,11 @@ class Recorder:
         """Do the steps that are left. Return the entry of the piece's own line, if that was still queued."""
         kind, results_file = self.kinds.of(record.work), self._results_file(record)
         is_adopted = record.results_file is None
+        comment = f"# owl has finished piece {record.number} of {records.exponent}.\n".encode()
         queue = OneTask(None) if is_adopted else self.queue_of(record.work_file)
         with queue.editing(records.exponent, None if record.factors else record.work_file) as entries:
             self._note_if_written(record)
+            record.is_line_edited |= self.work_files.has_comment(comment)
             own = None if record.is_line_edited else self._find_line(records, record, entries)
             if record.result and record.status == Status.FINISHED:
                 record.result = results.with_id(record.result, record.work.aid)
@@ -148,11 +150,15 @@ class Recorder:
                 return None
             kind.publish(record)
             self._edit_queue(record, own, entries)
+            if own and record.work.aid is None:
+                # After a kill, this tells a new line for the same work from the old line that has been given an ID.
+                own.comment = comment
             if self.ownership.drop_unwanted(records, entries):
                 records.save()
-        if own and record.work.aid is None:  # the clean-up may take long, and a new line is not this one with its ID
+        if self.work_files.has_comment(comment):
             record.is_line_edited = True
             records.save()
+            self.work_files.remove_comment(comment)
         self.ownership.close(records, record)
         self.ownership.delete_if_asked(records)
         records.save()

@@ -1,5 +1,6 @@
 """The queue that consists of a folder's work files, followed by that of the pool."""
 
+import re
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -77,10 +78,19 @@ class WorkFiles:
                     lines[file] = {line: Entry(_task(files, line), line) for line in file.lines_of(exponent)}
             yield [entry for entries in lines.values() for entry in entries.values()]
             for file, entries in lines.items():
-                rests = {line: entry.rest for line, entry in entries.items() if entry.rest != line.assignment}
-                file.rewrite(
-                    {line: worklines.revised(line.text, rest) if rest else b"" for line, rest in rests.items()}
-                )
+                changed = {line: entry for line, entry in entries.items() if entry.rest != line.assignment}
+                file.rewrite({line: _new_text(line, entry) for line, entry in changed.items()})
+
+    def has_comment(self, comment: bytes) -> bool:
+        """Return True if a work file had the comment when it was last read."""
+        return any(comment.strip() in file.content for file in self._files.values())
+
+    def remove_comment(self, comment: bytes) -> None:
+        """Delete a comment that an `Entry` has left, whatever line end an editor has given it since."""
+        for file in self._files.values():
+            if comment.strip() in file.content:
+                with file.held():
+                    file.write(re.sub(re.escape(comment.strip()) + rb"(\r\n?|\n)?", b"", file.content))
 
     @property
     def _home(self) -> Worktodo:
@@ -119,6 +129,10 @@ def _first(can_run: CanRun, file: Worktodo, lines: Iterable[Line]) -> Line | Non
         except OwlError as reason:
             file.skip(line.start, line.text, reason)
     return None
+
+
+def _new_text(line: Line, entry: Entry) -> bytes:
+    return entry.comment + (worklines.revised(line.text, entry.rest) if entry.rest else b"")
 
 
 def _task(files: Files, line: Line) -> Task:

@@ -14,7 +14,8 @@ A rewrite must change the current file and some `.seen` files as one step. It fi
     N.<hash>.commit  the content that N.seen is to get, with the hash of N.new in its name
 
 Until the last of these exists, the others are ignored. From then on `_finish_rewrite` completes the rewrite, in this
-run or the next."""
+run or the next. But an edit of owl's that has not touched the file yet is given up, as another program may have
+changed the same line since. Its caller makes it again."""
 
 import hashlib
 import logging
@@ -153,6 +154,10 @@ class SharedFile:
             if is_recovery and staged.exists() and self._target.exists() and staged.samefile(self._target):
                 durable.remove(staged)
             if staged.exists() and _hash(staged.read_bytes()) == digest:
+                is_edit = staged.read_bytes() != durable.read(commit) and not any(self._folder.glob("[0-9]*.next"))
+                if is_recovery and is_edit and not old.exists():
+                    durable.remove(commit)
+                    continue
                 self._swap(staged, old, durable.read(commit))
             if staged.exists() and not old.exists():  # it was exchanged, and so is the old file
                 staged.rename(old)

@@ -37,7 +37,7 @@ class Record:
     is_cleaned_up: bool = False  # whether -cleanup has begun to delete the savefiles
     result: Fields | None = None
     work_file: str | None = None  # None if a flag such as -prp asked for the work
-    is_line_edited: bool = False  # True once a line without an ID has been removed or shortened
+    is_line_edited: bool = False  # True once a work line without an ID has been removed or shortened
     results_file: str | None = None
     proofs_folder: str = "."  # holds proof/ and proof-tmp/
     ticket: str | None = None  # names the link that shows, after a kill, whether the result was written

@@ -44,7 +44,7 @@ class Client:
 
     def act(self, is_owl_running):
         """Do one thing, if it can be done just now."""
-        self._seen.update(self._queue())
+        self._seen.update(filter(_is_work, self._queue()))
         actions = [self._take_results, self._move_results, self._upload, self.add_line, self._bring_back_line]
         with suppress(FileExistsError):  # owl has the lock
             self._rng.choice([*actions, lambda: self._give_id(is_owl_running)])()
@@ -60,9 +60,6 @@ class Client:
         elif self._late:
             aid = self._late.pop()
             name = self._rng.choice(["worktodo.add", "worktodo.txt"])
-            # After a kill, owl cannot tell a finished line that has got its ID from a new line in the same place.
-            if self._job_without_id(self._jobs[aid].exponent) not in (None, aid):
-                name = "worktodo.add"
             self._open = (self._folder / name).open("a"), self._line(aid)
             self._count(f"appended to {name}")
             if self._rng.random() < 0.6:
@@ -99,7 +96,7 @@ class Client:
             self._finish_writing()
         with _lock(self._work) if is_owl_running else nullcontext():
             lines = self._queue()
-            if line := next((line for line in lines if self._id_of(line) in self._need_id), None):
+            if line := next((line for line in filter(_is_work, lines) if self._id_of(line) in self._need_id), None):
                 aid = self._id_of(line)
                 temp = self._folder.parent / "edited"
                 temp.write_text("".join(lines).replace(line, line.replace(NO_ID, aid)))
@@ -149,6 +146,10 @@ class Client:
             self.uploaded.append(path.read_bytes())
             path.unlink()
             self._count("uploaded a proof")
+
+
+def _is_work(line):
+    return not line.startswith("#")
 
 
 @contextmanager

@@ -12,6 +12,7 @@ import pytest
 
 from owl.errors import OwlError
 from owl.gimps import resultsfile
+from owl.gimps.worktodo import Worktodo
 from owl.runner import recorder
 from owl.runner.records import Records
 from owl.tasks.pm1 import factors as pm1_factors
@@ -20,6 +21,7 @@ from owl.tasks.prp import kind as prp_kind
 from tests import oracle
 from tests.conftest import assert_refused, results
 from tests.runner.kit import WORK, kill_at, write_start
+from tests.tasks.kit import Killed
 
 A, B = "A" * 32, "B" * 32
 PRP_RES64, LL_RES64 = oracle.hex64(oracle.fermat(1277)), oracle.hex64(oracle.lucas_lehmer(1277)[-1])
@@ -290,3 +292,21 @@ def test_status_does_not_take_a_finished_test_for_a_new_line_s_progress(owl):
     run(owl, f"PRP={A},1277")
     WORK.write_text(f"PRPDC={B},1277\n")
     assert "1277 PRP queued" in " ".join(owl("-status").out.split())
+
+
+@pytest.mark.parametrize("line", ["PRP={}1277", "Factor={}67,20,22"])
+def test_a_new_line_is_not_taken_for_the_one_that_was_edited_just_before_a_kill(owl, monkeypatch, line):
+    def rewrite_then_die(file, changes, rewrite=Worktodo.rewrite):
+        rewrite(file, changes)
+        if changes:
+            raise Killed
+
+    WORK.write_text(f"# mine\n{line.format('')}\n")
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(Worktodo, "rewrite", rewrite_then_die)
+        owl()
+    with WORK.open("a") as file:
+        print(line.format(f"{A},"), file=file)
+    assert owl().status == 0
+    pieces = 2 if "Factor" in line else 1
+    assert (ids(), WORK.read_text()) == ([None] * pieces + [A] * pieces, "# mine\n")
