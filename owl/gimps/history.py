@@ -16,7 +16,9 @@ from owl.gimps.results import Fields
 
 # Each starts with fixed text, which makes the search fast. In the log, the exponent comes just before that text.
 _RESULT = re.compile(rb'"exponent": ?"?([0-9]{1,10})')
-_LOGGED = b" proof of power ", b" test begins", b" loaded: ", b" has a new factor, so ", b" needs no test now"
+_TEST_RUNS = b" test begins", b" loaded: "
+_TEST_DROPPED = b" has a new factor, so ", b" needs no test now"
+_LOGGED = b" proof of power ", *_TEST_RUNS, *_TEST_DROPPED
 _EXPONENT_BEFORE = re.compile(rb" ([0-9]{1,10})(?: (?:PRP|LL|OK)(?: +[0-9]+)?)?$")
 _RESIDUE_FOLDER = re.compile(rb" of disk in (.*)[/\\][0-9]+[/\\]proof, where there is room")
 _TEST_BEGINS = re.compile(rb" (PRP|LL) test begins")
@@ -48,8 +50,8 @@ class History:
 
     def has_dropped_test(self, exponent: int) -> bool:
         """Return True if owl's log shows that a factor ended a test of the exponent, and that none has run since."""
-        lines = [line for line in self._lines(exponent) if any(words in line for words in _LOGGED[1:])]
-        return bool(lines) and any(words in lines[-1] for words in _LOGGED[3:])
+        lines = [line for line in self._lines(exponent) if any(words in line for words in _TEST_RUNS + _TEST_DROPPED)]
+        return bool(lines) and any(words in lines[-1] for words in _TEST_DROPPED)
 
     def tmp_dirs(self, exponent: int) -> list[str]:
         """Return each -tmpDir in which owl has said that it keeps the exponent's residues, the latest first."""
