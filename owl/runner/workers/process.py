@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,6 +19,7 @@ from owl.settings import Settings
 from owl.stop import Stopped, stop_on_signals
 
 _EXIT_SECONDS = 5.0
+_REAP_SECONDS = 0.5
 
 
 class WorkerProcess:
@@ -59,6 +61,8 @@ class WorkerProcess:
                 else:
                     deliver(message)
         self._process.join()
+        if self._process.exitcode is None:  # starting another process has reaped this one, and is about to set the code
+            time.sleep(_REAP_SECONDS)
         code = self._process.exitcode or 0
         cause = f"by signal {-code}" if code < 0 else f"with status {code}"
         was_starting = -code in (signal.SIGTERM, getattr(signal, "SIGHUP", None))  # later it handles these
