@@ -12,6 +12,11 @@ P = 148777061
 ITERATION_TIME = 130e-6
 
 
+def ship(text, name="card"):
+    """Add a file to the shipped settings of a card that is plugged in."""
+    (shipped.FOLDER / f"{name}.toml").write_text(text, "utf-8")
+
+
 class Card:
     """Stands in for the device, and for all that is run on it."""
 
@@ -36,8 +41,8 @@ class Card:
 
     def plug_in(self, patch, folder):
         patch.setenv(store.FOLDER_VARIABLE, str(folder / "tuning"))
-        patch.setattr(shipped, "FILE", folder / "cards.toml")
-        shipped.FILE.touch()
+        patch.setattr(shipped, "FOLDER", folder / "cards")
+        shipped.FOLDER.mkdir(exist_ok=True)
         patch.setattr(devices, "choose_device", lambda number: self)
         patch.setattr(engine_factory, "self_test", self._check)
         patch.setattr(

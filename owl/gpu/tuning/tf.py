@@ -5,20 +5,20 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from operator import itemgetter
 
 from owl.arithmetic.searcher.audit import audit
 from owl.errors import DeviceError
 from owl.gpu.opencl.devices import Device
 from owl.gpu.tf.searcher import GpuSearcher
 from owl.gpu.tf.variants import FILES, MAX_DEPTH, TfVariant
-from owl.gpu.tuning import store
+from owl.gpu.tuning import shipped, store
 from owl.gpu.tuning.search import search
 from owl.gpu.tuning.timing import Timing
 from owl.stop import Stop
 
 TILES = ((256, 31), (128, 31), (128, 63), (256, 47), (256, 63), (512, 31), (512, 47))  # threads and rows
 DEPTHS = tuple(2**n for n in range(16, MAX_DEPTH.bit_length()))
-SHIPPED = {"H100": (512, 31, 2**22), "H200": (512, 31, 2**22)}  # a word of the card's name: threads, rows and depth
 RUN_SECONDS = 0.2
 RUNS = 3
 
@@ -29,8 +29,9 @@ def known_variant(device: Device, usual: TfVariant) -> TfVariant | None:
     """Return the variant that tuning has stored, if the search can reach it from `usual`, or else the shipped one."""
     tiles = [*TILES, (usual.threads, usual.rows)]
     variants = {(*tile, depth): TfVariant(usual.width, *tile, depth, usual.ptx) for tile in tiles for depth in DEPTHS}
-    stored = store.read(_key(device, usual), lambda entry: variants[entry["threads"], entry["rows"], entry["depth"]])
-    return stored or next((variants[choice] for card, choice in SHIPPED.items() if card in device.name), None)
+    choice, listed = itemgetter("threads", "rows", "depth"), shipped.value(device.name, "tf")
+    stored = store.read(_key(device, usual), lambda entry: variants[choice(entry)])
+    return stored or (variants.get(choice(listed)) if listed else None)
 
 
 def tune(device: Device, exponent: int, start: TfVariant, timing: Callable[[TfVariant], float]) -> TfVariant:

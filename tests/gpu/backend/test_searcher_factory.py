@@ -40,7 +40,7 @@ def memory():
 
 
 @pytest.fixture
-def timings(monkeypatch):
+def timings(monkeypatch, tmp_path):
     """Tuning goes by these in place of timings: the best variant has 128 x 31 words and primes to 2^19."""
     timed = []
 
@@ -51,7 +51,7 @@ def timings(monkeypatch):
         return 1e-9 * (10 + abs(variant.depth.bit_length() - 20) + ((variant.threads, variant.rows) != (128, 31)))
 
     monkeypatch.setattr(tf, "candidate_seconds", candidate_seconds)
-    monkeypatch.setattr(tf, "SHIPPED", {})
+    monkeypatch.setattr(tf.shipped, "FOLDER", tmp_path)
     return timed
 
 
@@ -163,8 +163,8 @@ def test_a_busy_moment_does_not_mislead_tuning():
     assert tf.tune(device(), P, usual, timing) == usual
 
 
-def test_a_card_with_shipped_settings_is_not_tuned(timings, monkeypatch):
-    monkeypatch.setattr(tf, "SHIPPED", {device().name: (256, 31, 2**16)})
+def test_a_card_with_shipped_settings_is_not_tuned(timings, tmp_path):
+    (tmp_path / "all.toml").write_text('[[card]]\nnames = ["*"]\ntf = { threads = 256, rows = 31, depth = 65536 }')
     with closing(GpuSearcherFactory(device())(P, level(P, 77))) as searcher:
         assert searcher.depth == 2**16
     assert not timings

@@ -16,11 +16,11 @@ from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.fft_flag import fitting_shapes, parse_fft
 from owl.gpu.fft.number_types import FP32_M31, FP64, M31_M61, NUMBER_TYPES
 from owl.gpu.fft.variant import BOTH, NEITHER
-from owl.gpu.tuning import shipped, store
+from owl.gpu.tuning import store
 from owl.gpu.tuning.estimate import estimated_microseconds, fastest_shape
 from owl.gpu.tuning.rates import fp64_cost
 from tests import oracle
-from tests.cards import ITERATION_TIME, P
+from tests.cards import ITERATION_TIME, P, ship
 from tests.gpu.kit import device
 
 SAMPLE = oracle.DATA / "tuning" / "type-1.json"
@@ -130,7 +130,7 @@ def test_shipped_entries_name_the_faster_type_and_hold_for_their_own(card):
         'type = "ntt"\nuse = "LOCAL_PAD=0"',
         'faster = "fp64"\nexponents = [1, 2e7]',
     )
-    shipped.FILE.write_text("".join(f'[[card]]\nnames = ["Paper*"]\n{entry}\n' for entry in entries))
+    ship("".join(f'[[card]]\nnames = ["Paper*"]\n{entry}\n' for entry in entries))
     ntt, fp64 = (GpuEngineFactory(card, fft)(P).plan for fft in (None, parse_fft("fp64")))
     assert (ntt.shape.type, ntt.variant.fused_carry, ntt.variant.pad) == (M31_M61, True, NEITHER)
     assert (fp64.variant.fused_carry, fp64.variant.pad) == (False, BOTH)

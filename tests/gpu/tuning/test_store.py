@@ -1,6 +1,5 @@
 import json
 import shutil
-import tomllib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,8 +9,8 @@ from owl.gpu.fft.fft_flag import parse_fft
 from owl.gpu.fft.shapes import Shape
 from owl.gpu.fft.variant import BOTH
 from owl.gpu.opencl import program
-from owl.gpu.tuning import shipped, store
-from owl.gpu.tuning.choice import Choice, read_choice
+from owl.gpu.tuning import store
+from owl.gpu.tuning.choice import Choice
 from owl.gpu.tuning.use import parse_use
 from tests import oracle
 from tests.cards import P
@@ -88,11 +87,3 @@ def test_writers_at_once_leave_a_whole_file_at_every_moment(space):
     with ThreadPoolExecutor(4) as bank:
         assert all(choice.options == vars(plan.variant) for choice in bank.map(write_and_read, range(100)))
     assert list(store.path(space).parent.iterdir()) == [store.path(space)]
-
-
-def test_every_shipped_entry_is_well_formed():
-    for entry in tomllib.loads(shipped.FILE.read_text("utf-8")).get("card", []):
-        assert entry.keys() <= {"names", "sizes", "use", "carry", "fft", "type", "faster", "exponents"}
-        assert isinstance(entry["names"], list)
-        read_choice(entry, 0)
-        shipped.look_up(entry["names"][0], Shape(4096, 16, 2048))

@@ -7,10 +7,9 @@ from owl.gpu.backend import engine_factory
 from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.shapes import Shape
 from owl.gpu.fft.variant import BOTH, NEITHER, Variant
-from owl.gpu.tuning import shipped
 from owl.gpu.tuning.use import parse_use
 from owl.stop import Stop, Stopped
-from tests.cards import ITERATION_TIME, P
+from tests.cards import ITERATION_TIME, P, ship
 from tests.gpu.kit import SHAPES
 
 WIDE = Shape(4096, 8, 128)
@@ -152,7 +151,7 @@ use = "T2_SHUFFLE"
 
 
 def test_a_listed_size_needs_no_tuning(card):
-    shipped.FILE.write_text(CARDS)
+    ship(CARDS)
     plan = task(card, exponent=136279841)
     assert (plan.variant.t2_shuffle, plan.variant.pad, plan.variant.fused_carry) == (False, BOTH, False)
     assert (str(plan.shape), card.timed) == ("4096:15:64", [])
@@ -160,12 +159,12 @@ def test_a_listed_size_needs_no_tuning(card):
 
 
 def test_at_other_sizes_a_card_s_entry_is_where_tuning_starts(card):
-    shipped.FILE.write_text(CARDS)
+    ship(CARDS)
     task(card, exponent=89796247)
     assert card.timed[0].variant.pad == NEITHER
 
 
 def test_a_shape_too_large_for_the_exponent_is_left_aside(card):
-    shipped.FILE.write_text('[[card]]\nnames = ["*"]\nfft = "4096:8:128"\ncarry = "long"')
+    ship('[[card]]\nnames = ["*"]\nfft = "4096:8:128"\ncarry = "long"')
     plan = task(card, 0, exponent=10007)
     assert (plan.shape, plan.variant.fused_carry) == (SHAPES[0], False)

@@ -1,0 +1,40 @@
+import tomllib
+
+import pytest
+
+from owl.gpu.fft.shapes import Shape
+from owl.gpu.tuning import shipped, tf
+from owl.gpu.tuning.choice import read_choice
+from tests.cards import ship
+
+KEYS = {"names", "sizes", "use", "carry", "fft", "type", "faster", "exponents", "tf", "speeds", "tf_speed"}
+
+
+@pytest.mark.parametrize("path", sorted(shipped.FOLDER.iterdir()), ids=lambda path: path.name)
+def test_every_shipped_entry_is_well_formed(path):
+    assert path.suffix == ".toml"
+    for entry in tomllib.loads(path.read_text("utf-8-sig"))["card"]:
+        assert entry.keys() <= KEYS
+        assert isinstance(entry["names"], list)
+        read_choice(entry, 0)
+        shipped.look_up(entry["names"][0], Shape(4096, 16, 2048))
+        assert all(exponent > 0 and microseconds > 0 for exponent, microseconds in entry.get("speeds", []))
+        if sieve := entry.get("tf"):
+            assert sieve.keys() == {"threads", "rows", "depth"} and sieve["depth"] in tf.DEPTHS
+
+
+def test_the_h100_has_settings():
+    assert shipped.look_up("NVIDIA H100 80GB HBM3", Shape(2048, 16, 128)).options
+    assert shipped.value("NVIDIA H100 80GB HBM3", "tf")
+
+
+@pytest.mark.parametrize(("own", "family"), ["ab", "ba"])
+def test_a_card_s_own_file_overrules_its_family_s(card, own, family):
+    ship('[[card]]\nnames = ["paper card [9]"]\nfaster = "ntt"', own)
+    ship('[[card]]\nnames = ["Paper*"]\nfaster = "fp64"\ntf_speed = 5', family)
+    assert [shipped.value(name, "faster") for name in ("Paper Card [9]", "Paper Card 8", "Other")] == [
+        "ntt",
+        "fp64",
+        None,
+    ]
+    assert shipped.value("Paper Card [9]", "tf_speed") == 5
