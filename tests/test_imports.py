@@ -17,7 +17,18 @@ TREES = {
 }
 
 # A part may import only from the lines below its own.
-LAYERS = ("__main__", "cli", "runner", "display settings", "tasks", "gimps gpu", "storage", "arithmetic", "errors stop")
+LAYERS = (
+    "__main__",
+    "cli",
+    "runner",
+    "display settings",
+    "tasks",
+    "gimps gpu",
+    "storage",
+    "arithmetic",
+    "hours throttle",
+    "errors stop",
+)
 GPU_LAYERS = ("backend", "tuning", "fft tf", "opencl")
 
 

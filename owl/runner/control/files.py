@@ -1,0 +1,56 @@
+"""The files through which another terminal controls the owl of a folder.
+
+The owl keeps its state in owl-control.json for as long as it runs. A request is a file such as owl-pause.request, which
+holds the signature of the owl that it is meant for, so no later owl obeys it. The owl deletes it as its answer."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from owl.hours import Hours
+from owl.storage import durable, signatures
+
+STATE_FILE = Path("owl-control.json")
+FORMAT = 1
+_MAX_BYTES = 2**12
+
+
+@dataclass(frozen=True)
+class State:
+    """What a running owl tells other processes about when it works."""
+
+    hours: Hours | None = None
+    throttle: int = 100  # in percent
+    can_pause: bool = True
+    pause: str | None = None  # why it is paused, as in "until owl -resume"; set once its devices are free
+    is_finishing: bool = False
+    owner: str = field(default_factory=signatures.signature)
+
+
+def store(state: State) -> None:
+    """Replace the state file. Raises OSError."""
+    fields = {"format": FORMAT, **vars(state), "hours": state.hours and str(state.hours)}
+    durable.replace(STATE_FILE, json.dumps(fields).encode(), sync=False)
+
+
+def load() -> State | None:
+    """Return the state of the owl that works in this folder, or None if none does."""
+    try:
+        with STATE_FILE.open("rb") as file:
+            fields = json.loads(file.read(_MAX_BYTES))
+        if fields["format"] != FORMAT or signatures.is_alive(fields["owner"]) is False:
+            return None
+        return State(
+            Hours.parse(fields["hours"]) if fields["hours"] else None,
+            min(max(int(fields["throttle"]), 1), 100),
+            bool(fields["can_pause"]),
+            str(fields["pause"]) if fields["pause"] else None,
+            bool(fields["is_finishing"]),
+            fields["owner"],
+        )
+    except (FileNotFoundError, ValueError, LookupError, TypeError, ArithmeticError, RecursionError):
+        return None
+
+
+def request_file(request: str) -> Path:
+    return Path(f"owl-{request}.request")
