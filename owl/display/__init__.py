@@ -2,7 +2,7 @@
 terminal."""
 
 from owl.display.board import Board
-from owl.display.console import chosen_log, handled_by, into, logging_to
-from owl.display.lines import describe
+from owl.display.console import chosen_log, extras_of, handled_by, into, logging_to
+from owl.display.lines import describe, log_event
 
-__all__ = ["Board", "chosen_log", "describe", "handled_by", "into", "logging_to"]
+__all__ = ["Board", "chosen_log", "describe", "extras_of", "handled_by", "into", "log_event", "logging_to"]

@@ -22,7 +22,7 @@ def logging_to(path: Path, computer: str | None) -> AbstractContextManager[None]
 @contextmanager
 def handled_by(handler: logging.Handler) -> Iterator[None]:
     """Within the block, send owl's log to this handler."""
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.DEBUG)
     log.addHandler(handler)
     try:
         yield
@@ -43,6 +43,11 @@ def into(path: Path | None) -> Iterator[None]:
 def chosen_log() -> Path | None:
     """Return the file that `into` has chosen for this thread, or None."""
     return _chosen.get()
+
+
+def extras_of(record: logging.LogRecord) -> dict[str, object]:
+    """Return what a record tells the screen besides its text."""
+    return {name: value for name, value in vars(record).items() if name in ("screen", "style", "card", "bar")}
 
 
 class _Handler(logging.Handler):

@@ -9,6 +9,9 @@ AutoPrimeNet parses the log, so these shapes must not change:
 The speed must be an integer. A Cert and a proof's verification put a word before OK, so that AutoPrimeNet does not take
 their squarings for those of a test."""
 
+import logging
+
+from owl.hours import on_the_clock
 from owl.tasks.events import Began, Checked, CheckFailed, Event, Notice, Progress, Stage1Began, Stage2Checked
 from owl.tasks.formatting import duration, error_suffix, percent
 
@@ -20,6 +23,16 @@ _STAGES = {
     "Cert": ("Cert OK", "Cert of {} squarings"),
     "verify": ("verify OK", "proof verification of {} squarings"),
 }
+
+
+log = logging.getLogger(__name__)
+
+
+def log_event(exponent: int, event: Event) -> None:
+    """Log the event's line. Those of routine progress are details, as the screen has a line for that."""
+    is_routine = isinstance(event, Checked | Stage1Began | Stage2Checked)
+    is_detail = event.is_detail if isinstance(event, Notice) else is_routine
+    log.log(logging.DEBUG if is_detail else logging.INFO, f"{exponent} {describe(event)}")
 
 
 def describe(event: Event) -> str:
@@ -63,7 +76,8 @@ def _label_and_name(stage: str) -> tuple[str, str]:
 
 
 def _figures(done: int, total: int, iteration_time: float, rate: str) -> str:
-    return "; ".join(filter(None, [percent(done, total), rate, f"ETA {duration((total - done) * iteration_time)}"]))
+    eta = duration(on_the_clock((total - done) * iteration_time))
+    return "; ".join(filter(None, [percent(done, total), rate, f"ETA {eta}"]))
 
 
 def _microseconds(iteration_time: float) -> str:

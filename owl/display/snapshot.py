@@ -70,7 +70,9 @@ def _entry(is_running: bool, exponent: int, kind: str, worker: int | None, progr
     loaded = None
     if progress:
         done, total, errors = (int(progress[name]) for name in ("done", "total", "errors"))
-        loaded = Progress(str(progress["stage"]), done, total, float(progress["pace"]), errors)
-        if not math.isfinite(loaded.iteration_time * total * done):
+        loaded = Progress(
+            str(progress["stage"]), done, total, float(progress["pace"]), errors, float(progress.get("tf_speed", 0))
+        )
+        if not math.isfinite(loaded.iteration_time * total * done * loaded.tf_speed):
             raise ValueError(loaded)
     return Entry(int(exponent), str(kind), int(worker) if is_running and worker is not None else None, loaded)

@@ -69,6 +69,12 @@ def exponent_of(path: Path) -> int:
         return number.exponent
 
 
+def power_of(path: Path) -> int:
+    """Return a proof file's power. Raise OwlError as `exponent_of` does."""
+    with _opened(path) as (_, _, _, power):
+        return power
+
+
 def load(path: Path) -> Proof:
     """Read a proof file. Raise OwlError, with the file's name and the cause, if that fails."""
     with _opened(path) as (file, number, version, power):

@@ -23,6 +23,7 @@ class Notice(Event):
     """A message for the user. The log shows `text` after the exponent."""
 
     text: str
+    is_detail: bool = False  # if so, a terminal's screen does not show it
 
 
 STOPPING = Notice("stops after a check and a save; Ctrl-C again quits at once")
@@ -37,6 +38,11 @@ class Progress(Event):
     total: int  # 0 if it is not known
     iteration_time: float  # seconds for each unit of `done`
     errors: int = 0
+    tf_speed: float = 0.0  # in trial factoring, the values of k that are covered in a second
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0, self.total - self.done) * self.iteration_time
 
 
 @dataclass(frozen=True)

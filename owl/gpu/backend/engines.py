@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from owl.arithmetic.engine import Engine, Feature
 from owl.arithmetic.exact import ExactBankFactory, ExactEngine
 from owl.arithmetic.searcher import Searcher, SearcherFactory
 from owl.arithmetic.spectrum_bank import BankFactory
+from owl.gpu.backend import speeds
 from owl.gpu.backend.options import MIN_EXPONENT, DeviceOptions, parse_fft
 from owl.stop import Stop
 
@@ -44,6 +46,12 @@ class Engines:
             self._searchers = GpuSearcherFactory(self.open().device, self._stop, may_tune=self._is_alone)
         return self._searchers(exponent, span)
 
+    def keep_speed(self, measured: speeds.Measurements) -> None:
+        """Store a speed that a task has reached on the device."""
+        if self._gpu:
+            device = self._gpu.device
+            speeds.keep(device.name, self._options.workers, replace(measured, memory=device.memory.cap))
+
     def open(self) -> "GpuEngineFactory":
         if self._gpu is None:
             self._gpu = open_factory(self._options, self._stop, lambda exponent: self.squarings_ahead * self._is_alone)
@@ -58,7 +66,7 @@ def open_factory(
 
     fft = None if options.fft is None else parse_fft(options.fft)
     device = devices.choose_device(options.device)
-    log.info(f"Device {device.number}: {device.name}")
+    log.info(f"Device {device.number}: {device.name}", extra={"card": (device.number, device.name)})
     if not device.is_gpu:
         log.warning("Running on the CPU, which is far slower than a GPU; `owl -h` lists the devices")
     device.memory.limit(options.max_alloc, options.workers)

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from owl.errors import DeviceError
+from owl.gpu.backend import speeds
 from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.plan import Plan
 from owl.gpu.opencl.devices import Device
@@ -31,6 +32,7 @@ def bench(factory: GpuEngineFactory, exponent: int) -> dict[str, Any]:
     factory.choose_type(exponent, squarings=exponent)
     with closing(factory(exponent)) as engine, errors_name_plan(factory.device, engine.plan):
         timing, shape = measure(engine, BENCH_RUNS, factory.stop), engine.plan.shape
+    speeds.keep(factory.device.name, 1, speeds.Measurements({exponent: timing.seconds}, 0, factory.device.memory.cap))
     about = {"exponent": exponent, "type": shape.type.name, "size": shape.size, "words": shape.words}
     return about | {"us": round(timing.seconds * 1e6, 2), "spread": round(timing.spread, 4)} | entry_of(engine.plan)
 

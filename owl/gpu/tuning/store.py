@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -15,11 +14,11 @@ from owl.gpu.fft.plan import Plan
 from owl.gpu.opencl import cache, program
 from owl.gpu.opencl.devices import Device
 from owl.gpu.tuning.choice import Choice, entry_of, read_choice
+from owl.gpu.tuning.folder import FOLDER_VARIABLE, tuning_folder
 from owl.gpu.tuning.space import Space
 from owl.gpu.tuning.use import spell_options
 
 FORMAT = 1
-FOLDER_VARIABLE = "OWL_TUNING_DIR"
 _MAX_BYTES = 2**16
 
 # The digests of owl 0.1.0's kernels. Its stored choices serve the present kernels until a size is tuned again.
@@ -96,8 +95,7 @@ def _key(space: Space) -> Key:
 
 
 def _path(key: Key) -> Path:
-    folder = Path(os.environ.get(FOLDER_VARIABLE) or cache.FOLDER / "tuning")
-    return folder / f"{key.name}-{_digest(json.dumps(key.fields))}.json"
+    return tuning_folder() / f"{key.name}-{_digest(json.dumps(key.fields))}.json"
 
 
 def _digest(text: str) -> str:

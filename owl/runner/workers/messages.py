@@ -76,6 +76,7 @@ class Logged:
     level: int
     text: str
     log: Path | None
+    extras: dict[str, object]  # for the screen
 
 
 Reply = Stepped | Freed | Ended | Lost  # for the dispatcher to act on

@@ -57,7 +57,8 @@ class WorkerProcess:
                 message = self._pipe.recv()
                 if isinstance(message, Logged):
                     with display.into(message.log):
-                        logging.getLogger(__name__).log(message.level, f"[{number}] {message.text}")
+                        extras = message.extras | {"worker": number}
+                        logging.getLogger(__name__).log(message.level, f"[{number}] {message.text}", extra=extras)
                 else:
                     deliver(message)
         self._process.join()
@@ -78,7 +79,7 @@ class _Pipe(logging.Handler):
         self._sending = threading.Lock()
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.send(Logged(record.levelno, record.getMessage(), display.chosen_log()))
+        self.send(Logged(record.levelno, record.getMessage(), display.chosen_log(), display.extras_of(record)))
 
     def send(self, message: Message) -> None:
         if isinstance(message, Ended) and message.error:

@@ -1,6 +1,5 @@
 """One worker: it runs a job at a time on its device, and sends each step to the runner."""
 
-import logging
 import math
 import time
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from threading import Semaphore
 from owl import display
 from owl.gpu.backend.engines import Engines
 from owl.runner.workers.messages import Cancel, Continue, Ended, Freed, Happened, Message, Request, Start, Stepped
+from owl.runner.workers.speedometer import Speedometer
 from owl.settings import Settings
 from owl.stop import Stop
 from owl.tasks import events
@@ -21,8 +21,6 @@ from owl.tasks.kinds import Kinds
 
 _PROGRESS_SECONDS = 0.2
 _POLL_SECONDS = 0.1  # Windows delivers no signal during a wait
-
-log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -133,14 +131,16 @@ class Worker:
     def _reporter(self, start: Start) -> events.Report:
         exponent = self._kinds.of(start.assignment).first_piece(start.assignment).exponent
         last_sent, stage = -math.inf, ""
+        speedometer = Speedometer(self._engines, exponent)
 
         def report(event: events.Event) -> None:
             nonlocal last_sent, stage
             if event == events.STOPPING and not self._stop.requested:
                 return  # the runner has said why this one job ends
+            speedometer.note(event)
             if not isinstance(event, events.Progress):
                 with display.into(start.log):  # a task's own threads report too
-                    log.info(f"{exponent} {display.describe(event)}")
+                    display.log_event(exponent, event)
             elif event.stage == stage and time.monotonic() - last_sent < _PROGRESS_SECONDS:
                 return
             else:

@@ -11,6 +11,7 @@ from typing import Literal
 from owl.arithmetic.searcher import LEAST_EXPONENT, SearcherFactory, level
 from owl.gimps.assignments import TfAssignment
 from owl.gimps.results import TfResult
+from owl.hours import on_the_clock
 from owl.stop import Stop
 from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.events import Notice, Progress, Report
@@ -58,18 +59,18 @@ def saved_progress(folder: Path, assignment: TfAssignment) -> Progress | None:
     return _progress(position, position.classes)
 
 
-def _progress(position: Position, done: float) -> Progress:
-    return Progress(
-        _stage(position.bits), int(done * _UNITS), LIVE_CLASSES * _UNITS, position.pace / _UNITS, position.errors
-    )
+def _progress(position: Position, done: float, k_values: int = 0) -> Progress:
+    """Return the progress after `done` classes of a level that has so many values of k."""
+    figures = int(done * _UNITS), LIVE_CLASSES * _UNITS, position.pace / _UNITS, position.errors
+    return Progress(_stage(position.bits), *figures, k_values / (LIVE_CLASSES * position.pace) if position.pace else 0)
 
 
 def progress_notice(position: Position, done: float, credit: float) -> Notice:
     """Return the log line for `done` classes of a level that earns `credit` GHz-days."""
     share = f"class {int(done):3}/{LIVE_CLASSES} {percent(int(done * _UNITS), LIVE_CLASSES * _UNITS)}"
     rate = f"{position.pace:.3f} s/class, {credit * _DAY / (LIVE_CLASSES * position.pace):.1f} GHz-d/day"
-    eta = duration((LIVE_CLASSES - done) * position.pace)
-    return Notice(f"{_stage(position.bits)} {share}; {rate}; ETA {eta}{error_suffix(position.errors)}")
+    eta = duration(on_the_clock((LIVE_CLASSES - done) * position.pace))
+    return Notice(f"{_stage(position.bits)} {share}; {rate}; ETA {eta}{error_suffix(position.errors)}", is_detail=True)
 
 
 def _stage(bits: int) -> str:
@@ -126,7 +127,7 @@ class _Search:
                 for factor in sorted(found.keys() & self._new_factors(position)):
                     within = f", which divides the candidate {found[factor]}" if found[factor] > factor else ""
                     self.report(Notice(f"TF finds the factor {factor}, k = {factor // (2 * exponent)}{within}"))
-                self.report(_progress(step.position, step.done))
+                self.report(_progress(step.position, step.done, span.stop - span.start))
                 if is_last:
                     return position
                 line_due = line_due or clock() + FIRST_LINE_SECONDS  # the first pieces are too short to time
