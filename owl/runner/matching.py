@@ -40,11 +40,13 @@ def find_answer(kinds: Kinds, records: list[Record], assignment: Assignment, use
     asked = [record for record in records if assignment.aid in (None, record.work.aid)]
     asked = [record for record in asked if covers(kinds, record, assignment)]
     asked = [record for record in asked if kinds.of(record.work).is_satisfied_by(record)]
-    under_way = {type(record.work) for record in asked if record.status == Status.BEGUN}
+    repeated = {type(record.work) for record in asked if record.status == Status.BEGUN}
     for record in reversed(asked):
-        if record.result and type(record.work) not in under_way and is_same_owner(record, assignment, user):
+        if record.result and type(record.work) not in repeated and is_same_owner(record, assignment, user):
             kept = [] if record.is_cleaned_up else record.savefiles
             is_deleted = bool(kept) and not any(Path(path).exists() for path in kept)
             if assignment.aid or (is_by_owl(record.result) and not is_deleted):
                 return record
+            if is_deleted:  # an older result does not count either
+                repeated.add(type(record.work))
     return None
