@@ -58,6 +58,9 @@ class Settings:
     ] = None
     tmp_dir: Annotated[Path | None, Flag(TESTS, "-tmpDir FOLDER", "Keep the residues for proofs there.")] = None
     iters: Annotated[int | None, Flag(TESTS, "-iters N", "Do N more squarings, print the res64 and exit.")] = None
+    shift: Annotated[
+        int | None, Flag(TESTS, "-shift N", "Rotate a new test's bits by N; 0 for none. Without a proof, it is random.")
+    ] = None
     block: Annotated[
         int | None, Flag(TESTS, "-block N", "Squarings in a Gerbicz block of a new test.", MIN_BLOCK, MAX_BLOCK)
     ] = None

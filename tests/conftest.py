@@ -1,4 +1,5 @@
 import json
+import random
 import subprocess
 import sys
 import time
@@ -32,6 +33,11 @@ def _no_real_tuning(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OWL_TUNING_DIR", str(tmp_path_factory.mktemp("tuning")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _seeded_shifts():
+    random.seed(1)
 
 
 @pytest.fixture(autouse=True)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from owl.arithmetic.engine import Health
+from owl.arithmetic.engine import Health, next_minus_bit
 from owl.arithmetic.exact import ExactEngine
 
 FIRST_SIZE = 1024
@@ -75,9 +75,10 @@ class _Wrapper:
         self._inner.copy(r, source)
         self._finish("copy", r)
 
-    def square(self, r, times=1, **constants):
+    def square(self, r, times=1, *, factor=1, minus_bit=None):
         for _ in range(times):
-            self._inner.square(r, **constants)
+            self._inner.square(r, factor=factor, minus_bit=minus_bit)
+            minus_bit = next_minus_bit(minus_bit, self.exponent)
             self._finish("square", r)
 
     def square_and_triple(self, r, times, threes):

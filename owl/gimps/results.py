@@ -31,6 +31,7 @@ class PrpResult:
     factors: tuple[int, ...] = ()  # known ones; `is_prime` then refers to the cofactor
     proof: ProofInfo | None = None
     residue_type: int | None = None  # as in PrpAssignment
+    shift: int = 0  # that of the last residue, which is what Prime95 reports
 
     @classmethod
     def of(cls, test: PrpAssignment, residue: mpz, is_prime: bool, words: int, errors: int) -> "PrpResult":
@@ -47,6 +48,7 @@ class LlResult:
     res64: int
     words: int = 0
     errors: int = 0
+    shift: int = 0  # that of the last residue
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ def is_by_owl(fields: Fields) -> bool:
 
 def is_same_outcome(one: Fields, other: Fields) -> bool:
     """Return True if two results have the same outcome, ignoring who found them, when, and the errors on the way."""
-    incidental = {"program", "timestamp", "user", "computer", "aid", "fft-length", "errors"}
+    incidental = {"program", "timestamp", "user", "computer", "aid", "fft-length", "shift-count", "errors"}
     return all(one.get(name) == other.get(name) for name in (one.keys() | other.keys()) - incidental)
 
 
@@ -143,7 +145,7 @@ def _own_fields(result: Result) -> Fields:
                 "known-factors": _decimal(result.factors),
                 "res2048": residue,
                 "fft-length": result.words or None,
-                "shift-count": 0,
+                "shift-count": result.shift,
                 "errors": {"gerbicz": result.errors},
                 "proof": proof and {"version": 2, "power": proof.power, "hashsize": 64, "md5": proof.md5},
             }
@@ -151,7 +153,7 @@ def _own_fields(result: Result) -> Fields:
             return _head(result, "LL", "P" if result.is_prime else "C") | {
                 "res64": f"{result.res64:016x}",
                 "fft-length": result.words or None,
-                "shift-count": 0,
+                "shift-count": result.shift,
                 # Jacobi's check misses half of all errors, so the server must not take this run for a clean one.
                 "error-code": f"{min(result.errors, 15) << 4:08X}",
                 "errors": {"jacobi": result.errors} if result.errors else None,

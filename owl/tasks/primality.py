@@ -8,6 +8,7 @@ from owl.gimps.assignments import Assignment, LlAssignment, PrpAssignment, is_sa
 from owl.gimps.results import Fields, LlResult, PrpResult, is_by_owl
 from owl.gimps.savefiles import LlSavefiles, Savefiles
 from owl.storage.series import Series
+from owl.tasks import shifts
 from owl.tasks.checking.schedule import IterationLimit
 from owl.tasks.events import Notice, Progress
 from owl.tasks.kind import Context, Done, Kind, Next, Steps, folder_of
@@ -26,6 +27,7 @@ class PrimalityTest(Pm1Settings, Kind[T]):
     iters: int | None
     block: int | None
     log: int | None
+    shift: int | None
     kept_savefiles: int
 
     is_test = True
@@ -79,6 +81,18 @@ class PrimalityTest(Pm1Settings, Kind[T]):
         if assignment.pm1 and is_same_work(assignment.pm1, done):
             return _without_pm1(assignment)
         return super().remainder(assignment, done)
+
+    def flags(self, work: T) -> dict[str, Any]:
+        return {} if self.shift is None else {"shift": self.shift}
+
+    def is_satisfied_by(self, record: Record) -> bool:
+        """Return False for a test without an ID if -shift now asks for another shift."""
+        return record.work.aid is not None or self.shift in (None, record.flags.get("shift"))
+
+    def clean_up(self, record: Record) -> None:
+        """Delete the checkpoints of the shift. A test's savefiles stay unless -cleanup is given."""
+        p = record.work.exponent
+        shifts.checkpoints(self.savefiles(p).folder, p).remove()
 
     def series(self, work: T) -> list[Series[Any]]:
         return [self.savefiles(work.exponent)]

@@ -15,7 +15,7 @@ AID, OTHER_AID = "A" * 32, "B" * 32
 
 def test_the_fields_of_a_result(owl):
     Path("worktodo.txt").write_text(f"PRP={AID},1,2,2699,-1,99,0\n")
-    run = owl("-user", "007", "-cpu", 'Zoë "[b]" %s', device=FaultyDevice())
+    run = owl("-user", "007", "-cpu", 'Zoë "[b]" %s', "-shift", 5, device=FaultyDevice())
     (result,) = results()
     written = datetime.strptime(result.pop("timestamp"), "%Y-%m-%d %H:%M:%S").replace(tzinfo=UTC)
     assert abs(datetime.now(UTC) - written) < timedelta(minutes=10)
@@ -27,7 +27,7 @@ def test_the_fields_of_a_result(owl):
         "residue-type": 1,
         "res2048": f"{int(oracle.fermat(2699) % 2**2048):0512x}",
         "fft-length": FIRST_SIZE,
-        "shift-count": 0,
+        "shift-count": 10,
         "errors": {"gerbicz": 0},
         "program": {"name": "owl", "version": __version__},
         "user": "007",

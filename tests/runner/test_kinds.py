@@ -30,7 +30,7 @@ def test_the_fields_of_each_kind(owl):
         f"Test={AID},1277,99,1\nCert={AID},1,2,1279,-1,50\nFactor={AID},29,10,11\n"
         f'Pminus1={AID},1,2,2699,-1,19,19,"5399"\nPminus1=1,2,1277,-1,10,100\n'
     )
-    assert owl().status == 0
+    assert owl("-shift", 0).status == 0
     clean = {"shift-count": 0, "error-code": "00000000", "aid": AID}
     assert particulars() == [
         {"exponent": 1279, "worktype": "Cert", "sha3-hash": sha3, "squarings": 50, **clean},

@@ -19,6 +19,7 @@ class Checkpointer(Generic[State]):
     report: events.Report
     stop: Stop
     loaded: Path | None = None  # the file that `resume` loaded
+    before_save: Callable[[int], None] = lambda k: None  # saves what belongs with the state of iteration k
     _unsaved_k: int | None = None  # set while the latest save has failed
 
     def resume(self, reject: Callable[[State], str | None] = lambda state: None) -> State | None:
@@ -49,6 +50,7 @@ class Checkpointer(Generic[State]):
 
         A failed save does not stop the work, because the next one may succeed."""
         try:
+            self.before_save(k)
             self.files.save(state)
             self._unsaved_k = None
         except OSError as error:

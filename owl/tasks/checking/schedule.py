@@ -25,11 +25,12 @@ _MIN_SECONDS = 30.0
 
 @dataclass(frozen=True)
 class Options:
-    """The user's settings for a run of squarings: -iters, -block and -log."""
+    """The user's settings for a run of squarings: -iters, -block, -log and -shift."""
 
     iters: int | None = None  # pause after this many more squarings
     block: int | None = None  # for new work; a savefile may have its own
     check_every: int | None = None  # in squarings; with None, checks are spaced by time
+    shift: int | None = None  # for a new test
 
     def goal(self, k: int, total: int) -> int:
         """Return the iteration at which a run that starts at k ends."""

@@ -10,14 +10,16 @@ from typing import Protocol
 
 from gmpy2 import mpz
 
+from owl.arithmetic.exact import rotate
 from owl.gimps.savefiles import PrpState
 from owl.tasks import events
 from owl.tasks.checking import iteration_number, schedule
 from owl.tasks.checking.checkpointer import Checkpointer
-from owl.tasks.checking.gerbicz import Chain, res64
+from owl.tasks.checking.gerbicz import Chain, Verified, res64
 from owl.tasks.checking.recovery import Recovery
 from owl.tasks.checking.restore import restore
 from owl.tasks.checking.schedule import CheckIntervals, IterationLimit, Options
+from owl.tasks.shifts import Shift
 
 
 class ResidueSink(Protocol):
@@ -36,7 +38,7 @@ class ResidueSink(Protocol):
 class Squarings:
     """Computes base^(2^total), starting from the newest saved state that fits.
 
-    `state` is the last verified state. It is kept on the host, and the device works on from it."""
+    `state` is the last verified state. It is kept on the host, unshifted, and the device works on from it."""
 
     state: PrpState
 
@@ -55,15 +57,19 @@ class Squarings:
             stage, total, options.check_every, recovery, checkpointer.report, checkpointer.stop
         )
         self._sink: ResidueSink | None = None
+        self._shift = Shift(recovery.exponent)
+        self._first_residue = base  # the x of the state that this run starts from
         recovery.reset_failure_streak()
         if checkpointer.resume(self._load) is None:
             self._start_afresh()
         self._report(events.Began(stage, self.state.k, total, self.state.block, self.state.res64, checkpointer.loaded))
 
-    def run(self, sink: ResidueSink | None = None) -> mpz | IterationLimit:
+    def run(self, sink: ResidueSink | None = None, shift: Shift | None = None) -> mpz | IterationLimit:
         """Return the final residue, or IterationLimit if -iters ends the run first. On a stop, save and raise
         Stopped."""
         self._sink = sink
+        if shift and shift.start:
+            self._use_shift(shift)
         goal, block = self._options.goal(self.state.k, self._total), self.state.block
         last_saved_k = min(goal, self._total - 1) // block * block
         while self.state.k < last_saved_k:
@@ -84,23 +90,40 @@ class Squarings:
         chain.engine.write(chain.check, 1)
         self._recovery.needs_reload = False
 
+    def _use_shift(self, shift: Shift) -> None:
+        """Shift the state that the device holds. The next check covers these writes."""
+        self._shift, chain, state = shift, self._recovery.workspace, self.state
+        chain.engine.write(chain.x, shift.apply(self._first_residue, state.k))
+        chain.engine.write(chain.check, self._shifted_check(state))
+
+    def _shifted_check(self, state: PrpState) -> mpz:
+        return rotate(state.check, self._shift.of_check(state.k, state.block), state.exponent)
+
     def _load(self, state: PrpState) -> str | None:
         """Load a saved state into the device. Return None, or the reason why the state cannot be used."""
         if state.k >= self._total:
             return f"it lies beyond the {self._total} squarings that are asked for"
         recovery = self._recovery
-        if restore(state, recovery, self._base) is None:
+        if (residue := restore(state, recovery, self._base)) is None:
             return "its residue does not match its header"
         recovery.needs_reload = False
         if reason := iteration_number.objection(state, self._checkpointer, recovery):
             return reason
-        self.state, recovery.earlier_errors = state, state.errors
+        self.state, self._first_residue, recovery.earlier_errors = state, residue, state.errors
         recovery.reset_failure_streak()
         return None
 
     def _restore(self, state: PrpState) -> int:
         """Load the state into the device, and return the res64 that the device computes for it."""
-        return res64(self._recovery.workspace.restore(state.check, state.block, self._base))
+        x = self._recovery.workspace.restore(self._shifted_check(state), state.block, self._shift.apply(self._base, 0))
+        return res64(self._shift.undo(x, state.k))
+
+    def _verify(self, k: int) -> Verified | None:
+        """Return the unshifted state at k, the end of a block, or None if it fails Gerbicz's check."""
+        shift, block = self._shift, self.state.block
+        if not (found := self._recovery.workspace.verify(block, shift.apply(self._base, 0))):
+            return None
+        return Verified(rotate(found.check, -shift.of_check(k, block), shift.exponent), shift.undo(found.residue, k))
 
     def _reload_if_needed(self) -> None:
         """Load `state` into the device if the engine has been replaced."""
@@ -117,7 +140,7 @@ class Squarings:
         recovery, state, start = self._recovery, self.state, time.monotonic()
         k, iteration_time = self._intervals.run(state.k, limit, state.block, self._run_in_block)
         squared = time.monotonic()
-        if not (verified := recovery.workspace.verify(state.block, self._base)):
+        if not (verified := self._verify(k)):
             recovery.failed(k, state.k)
             return
         if self._sink:
@@ -135,7 +158,7 @@ class Squarings:
         if self._sink:
             for point in self._sink.points(k, end):
                 chain.square(point - k)
-                self._sink.take(point, chain.read())
+                self._sink.take(point, self._shift.undo(chain.read(), point))
                 k = point
         chain.square(end - k)
 
@@ -156,9 +179,9 @@ class Squarings:
             chain.square(k + block - goal)
             recovery.wait()
             squared = time.monotonic()
-            if residue is None or not chain.verify(block, self._base):
+            if residue is None or not self._verify(k + block):
                 return None
-            return residue, (squared - start) / (block - 1), squared
+            return self._shift.undo(residue, goal), (squared - start) / (block - 1), squared
 
         residue, iteration_time, squared = recovery.retry(attempt, goal, k)
         self._passed(goal, residue, iteration_time, squared)

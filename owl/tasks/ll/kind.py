@@ -39,7 +39,7 @@ class Ll(PrimalityTest[LlAssignment]):
         return state is not None and state.k >= work.exponent - 3
 
     def run_test(self, test: LlAssignment, context: Context) -> LlResult | IterationLimit:
-        options = Options(self.iters, self.block, self.log)
+        options = Options(self.iters, self.block, self.log, self.shift)
         return run_ll(test, options, context.device, self.savefiles(test.exponent), context.report, context.stop)
 
     def verdict(self, result: LlResult) -> str:
@@ -48,14 +48,12 @@ class Ll(PrimalityTest[LlAssignment]):
 
     def is_satisfied_by(self, record: Record) -> bool:
         """Return False if the test caught an error: Jacobi's check misses half, so one caught suggests one missed."""
-        return not str((record.result or {}).get("error-code", "")).strip("0")
+        is_clean = not str((record.result or {}).get("error-code", "")).strip("0")
+        return is_clean and super().is_satisfied_by(record)
 
     def series(self, work: LlAssignment) -> list[Series[Any]]:
         savefiles = self.savefiles(work.exponent)
         return [savefiles, error_counts(savefiles.folder, work.exponent)]
-
-    def clean_up(self, record: Record) -> None:
-        """Delete nothing: a test's savefiles stay unless -cleanup is given."""
 
     def usual_work(self, exponent: int) -> LlAssignment:
         return LlAssignment(exponent)

@@ -25,6 +25,7 @@ from owl.tasks.checking.jacobi import is_stuck
 from owl.tasks.checking.jacobi_history import JacobiHistory
 from owl.tasks.checking.recovery import Recovery, open_engine
 from owl.tasks.checking.schedule import CheckIntervals, IterationLimit, Options
+from owl.tasks.shifts import Shift, choose_shift
 
 START = mpz(4)
 FEATURES = Feature.SUBTRACTION | Feature.SAMPLED_ROUNDOFF
@@ -56,7 +57,8 @@ def run_ll(
         closing(open_engine(p, partial(factory, features=FEATURES), _Registers, report)) as recovery,
         closing(JacobiHistory(START, checkpointer, recovery)) as history,
     ):
-        last = _Test(options, recovery, checkpointer, history).run()
+        shift = choose_shift(checkpointer, history.state.k, options.shift, random_by_default=True)
+        last = _Test(options, shift, recovery, checkpointer, history).run()
         if isinstance(last, IterationLimit):
             return last
         final, errors = square_exactly(last, 1, p, checkpointer.check_stop, minus_bit=1), recovery.errors
@@ -64,7 +66,7 @@ def run_ll(
             exact = square_exactly(START, p - 2, p, checkpointer.check_stop, minus_bit=1)
             report(CONFIRMED if exact == final else _CORRECTED)
             final, errors = exact, errors + (exact != final)
-        return LlResult(p, bool(final == 0), res64(final), recovery.words, errors)
+        return LlResult(p, bool(final == 0), res64(final), recovery.words, errors, shift.at(p - 2))
 
 
 class _Registers:
@@ -84,31 +86,33 @@ class _Registers:
         self.probe.restore(mpz(1), _PROBE_BLOCK)
         return bool(self.engine.read(self.s) == residue)
 
-    def square(self, k: int, times: int) -> None:
+    def square(self, shift: Shift, k: int, times: int) -> None:
         """Advance s from iteration k by so many steps.
 
         A bit that flips inside a transform shows as round-off in that one squaring only, so each squaring's round-off
         is sampled."""
         engine, s = self.engine, self.s
+        first_bit = (shift.at(k + 1) + 1) % shift.exponent  # where the 2 lies in the first square
         if twice := min(times, max(0, _REPEATED_SQUARINGS - k)):
             before = engine.read(s)
-            engine.square(s, twice, minus_bit=1)
+            engine.square(s, twice, minus_bit=first_bit)
             first = engine.read(s)
             engine.write(s, before)
-            engine.square(s, twice, minus_bit=1)
+            engine.square(s, twice, minus_bit=first_bit)
             self._repeats_agree &= engine.read(s) == first
         if times > twice:
-            engine.square(s, times - twice, minus_bit=1)
+            engine.square(s, times - twice, minus_bit=(shift.at(k + twice + 1) + 1) % shift.exponent)
 
-    def read(self) -> mpz | None:
-        """Return s, or None if it fails the quick checks."""
-        residue = self.engine.read(self.s)
+    def read(self, shift: Shift, k: int) -> mpz | None:
+        """Return s[k], unshifted, or None if it fails the quick checks."""
+        shifted = self.engine.read(self.s)
+        residue = shift.undo(shifted, k)
         self.probe.begin_block()
         self.probe.square(_PROBE_BLOCK)
         is_plausible = (
             self._repeats_agree and not is_stuck(residue, self.engine.exponent) and self.probe.verify(_PROBE_BLOCK)
         )
-        return residue if is_plausible and self.engine.read(self.s) == residue else None
+        return residue if is_plausible and self.engine.read(self.s) == shifted else None
 
 
 @dataclass
@@ -116,6 +120,7 @@ class _Test:
     """The main loop of one test."""
 
     options: Options
+    shift: Shift
     recovery: Recovery[_Registers]
     checkpointer: Checkpointer[LlState]
     history: JacobiHistory
@@ -146,16 +151,16 @@ class _Test:
     def _advance(self, intervals: CheckIntervals, limit: int, block: int) -> None:
         """Run to the next check, and save the new state if it passes the quick checks."""
         recovery, history, state, start = self.recovery, self.history, self.history.state, time.monotonic()
-        if recovery.needs_reload and not recovery.workspace.load(state.residue):
+        if recovery.needs_reload and not recovery.workspace.load(self.shift.apply(state.residue, state.k)):
             history.failed(state.k)
             return
         recovery.needs_reload = False
         k, iteration_time = intervals.run(
-            state.k, limit, block, recovery.workspace.square, cut_short=lambda: not history.poll()
+            state.k, limit, block, partial(recovery.workspace.square, self.shift), cut_short=lambda: not history.poll()
         )
         if recovery.needs_reload:  # the Jacobi check of an earlier state has failed meanwhile
             return
-        squared, residue = time.monotonic(), recovery.workspace.read()
+        squared, residue = time.monotonic(), recovery.workspace.read(self.shift, k)
         if residue is None or not recovery.is_healthy():  # no later check is sure to see a wrong rounding
             history.failed(k)
             return

@@ -47,7 +47,9 @@ class Prp(PrimalityTest[PrpAssignment]):
 
     def run_test(self, test: PrpAssignment, context: Context) -> PrpResult | IterationLimit:
         tmp_dirs = tuple(map(Path, context.record.tmp_dirs if context.record else []))
-        options = PrpOptions(self.iters, self.block, self.log, self.proof_power, tmp_dirs, self.pool or Path())
+        options = PrpOptions(
+            self.iters, self.block, self.log, self.shift, self.proof_power, tmp_dirs, self.pool or Path()
+        )
         return run_prp(test, options, context.device, self.savefiles(test.exponent), context.report, context.stop)
 
     def verdict(self, result: PrpResult) -> str:
@@ -60,11 +62,12 @@ class Prp(PrimalityTest[PrpAssignment]):
         return None if work.is_direct_cofactor_test else super().progress(work)
 
     def flags(self, work: PrpAssignment) -> dict[str, Any]:
-        return {"proof": self.proof_power} if self.proof_power else {}
+        return super().flags(work) | ({"proof": self.proof_power} if self.proof_power else {})
 
     def is_satisfied_by(self, record: Record) -> bool:
         """Return False for a test without an ID if -proof now asks for a higher power."""
-        return record.work.aid is not None or (self.proof_power or 0) <= int(record.flags.get("proof", 0))
+        has_proof = record.work.aid is not None or (self.proof_power or 0) <= int(record.flags.get("proof", 0))
+        return has_proof and super().is_satisfied_by(record)
 
     def series(self, work: PrpAssignment) -> list[Series[Any]]:
         p = work.exponent
@@ -97,6 +100,7 @@ class Prp(PrimalityTest[PrpAssignment]):
     def clean_up(self, record: Record) -> None:
         p = record.work.exponent
         if isinstance(record.work, PrpAssignment) and not record.work.is_direct_cofactor_test:
+            super().clean_up(record)
             places.discard(_residues(p, [*record.tmp_dirs, self.tmp_dir]), folder_of(p), Path(record.proofs_folder))
 
     def usual_work(self, exponent: int) -> PrpAssignment:

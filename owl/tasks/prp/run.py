@@ -21,6 +21,7 @@ from owl.tasks.proof.collector import Collector
 from owl.tasks.proof.places import ProofOptions
 from owl.tasks.proof.prover import Prover
 from owl.tasks.prp import cofactor, residue_types
+from owl.tasks.shifts import choose_shift
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ def run_prp(
     with closing(open_engine(p, factory, Chain, report)) as recovery:
         squarings = Squarings("PRP", PRP_BASE, total, options, recovery, checkpointer)
         with closing(Collector(p, squarings.state.k, savefiles.folder, options, report)) as collector:
-            final = squarings.run(collector)
+            shift = choose_shift(checkpointer, squarings.state.k, options.shift, random_by_default=not collector.power)
+            final = squarings.run(collector, shift)
         if isinstance(final, IterationLimit):
             return final
 
@@ -62,4 +64,4 @@ def run_prp(
         residue, is_prime = residue_types.evaluate(assignment, final, checkpointer.check_stop)
         result = PrpResult.of(assignment, residue, is_prime, recovery.words, recovery.errors)
         prover = Prover(assignment, final, savefiles.folder, options, recovery, report, stop)
-        return replace(result, proof=prover.prove(collector.power))
+        return replace(result, proof=prover.prove(collector.power), shift=shift.at(total))

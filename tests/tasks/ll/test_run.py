@@ -40,7 +40,7 @@ def saved(p=P):
 
 
 def run(p=P, device=None, told=None, **options):
-    told, options = told or Told(p), Options(**{"block": 10, "check_every": 100} | options)
+    told, options = told or Told(p), Options(**{"block": 10, "check_every": 100, "shift": 0} | options)
     return ll.run_ll(LlAssignment(p), options, device or FaultyDevice(), files(p), told, told.stop)
 
 

@@ -81,13 +81,13 @@ def test_a_power_too_high_for_the_exponent_is_lowered():
 def test_no_proof_leaves_no_trace(folder, power):
     assert_proven(result := prp(P, power), 0)
     hand_over(result)
-    assert {path.suffix for path in folder.glob("*/*")} == {".prp"}
+    assert {path.suffix for path in folder.glob("*/*")} == {".prp", ".shift"}
     assert [path.name for path in folder.iterdir()] == [str(P)]
 
 
 def test_residues_are_stored_as_prpll_stores_them_for_one_read_and_one_write_each():
     plain, proving = FaultyDevice(), FaultyDevice()
-    prp(P, 0, plain, iters=1000)
+    prp(P, 0, plain, iters=1000, shift=0)
     shutil.rmtree(str(P))
     prp(P, 4, proving, iters=1000)
     assert stored() == true_residues(P, 4, up_to=1000)
