@@ -10,7 +10,9 @@ from owl.gpu.fft import sources
 from owl.gpu.fft.channels import Channel
 from owl.gpu.fft.number_types import NumberType
 from owl.gpu.fft.passes import Passes
+from owl.gpu.fft.plan import Plan
 from owl.gpu.opencl.build import has_local_memory
+from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.enqueue import Range
 from owl.gpu.opencl.stream import Launch
 
@@ -34,6 +36,22 @@ def table_bytes(number_type: NumberType, length: int) -> int:
     return sum(each.point_bytes * ((1 + each.is_modular) * length + 1) for each in number_type.channels)
 
 
+def build(device: Device, plan: Plan, channel: Channel, length: int) -> cl.Program:
+    """Return the program for one channel. It serves every exponent and shape of the plan's number type."""
+    (first, second), (threads, bins) = _RADICES_OF[length], _group(length)
+    whole = plan.variant.t2_shuffle and has_local_memory(device, channel.point_bytes * (_POINTS + 1) * threads)
+    defines = {"RADIX_1": first, "RADIX_2": second, "POINTS_PER_THREAD": _POINTS, "BINS": bins, "THREADS": threads}
+    defines |= {"CELL_BYTES": 16 if whole else 8, "PAD": whole, "PTX": plan.variant.ptx}
+    return sources.build(device, sources.convolution_files(plan.shape.type, channel), defines)
+
+
+def _group(length: int) -> tuple[int, int]:
+    """Return the threads of a work-group, and the bins that it takes."""
+    first, second = _RADICES_OF[length]
+    threads = max(_THREADS, _POINTS * second)
+    return threads, threads // (second << (first - 1).bit_length())
+
+
 class Window(NamedTuple):
     """So many places round the cycle, from `start` on, and the slots that they lie in."""
 
@@ -51,15 +69,9 @@ class Convolution:
 
     def _bind(self, passes: Passes, channel: Channel) -> list[tuple[int, Launch]]:
         """Return the launches that cover all bins of one channel, each with its first bin."""
-        length, variant, spectra = self._length, passes.plan.variant, passes.spectra
-        first, second = _RADICES_OF[length]
-        threads = max(_THREADS, _POINTS * second)
-        bins = threads // (second << (first - 1).bit_length())
-        whole = variant.t2_shuffle and has_local_memory(passes.device, channel.point_bytes * (_POINTS + 1) * threads)
-        defines = {"RADIX_1": first, "RADIX_2": second, "POINTS_PER_THREAD": _POINTS, "BINS": bins, "THREADS": threads}
-        defines |= {"CELL_BYTES": 16 if whole else 8, "PAD": whole, "PTX": variant.ptx}
-        files = sources.convolution_files(passes.plan.shape.type, channel)
-        kernel = cl.Kernel(sources.build(passes.device, files, defines), "convolve")
+        length, spectra = self._length, passes.spectra
+        threads, bins = _group(length)
+        kernel = cl.Kernel(build(passes.device, passes.plan, channel, length), "convolve")
 
         tables, powers = channel.tables, np.arange(length)
         trig = passes.upload(np.concatenate([tables.roots(powers, length), tables.convolution_scale(length)]))
