@@ -76,7 +76,7 @@ def _pm1_squarings(work: Pm1Assignment, options: Pm1Options, memory: int) -> tup
     low, high = max(b1, work.b2_start or 0), min(b1 * (options.ratio or 1) if b2 is None else b2, bounds.MAX_B2)
     if high <= low:
         return stage_1, 0
-    return stage_1, (high - low) * _stage_2_cost(*map(_rounded, (p, low, high - low)), memory, options.method)
+    return stage_1, (high - low) * _stage_2_cost(*map(bounds.two_digits, (p, low, high - low)), memory, options.method)
 
 
 @cache
@@ -86,11 +86,6 @@ def _stage_2_cost(exponent: int, low: int, length: int, memory: int, method: Met
         return float(Planner(exponent, _TypicalBanks(memory), method).min_squarings(low, low + length)) / length
     except OutOfMemoryError:
         return 0.0
-
-
-def _rounded(number: float) -> int:
-    """Return a number with two digits, so that similar lines share one plan."""
-    return max(1, int(float(f"{number:.2g}")))
 
 
 @dataclass(frozen=True)

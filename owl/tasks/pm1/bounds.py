@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,21 +67,25 @@ def choose(
     if b1 is not None:
         return Bounds(b1, _matching_b2(b1, planner()) if b2 is None else b2)
 
-    saving, best = _best_bounds(assignment, b2, options.ratio, planner)
+    def best_for(work: Pm1Assignment) -> tuple[float, Bounds]:
+        has_stage_2 = b2 > _LEADING_DIGITS[0] if b2 is not None else options.ratio is None or options.ratio > 1
+        plans = planner() if has_stage_2 else None
+        return _best_bounds(two_digits(work.exponent), tf_bits(work), work.tests_saved, b2, options.ratio, plans)
+
+    saving, best = best_for(assignment)
     if saving < 0 and b2 is None:
         if options.optional:
             return None
         # No bounds pay, and the smallest loss would be to do almost nothing. Use the usual ones for the exponent.
         for tests_saved in _FALLBACK_TESTS_SAVED:
-            saving, best = _best_bounds(
-                replace(assignment, tf_bits=None, tests_saved=tests_saved), b2, options.ratio, planner
-            )
+            saving, best = best_for(replace(assignment, tf_bits=None, tests_saved=tests_saved))
             if saving >= 0:
                 break
     # The optimum is flat, so keep a somewhat lower B1 that was begun with other memory or on another card.
     return Bounds(begun_b1, best.b2) if best.b1 / 2 <= begun_b1 < best.b1 else best
 
 
+@lru_cache(maxsize=32)
 def _matching_b2(b1: int, planner: Planner) -> int:
     """Return the B2 at which stage 2 takes as long as stage 1. The best bounds always share the time about equally."""
     b2 = _round_numbers(b1 + 1, MAX_B2)
@@ -88,12 +93,17 @@ def _matching_b2(b1: int, planner: Planner) -> int:
     return int(affordable.max(initial=MIN_RATIO * b1))
 
 
+def two_digits(number: float) -> int:
+    """Return the number rounded to two digits, so that similar lines share one plan."""
+    return max(1, int(float(f"{number:.2g}")))
+
+
+@lru_cache(maxsize=32)  # it can take longer than a small P-1
 def _best_bounds(
-    assignment: Pm1Assignment, given_b2: int | None, ratio: float | None, planner: Callable[[], Planner]
+    p: int, bits: float, tests_saved: float, given_b2: int | None, ratio: float | None, planner: Planner | None
 ) -> tuple[float, Bounds]:
     """Return the highest expected saving, in squarings, and the bounds that give it."""
-    p, bits = assignment.exponent, tf_bits(assignment)
-    factor_value = min(assignment.tests_saved * max(p, MIN_TEST_COST), MAX_B2)
+    factor_value = min(tests_saved * max(p, MIN_TEST_COST), MAX_B2)
     # Each row of these arrays has one B1, and each column one choice of B2.
     b1 = _round_numbers(1, min(max(factor_value / 10, _LEADING_DIGITS[0]), MAX_B1))[:, None]
     if given_b2 is not None:
@@ -104,8 +114,8 @@ def _best_bounds(
         b2 = np.maximum(_round_numbers(1, MAX_B2), 2 * b1)
 
     stage_2 = np.zeros(b2.shape)
-    if (b2 > b1).any():
-        stage_2 = np.where(b2 > b1, planner().min_squarings(b1, np.maximum(b1, b2)), 0)
+    if planner:
+        stage_2 = np.where(b2 > b1, planner.min_squarings(b1, np.maximum(b1, b2)), 0)
     chances = np.array([chance(p, bits, low[0], [low[0], *highs]) for low, highs in zip(b1, b2, strict=True)])
     savings = factor_value * chances[:, 1:] - costs.BITS_PER_B1 * b1 - (1 - chances[:, :1]) * stage_2
     row, column = np.unravel_index(savings.argmax(), savings.shape)

@@ -1,7 +1,9 @@
 """Takes the GCD that ends a stage of P-1, and turns it into verified factors. All of this runs on the host."""
 
 import math
+import time
 from collections.abc import Sequence
+from functools import cache
 
 import gmpy2
 from gmpy2 import mpz
@@ -12,6 +14,8 @@ from owl.tasks.pm1.state import Range
 
 _PLANTED_FACTOR = 2**64 - 59
 _GCD_TRIES = 3
+_TIMED_BITS = 2**18  # their GCD takes about 15 ms
+_GCD_GROWTH = 1.28  # from there on, the time grows about as this power of the length
 
 
 def find(multiple: mpz, exponent: int, known: Sequence[int], b1: int, ranges: Sequence[Range]) -> tuple[int, ...]:
@@ -24,6 +28,23 @@ def find(multiple: mpz, exponent: int, known: Sequence[int], b1: int, ranges: Se
     if not common or any(gmpy2.powmod(2, exponent, factor) != 1 for factor in factors):
         raise OwlError(f"the GCD for {exponent} is wrong, so this machine's memory is faulty. Savefiles are kept")
     return tuple(int(factor) for factor in factors if factor != modulus)
+
+
+def gcd_seconds(exponent: int) -> float:
+    """Estimate how long this host takes over a GCD with M = 2^exponent - 1."""
+    return float(_timed_gcd() * (exponent / _TIMED_BITS) ** _GCD_GROWTH)
+
+
+@cache
+def _timed_gcd() -> float:
+    """Return the seconds for a GCD of _TIMED_BITS, the least of two."""
+    state, times = gmpy2.random_state(0), []
+    for _ in range(2):
+        a, b = (gmpy2.mpz_urandomb(state, _TIMED_BITS) for _ in range(2))
+        start = time.perf_counter()
+        gmpy2.gcd(a, b)
+        times.append(time.perf_counter() - start)
+    return min(times)
 
 
 def _checked_gcd(a: mpz, b: mpz) -> mpz | None:

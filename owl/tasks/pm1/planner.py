@@ -22,7 +22,9 @@ _LAST_STRIDE = 20790  # its degree is too high for any ring
 
 
 class Planner:
-    """Holds the plans that fit, of the given method or of both, and compares their costs."""
+    """Holds the plans that fit, of the given method or of both, and compares their costs.
+
+    Planners that hold the same plans are equal, so that what was worked out for one exponent serves its neighbours."""
 
     def __init__(
         self, exponent: int, banks: BankFactory, method: Method | None, above: int = 0, max_bytes: float = math.inf
@@ -49,6 +51,12 @@ class Planner:
                 f"{math.ceil(smallest.bytes / MIB)} MiB of the device's memory, for {smallest.slots} buffers, and "
                 f"{smallest.offer.most_slots} fit: raise -maxAlloc, or give B2 = B1 for stage 1 alone"
             )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Planner) and (self._words, self._plans) == (other._words, other._plans)
+
+    def __hash__(self) -> int:
+        return hash((self._words, len(self._plans)))
 
     def squarings(self, plan: Plan, low: ArrayLike, high: ArrayLike) -> Floats:
         """Estimate the plan's cost for the primes in (low, high], in squarings at stage 1's FFT length."""

@@ -33,8 +33,10 @@ from owl.tasks.pm1.state import State, savefiles
 _TIMING_DIVISOR = 200  # stage 1 times up to B1 / this many squarings for its estimate
 # Up to this exponent, a GCD takes less time than opening a bank or starting another task, so it is waited for. The wait
 # has a limit, because splitting a composite GCD can take longer.
-QUICK_GCD_EXPONENT = 5_000_000
+QUICK_GCD_EXPONENT = 500_000
 _QUICK_GCD_SECONDS = 3.0
+_FIRST_GCD_SHARE = 0.5  # stage 1 has a GCD of its own if that takes at most this share of stage 2's time
+_FREE_GCD_EXPONENT = 500_000  # or if the exponent is at most this
 
 
 def run_pm1(
@@ -119,16 +121,15 @@ class _Task:
             _, covered = state.range_at(self.low)
         self.b2 = max(self.b2, covered)
         plan = self.planner().best(covered, self.b2) if covered < self.b2 else None
+        stage_2_squarings = float(self.planner().squarings(plan, covered, self.b2)) if plan else 0.0
 
-        def announce(iteration_time: float | None) -> None:
-            squarings = stage1.squarings_left(state, self.b1)
-            squarings += float(self.planner().squarings(plan, covered, self.b2)) if plan else 0
-            report(self._estimate(iteration_time and iteration_time * squarings))
+        def announce(iteration_time: float) -> None:
+            report(self._estimate(iteration_time * (stage1.squarings_left(state, self.b1) + stage_2_squarings)))
             if plan:
                 report(stage2.plan_notice(plan, covered, self.b2))
 
         if state and not state.bits_left and state.b1 == self.b1:
-            announce(None)
+            announce(iteration_time := 0.0)
         else:
             with closing(
                 open_engine(p, partial(self.factory, features=Feature.TRIPLING), Powering, report)
@@ -139,12 +140,13 @@ class _Task:
                 announce(iteration_time)
                 state = stage1.Stage1(recovery, self.checkpointer, iteration_time, self._b2_if_any).run(state, self.b1)
 
-        first_gcd = _in_background(partial(self._gcd, state, stage=1), p)
+        start_first_gcd = partial(_in_background, partial(self._gcd, state, stage=1), p)
         if not self._b2_if_any:
-            return first_gcd
+            return start_first_gcd()
+        first_gcd = start_first_gcd() if _first_gcd_pays(p, stage_2_squarings * iteration_time) else None
 
         def is_cancelled() -> bool:
-            return first_gcd.done() and bool(first_gcd.result().factors)
+            return bool(first_gcd and first_gcd.done() and first_gcd.result().factors)
 
         state = state.for_stage_2(self.low)
         if plan and not is_cancelled():
@@ -157,16 +159,18 @@ class _Task:
                 if not self.options.optional:
                     raise
                 report(Notice(f"P-1 ends after stage 1: {error}"))  # its GCD may still find a factor
-                return first_gcd
-        return first_gcd if is_cancelled() else _in_background(partial(self._last_gcd, state, first_gcd), p)
+                return first_gcd or start_first_gcd()
+        if first_gcd and is_cancelled():
+            return first_gcd
+        return _in_background(partial(self._last_gcd, state, first_gcd), p)
 
     @property
     def _b2_if_any(self) -> int | None:
         """B2, or None if there is no stage 2."""
         return self.b2 if self.b2 > self.low else None
 
-    def _estimate(self, seconds: float | None) -> Notice:
-        """Return the log line with the bounds, the chance of a factor and the expected time."""
+    def _estimate(self, seconds: float) -> Notice:
+        """Return the log line with the bounds, the chance of a factor and, unless it is 0, the device's time."""
         assignment, options, bits = self.assignment, self.options, bounds.tf_bits(self.assignment)
         sources = {"B1": (assignment.b1, options.b1), "B2": (assignment.b2, options.b2, options.ratio)}
         chosen = tuple(name for name, values in sources.items() if all(value is None for value in values))
@@ -174,14 +178,18 @@ class _Task:
         text = f"P-1 with B1={self.b1}, " + (f"B2={self.b2}" if self._b2_if_any else "stage 1 only")
         text += f" (owl chose {' and '.join(chosen)})" if chosen else ""
         text += f": {stage_1 + both - skipped:.2%} chance of a factor above {bits:g} bits"
-        return Notice(text if seconds is None else f"{text}; about {rough_duration(seconds)}")
+        if seconds:
+            text += f"; about {rough_duration(seconds)}"
+            if assignment.exponent > _FREE_GCD_EXPONENT and (gcd := factors.gcd_seconds(assignment.exponent)) >= 1:
+                text += f", and then {rough_duration(gcd)} for a GCD on the CPU"
+        return Notice(text)
 
-    def _last_gcd(self, state: State, first_gcd: Future[Pm1Result]) -> Pm1Result:
-        """Return the result of stage 2's GCD, or that of stage 1's if it found a factor.
+    def _last_gcd(self, state: State, first_gcd: Future[Pm1Result] | None) -> Pm1Result:
+        """Return the result of stage 2's GCD, or that of stage 1's if it was taken and found a factor.
 
         So the result is the same whether stage 1's GCD ends in time to cancel stage 2 or not."""
         result = self._gcd(state, stage=2)
-        return first_gcd.result() if result.factors and first_gcd.result().factors else result
+        return first_gcd.result() if first_gcd and result.factors and first_gcd.result().factors else result
 
     def _gcd(self, state: State, stage: int) -> Pm1Result:
         """Take the GCD of this stage, and return the result that it gives."""
@@ -192,6 +200,12 @@ class _Task:
         self.checkpointer.report(Notice(f"P{stage} GCD: {outcome} ({time.monotonic() - start:.1f}s)"))
         result = Pm1Result(p, state.b1, None, found, state.words, state.errors, known)
         return result if stage == 1 else _with_stage_2_bounds(result, state)
+
+
+def _first_gcd_pays(exponent: int, stage_2_seconds: float) -> bool:
+    """Return True if a GCD after stage 1 would end in time to save much of stage 2. That is its only use, as the last
+    GCD finds its factors too."""
+    return exponent <= _FREE_GCD_EXPONENT or factors.gcd_seconds(exponent) <= _FIRST_GCD_SHARE * stage_2_seconds
 
 
 def _with_stage_2_bounds(result: Pm1Result, state: State) -> Pm1Result:

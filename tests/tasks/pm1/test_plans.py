@@ -68,6 +68,16 @@ def test_chosen_bounds_are_near_those_of_an_independent_model(memory, method, b1
     assert 100 * chance(P, 77, chosen.b1, chosen.b2) == pytest.approx(percent, abs=0.35)
 
 
+def test_neighbouring_exponents_share_one_search_for_bounds_but_other_memory_does_not(monkeypatch):
+    def chosen(p, memory):
+        return bounds.choose(Pm1Assignment(p), Pm1Options(), lambda: Planner(p, SizesOnlyBankFactory(memory), None))
+
+    first = chosen(2000003, GB)
+    assert chosen(2000029, GB // 50).b2 < first.b2
+    monkeypatch.setattr(bounds, "chance", None)
+    assert chosen(2000029, GB) == first
+
+
 def test_bounds_rise_with_what_a_factor_saves_and_fall_with_trial_factoring():
     usual = choose({"tf_bits": 77})
     assert choose({"tf_bits": 77, "tests_saved": 2}).b1 > usual.b1 > choose({"tf_bits": 82}).b1

@@ -149,6 +149,21 @@ def test_the_device_is_free_before_the_gcds_end_and_their_order_changes_nothing(
     assert (future.result().b2, future.result().factors) == (None, (32840964137,))
 
 
+@pytest.mark.parametrize(("gcd_seconds", "stages", "b2"), [(0.0, ["1"], None), (1e6, ["2"], 1000)])
+def test_stage_1_has_its_own_gcd_only_if_that_ends_long_before_stage_2(bench, monkeypatch, gcd_seconds, stages, b2):
+    monkeypatch.setattr(run, "_FREE_GCD_EXPONENT", 0)
+    monkeypatch.setattr(factors, "gcd_seconds", lambda exponent: gcd_seconds)
+    result = bench.run(1579, 587, 1000)
+    assert (re.findall(r"P(\d) GCD", bench.log), result.b2, result.factors) == (stages, b2, (32840964137,))
+    assert ("and then 277.8 h for a GCD on the CPU" in bench.log) == bool(gcd_seconds)
+
+
+def test_a_stage_2_that_cannot_be_allocated_leaves_stage_1_its_gcd(bench, monkeypatch):
+    monkeypatch.setattr(run, "_first_gcd_pays", lambda exponent, seconds: False)
+    result = bench.run(1579, 587, 1000, banks=FaultyBankFactory(really_fit=0), optional=True)
+    assert (result.b2, result.factors) == (None, (32840964137,))
+
+
 def test_a_stop_in_stage_2_saves_how_far_it_came(bench, slow_gcd):
     with pytest.raises(Stopped):
         bench.run(ROW.p, ROW.b1, 10**14, watch=bench.stop_at(events.Progress, 12))
