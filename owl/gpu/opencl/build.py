@@ -1,29 +1,52 @@
 """Compiles programs, and finds out by compiling what a device can do."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import pyopencl as cl
 
 from owl.errors import DeviceError
+from owl.gpu.opencl import builders
 from owl.gpu.opencl.cache import cached_build
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.program import File, source
 
+_STANDARD = "-cl-std=CL1.2"
+
+
+class Source(NamedTuple):
+    """What a program is built from."""
+
+    files: tuple[File, ...]
+    defines: Mapping[str, int]
+
 
 def build_files(device: Device, files: tuple[File, ...], defines: Mapping[str, int]) -> cl.Program:
+    return _compile(device, source(*files), *_options(defines))
+
+
+def build_ahead(device: Device, programs: Iterable[Source]) -> None:
+    """Start to build these programs in the background, so that `build_files` will be quick for them."""
+    if builders.count(device):
+        for files, defines in programs:
+            builders.start(device, source(*files), [_STANDARD, *_options(defines)])
+
+
+def _options(defines: Mapping[str, int]) -> list[str]:
     options = [f"-D{name}={value:d}" for name, value in defines.items()]
     if registers := defines.get("REGISTERS"):
         options.append(f"-cl-nv-maxrregcount={registers}")
-    return _compile(device, source(*files), *options)
+    return options
 
 
 @lru_cache(maxsize=16)
 def _compile(device: Device, text: str, *options: str) -> cl.Program:
+    builders.finish(device, text, [_STANDARD, *options])
     try:
         with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-            return cached_build(device, text, ["-cl-std=CL1.2", *options])
+            return cached_build(device, text, [_STANDARD, *options])
     except cl.Error as error:
         lines = str(error).splitlines()
         cause = next((line for line in lines if "error" in line), lines[0])

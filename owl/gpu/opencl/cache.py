@@ -17,10 +17,13 @@ FOLDER = user_cache_path("owl", appauthor=False)
 
 def cached_build(device: Device, text: str, options: Sequence[str]) -> cl.Program:
     """Return the program built from `text`, from the cache if it is there."""
+    path = path_of(device, text, options)
     if has_src_build_cache(device.handle):
-        return _built(cl.Program(device.context, text), options)
-    key = repr((device.name, device.driver, text, options)).encode()
-    path = FOLDER / "kernels" / hashlib.sha256(key).hexdigest()
+        program = _built(cl.Program(device.context, text), options)
+        if device.is_card and not path.exists():
+            with suppress(OSError):
+                write(path, b"")
+        return program
     with suppress(OSError, cl.Error):
         cached = path.read_bytes()
         digest, binary = cached[:32], cached[32:]
@@ -31,6 +34,13 @@ def cached_build(device: Device, text: str, options: Sequence[str]) -> cl.Progra
         binary = program.binaries[0]
         write(path, hashlib.sha256(binary).digest() + binary)
     return program
+
+
+def path_of(device: Device, text: str, options: Sequence[str]) -> Path:
+    """Return the program's file in the cache. Where a card's driver has a cache of its own, the file is empty, and only
+    shows that the program has been built."""
+    key = repr((device.name, device.driver, text, list(options))).encode()
+    return FOLDER / "kernels" / hashlib.sha256(key).hexdigest()
 
 
 def write(path: Path, content: bytes) -> None:
