@@ -61,7 +61,7 @@ def _run(words: Sequence[str], stop: Stop, until_exit: ExitStack) -> None:
 
     if settings.json:  # nothing else may go to stdout
         until_exit.enter_context(redirect_stdout(sys.stderr))
-    until_exit.enter_context(display.logging_to(layout.sets_here()[0].log, settings.cpu))
+    until_exit.enter_context(display.logging_to(layout.sets_here()[0].log, settings.cpu, settings.progress_bar))
     for line in f"owl {__version__}", *combined.notes, *peer_files.notes():
         log.info(line)
     if combined.asks_for_no_work:

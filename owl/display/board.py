@@ -1,7 +1,6 @@
-"""Tracks the progress of each job, for the progress bars, the status file, and a line in a log that has gone quiet."""
+"""Tracks the progress of each job, for the screen, the status file, and a line in a log that has gone quiet."""
 
 import logging
-import sys
 import threading
 import time
 from contextlib import suppress
@@ -9,12 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from rich import progress as bars
-from rich.console import Console
-
 from owl.display import snapshot
-from owl.display.console import ignoring_lost_console, into
+from owl.display.console import into
 from owl.display.lines import summary
+from owl.display.screen import SCREEN
 from owl.display.snapshot import Entry, Snapshot
 from owl.tasks.events import Progress
 
@@ -23,7 +20,6 @@ SNAPSHOT_SECONDS = 2.0  # between ticks of the background thread
 # unless it has made no progress for STALLED_SECONDS and really is stalled.
 QUIET_SECONDS = 180.0
 STALLED_SECONDS = 3600.0
-_BAR_WIDTH = 20  # a line that filled the terminal would be left behind when ^C is echoed after it
 _MAX_KEPT = 50  # of stopped tasks, and of failures
 
 log = logging.getLogger(__name__)
@@ -35,7 +31,6 @@ class _Row:
 
     entry: Entry
     log: Path
-    bar: bars.TaskID
     # These seconds are counted in ticks, so that time spent suspended does not look like a stall.
     since_log_check: float = 0.0
     since_progress: float = 0.0
@@ -49,27 +44,18 @@ class Board:
 
     def __init__(self, progress_bar: bool, is_guest: bool = False) -> None:
         self._is_guest = is_guest
-        columns = (
-            bars.TextColumn("{task.fields[name]}"),
-            bars.BarColumn(_BAR_WIDTH),
-            bars.TextColumn("{task.description}"),
-        )
-        shown = progress_bar and sys.stdout is not None and sys.stdout.isatty()
-        self._bars = bars.Progress(
-            *columns, console=Console(soft_wrap=True), auto_refresh=False, transient=True, disable=not shown
-        )
         self._rows: dict[int, _Row] = {}
-        self._stopped = [replace(entry, worker=None) for entry in snapshot.load().entries]
+        earlier = snapshot.load()
+        self._stopped = [replace(entry, worker=None) for entry in earlier.entries]
+        self._earlier_cards = earlier.cards
+        self._pause: str | None = None
         self._failures: list[str] = []
         self._lock = threading.Lock()
         self._closing = threading.Event()
         self._ticker = threading.Thread(target=self._tick_until_closed, daemon=True)
 
     def __enter__(self) -> Self:
-        if not self._bars.disable:
-            with ignoring_lost_console():
-                self._bars.start()
-                self._bars.console.show_cursor()  # a second Ctrl-C would leave it hidden
+        self._show()
         self._ticker.start()
         return self
 
@@ -77,9 +63,7 @@ class Board:
         self._closing.set()
         self._ticker.join()
         self._store(is_running=False)
-        if not self._bars.disable:
-            with ignoring_lost_console():
-                self._bars.stop()
+        SCREEN.show(None)
 
     def begin(self, job: int, exponent: int, kind: str, worker: int, log_file: Path) -> None:
         """Add a job. Until it reports progress, it shows what it had when it last stopped."""
@@ -88,20 +72,15 @@ class Board:
             earlier = [old for old in self._stopped if old.task == entry.task]
             self._stopped = [old for old in self._stopped if old.task != entry.task]
             entry = replace(entry, progress=earlier[-1].progress if earlier else None)
-            with ignoring_lost_console():
-                bar = self._bars.add_task("", name=f"M{exponent} {kind}", visible=False)
-                self._rows[job] = _Row(entry, log_file, bar)
+            self._rows[job] = _Row(entry, log_file)
+            self._show()
 
     def advance(self, job: int, progress: Progress) -> None:
-        """Record a job's progress, and redraw its bar."""
-        with self._lock, ignoring_lost_console():
+        """Record a job's progress, and redraw its line."""
+        with self._lock:
             if row := self._rows.get(job):
                 row.entry, row.since_progress = replace(row.entry, progress=progress), 0.0
-                name, text = f"M{row.entry.exponent} {progress.stage}", summary(progress)
-                self._bars.update(
-                    row.bar, total=progress.total, completed=progress.done, description=text, visible=True, name=name
-                )
-                self._bars.refresh()
+                self._show()
 
     def leave_device(self, job: int) -> None:
         """Show that the job is done with the device, and waits for a GCD on the host."""
@@ -109,12 +88,17 @@ class Board:
 
     def end(self, job: int, is_done: bool) -> None:
         """Remove a job. If it is not done, its progress stays in the status file."""
-        with self._lock, ignoring_lost_console():
+        with self._lock:
             if row := self._rows.pop(job, None):
                 if not is_done and row.entry.progress:
                     self._stopped = [*self._stopped, replace(row.entry, worker=None)][-_MAX_KEPT:]
-                self._bars.remove_task(row.bar)
-                self._bars.refresh()
+                self._show()
+
+    def show_pause(self, reason: str | None) -> None:
+        """Show why owl is paused, as in "until 22:00", or with None that it is not."""
+        with self._lock:
+            self._pause = reason
+            self._show()
 
     def is_stalled(self, job: int) -> bool:
         """Return True if the job has reported no progress for STALLED_SECONDS."""
@@ -124,6 +108,9 @@ class Board:
         """Add a message to the failures that -status lists."""
         with self._lock:
             self._failures = [*self._failures, f"{time.strftime('%Y-%m-%d %H:%M:%S')} {message}"][-_MAX_KEPT:]
+
+    def _show(self) -> None:
+        SCREEN.show([row.entry for row in self._rows.values()], self._pause)
 
     def _tick_until_closed(self) -> None:
         """Keep the status file and quiet logs up to date. This runs in the background thread."""
@@ -142,7 +129,7 @@ class Board:
     def _store(self, is_running: bool) -> None:
         with self._lock:
             entries = [*(row.entry for row in self._rows.values()), *self._stopped]
-            now = Snapshot(is_running, entries, self._failures)
+            now = Snapshot(is_running, entries, self._failures, SCREEN.cards or self._earlier_cards)
         with suppress(OSError):
             if not self._is_guest:
                 snapshot.store(now)
@@ -154,7 +141,7 @@ def _log_if_silent(row: _Row) -> None:
     if size == row.log_size and row.since_progress < STALLED_SECONDS:
         with into(row.log):
             state = f"{entry.progress.stage} {summary(entry.progress).strip()}" if entry.progress else entry.kind
-            log.info(f"{entry.exponent} is at {state.strip()}")
+            log.debug(f"{entry.exponent} is at {state.strip()}")
     row.since_log_check, row.log_size = 0.0, _size(row.log)
 
 

@@ -1,22 +1,25 @@
 """Writes owl's log to the console and to a file."""
 
 import logging
-import os
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
+
+from owl.display.screen import EXTRAS, SCREEN, ignoring_lost_console
 
 _chosen: ContextVar[Path | None] = ContextVar("log", default=None)
 
 log = logging.getLogger("owl")
 
 
-def logging_to(path: Path, computer: str | None) -> AbstractContextManager[None]:
-    """Within the block, send owl's log to the console and the file. Each line starts with the time and the computer's
-    name."""
-    return handled_by(_Handler(path, f"{computer} " if computer else ""))
+@contextmanager
+def logging_to(path: Path, computer: str | None, has_screen: bool = True) -> Iterator[None]:
+    """Within the block, send owl's log to the file and the console. Each line starts with the time and the computer's
+    name. With `has_screen`, a terminal gets the screen in place of those lines."""
+    with SCREEN.opened(has_screen), handled_by(_Handler(path, f"{computer} " if computer else "")):
+        yield
 
 
 @contextmanager
@@ -47,7 +50,7 @@ def chosen_log() -> Path | None:
 
 def extras_of(record: logging.LogRecord) -> dict[str, object]:
     """Return what a record tells the screen besides its text."""
-    return {name: value for name, value in vars(record).items() if name in ("screen", "style", "card", "bar")}
+    return {name: value for name, value in vars(record).items() if name in EXTRAS}
 
 
 class _Handler(logging.Handler):
@@ -61,20 +64,15 @@ class _Handler(logging.Handler):
         self._prefix = prefix
 
     def emit(self, record: logging.LogRecord) -> None:
+        if not hasattr(record, "bar"):  # which has no text
+            self._write(record)
+        SCREEN.take(record)
+
+    def _write(self, record: logging.LogRecord) -> None:
         line = f"{time.strftime('%Y-%m-%d %H:%M:%S')} {self._prefix}{record.getMessage()}"
         path = chosen_log() or self._path
         with suppress(OSError), path.open("a", encoding="utf-8", errors="backslashreplace") as file:
             print(line, file=file)
-        if record.levelno < logging.CRITICAL:  # a fatal error reaches the console through stderr
+        if record.levelno < logging.CRITICAL and not SCREEN.is_open:  # a fatal error reaches the console through stderr
             with ignoring_lost_console():
                 print(line, flush=True)
-
-
-@contextmanager
-def ignoring_lost_console() -> Iterator[None]:
-    """Ignore a failed write to the console, and send all later output to the null device."""
-    try:
-        yield
-    except OSError:
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), 1)

@@ -1,4 +1,4 @@
-"""Turns events into log lines, and progress into the text beside a progress bar.
+"""Turns events into log lines, and progress into a few words.
 
 AutoPrimeNet parses the log, so these shapes must not change:
 
@@ -14,6 +14,7 @@ import logging
 from owl.hours import on_the_clock
 from owl.tasks.events import Began, Checked, CheckFailed, Event, Notice, Progress, Stage1Began, Stage2Checked
 from owl.tasks.formatting import duration, error_suffix, percent
+from owl.tasks.tf.goals import ghz_days
 
 # For each stage that consists of squarings: the label that starts its lines, and its name. A new one needs no row.
 _STAGES = {
@@ -25,6 +26,9 @@ _STAGES = {
 }
 
 
+_DAY = 86400  # seconds
+_GHZ_DAYS_A_K = ghz_days(1, 76, 77) / 2**75  # the same for every exponent, and every level above 64
+
 log = logging.getLogger(__name__)
 
 
@@ -32,7 +36,8 @@ def log_event(exponent: int, event: Event) -> None:
     """Log the event's line. Those of routine progress are details, as the screen has a line for that."""
     is_routine = isinstance(event, Checked | Stage1Began | Stage2Checked)
     is_detail = event.is_detail if isinstance(event, Notice) else is_routine
-    log.log(logging.DEBUG if is_detail else logging.INFO, f"{exponent} {describe(event)}")
+    extra = {"screen": f"{exponent} {_briefly(event)}"} if isinstance(event, Began) else None
+    log.log(logging.DEBUG if is_detail else logging.INFO, f"{exponent} {describe(event)}", extra=extra)
 
 
 def describe(event: Event) -> str:
@@ -67,8 +72,20 @@ def summary(progress: Progress) -> str:
 
 
 def speed(progress: Progress) -> str:
-    """Return the time of a squaring, or "" if it is not known or the stage does not consist of squarings."""
-    return _microseconds(progress.iteration_time) if progress.stage in _STAGES and progress.iteration_time else ""
+    """Return the time of a squaring or the credit that trial factoring earns, or "" if neither is known."""
+    if progress.tf_speed:
+        return f"{progress.tf_speed * _GHZ_DAYS_A_K * _DAY:.0f} GHz-d/d"
+    return _microseconds(seconds) if (seconds := squaring_time(progress)) else ""
+
+
+def squaring_time(progress: Progress) -> float:
+    """Return the seconds of a squaring, or 0 if they are not known or the stage does not consist of squarings."""
+    return progress.iteration_time if progress.stage in _STAGES else 0.0
+
+
+def _briefly(event: Began) -> str:
+    name = _label_and_name(event.stage)[1].format(event.total)
+    return f"{name} goes on from {percent(event.k, event.total).strip()}" if event.savefile else f"{name} begins"
 
 
 def _label_and_name(stage: str) -> tuple[str, str]:

@@ -32,12 +32,22 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class Card:
+    """The device of one worker."""
+
+    worker: int
+    device: int  # its number in `owl -h`
+    name: str
+
+
+@dataclass(frozen=True)
 class Snapshot:
     """The contents of the file."""
 
     is_running: bool = False
     entries: list[Entry] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    cards: list[Card] = field(default_factory=list)  # of the last run that opened any
 
 
 def store(snapshot: Snapshot) -> None:
@@ -60,7 +70,8 @@ def load() -> Snapshot:
             is_alive = time.time() - fields["written"] < _STALE_SECONDS
         is_running = bool(fields["is_running"] and is_alive)
         entries = [_entry(is_running, **entry) for entry in fields["entries"]]
-        return Snapshot(is_running, entries, [*map(str, fields["failures"])])
+        cards = [Card(int(card["worker"]), int(card["device"]), str(card["name"])) for card in fields.get("cards", [])]
+        return Snapshot(is_running, entries, [*map(str, fields["failures"])], cards)
     except (OSError, ValueError, LookupError, TypeError, ArithmeticError, RecursionError):
         return Snapshot()
 

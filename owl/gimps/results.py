@@ -9,6 +9,7 @@ from gmpy2 import mpz
 
 from owl import __version__
 from owl.gimps.assignments import PrpAssignment
+from owl.gimps.primes import prime_in
 
 PROGRAM = "owl"
 
@@ -124,9 +125,9 @@ def known_factors(fields: Fields) -> tuple[int, ...]:
 def outcome(fields: Fields) -> str:
     """Return a result in a few words. The fields may be any program's."""
     status, factors = str(fields.get("status")), fields.get("factors")
-    meaning = {"P": "PRIME", "C": "composite", "F": "factor", "NF": "no factor"}.get(status, "done")
+    meaning = {"P": "prime", "C": "composite", "F": "factor", "NF": "no factor"}.get(status, "done")
     words = [
-        "cofactor is a probable prime" if status == "P" and "known-factors" in fields else meaning,
+        prime.value if (prime := prime_in(fields)) else meaning,
         *(map(str, factors) if isinstance(factors, list) else []),
         *(f"{name}={fields[name]}" for name in ("res64", "b1", "b2", "bitlo", "bithi") if name in fields),
     ]

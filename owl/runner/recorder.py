@@ -18,7 +18,7 @@ from pathlib import Path
 from owl.errors import OwlError, explain
 from owl.gimps import layout, results, resultsfile
 from owl.gimps.assignments import Assignment
-from owl.runner import matching
+from owl.runner import discoveries, matching
 from owl.runner.hooks import Hooks
 from owl.runner.one_task import OneTask
 from owl.runner.ownership import Ownership
@@ -189,10 +189,12 @@ class Recorder:
     def _report(self, records: Records, record: Record, results_file: Path) -> None:
         assert record.result
         assert record.ticket
+        discoveries.keep(record.result)
         with locked(results_file, self.stop):
             resultsfile.append(results_file, record.result, record.ticket)
             record.status = Status.REPORTED
-            log.info(f"Written to {results_file}: {results.to_line(record.result)}")
+            brief = f"{records.exponent} has its result in {results_file}"
+            log.info(f"Written to {results_file}: {results.to_line(record.result)}", extra={"screen": brief})
             self.hooks.notify(records.exponent, Reported(record.result))
             records.save()
 

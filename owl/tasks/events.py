@@ -31,7 +31,7 @@ STOPPING = Notice("stops after a check and a save; Ctrl-C again quits at once")
 
 @dataclass(frozen=True)
 class Progress(Event):
-    """How far a stage has come. A task reports it about once a second, for the progress bar and -status."""
+    """How far a stage has come. A task reports it about once a second, for the screen and -status."""
 
     stage: str
     done: int

@@ -1,4 +1,6 @@
-"""Formats the figures that appear in log lines, progress bars and -status."""
+"""Formats the figures that appear in log lines, on the screen and in -status."""
+
+from itertools import pairwise
 
 from gmpy2 import mpz
 
@@ -13,6 +15,21 @@ def duration(seconds: float) -> str:
     hours, minutes = divmod(round(seconds / 60), 60)
     days, hours = divmod(hours, 24)
     return f"{days}d {hours:02}:{minutes:02}"
+
+
+def short_duration(seconds: float) -> str:
+    """Return a time in its two largest units, as in `8s`, `4m 05s`, `3h 54m` or `1d 03h`, for a person to read."""
+    whole = max(1, round(seconds))
+    for (large, large_unit), (small, small_unit) in pairwise([(86400, "d"), (3600, "h"), (60, "m"), (1, "s")]):
+        count, rest = divmod(whole, large)
+        if count:
+            return f"{count}{large_unit}" + (f" {rest // small:02}{small_unit}" if count < 100 else "")
+    return f"{whole}s"
+
+
+def printable(text: str) -> str:
+    """Return the text without the characters that would steer a terminal."""
+    return "".join(filter(str.isprintable, text.replace("\n", " ")))
 
 
 def rough_duration(seconds: float) -> str:

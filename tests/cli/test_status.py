@@ -41,7 +41,7 @@ def test_a_folder_that_may_not_be_read_hides_no_other_task(owl, monkeypatch):
 
     WORK.write_text("101\n103\n")
     monkeypatch.setattr(Path, "exists", refusing)
-    assert {"cannot use 101: Permission denied", "103 PRP queued"} <= {*rows(owl("-status"))}
+    assert {"cannot use 101: Permission denied", "103 PRP queued 1s"} <= {*rows(owl("-status"))}
 
 
 def test_the_queue_errors_and_results_behind_any_lock(owl, spawn, folder):
@@ -55,7 +55,7 @@ def test_the_queue_errors_and_results_behind_any_lock(owl, spawn, folder):
     before = {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
     shown = rows(finish(spawn("-status", before="sys.modules['pyopencl'] = None")))
     assert {path: path.stat().st_mtime_ns for path in folder.rglob("*")} == before
-    assert re.search(r"^1277 PRP begun PRP 50.11% \d+ us/it 0d 00:00$", "\n".join(shown), re.MULTILINE)
+    assert re.search(r"^1277 PRP begun PRP 50.11% \d+ us/it 1s$", "\n".join(shown), re.MULTILINE)
     assert {"worktodo.txt: 32 tasks", "67 TF 20-30 queued", "and 12 more", "[red] done 3"} <= {*shown}
     assert "worktodo.txt line 3 cannot be run, ECM2=[b]: owl does not run ECM" in shown
     assert any(row.endswith("M127.cert is missing") for row in shown)
@@ -66,7 +66,7 @@ def test_the_queue_errors_and_results_behind_any_lock(owl, spawn, folder):
 def test_a_run_is_followed_and_its_kill_is_noticed(owl, spawn):
     WORK.write_text("Verify=none\nPRP=1,2,1277,-1,60,2\n")
     process = spawn(before=HELD)
-    wait_until(lambda: "1277 P-1 on worker 0 P2 25.00% 0d 02:00 2" in rows(owl("-status")))
+    wait_until(lambda: "1277 P-1 on worker 0 P2 25.00% 2h 00m 2" in rows(owl("-status")))
     shown = rows(owl("-status"))
     assert shown[0].startswith("An owl is working")
     assert any("Verify line is left in the queue" in row for row in shown)
@@ -74,14 +74,14 @@ def test_a_run_is_followed_and_its_kill_is_noticed(owl, spawn):
     finish(process)
     shown = rows(owl("-status"))
     assert shown[0].startswith("No owl")
-    assert {"1277 P-1 begun P2 25.00% 0d 02:00 2", "1277 PRP queued"} <= {*shown}
+    assert {"1277 P-1 begun P2 25.00% 2h 00m 2", "1277 PRP queued 1s"} <= {*shown}
 
 
 def test_format_1_from_another_host(owl):
     shutil.copy(FORMAT_1, snapshot.FILE)
     shown = rows(owl("-status"))
     assert shown[0].startswith("No owl")
-    assert "82997591 Cert begun Cert 50.00% 100 us/it 0d 00:01" in shown
+    assert "82997591 Cert begun Cert 50.00% 100 us/it 1m 00s" in shown
 
 
 def test_a_damaged_file_is_no_obstacle(owl):

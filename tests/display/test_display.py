@@ -1,8 +1,5 @@
-import os
 import re
-import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -66,18 +63,3 @@ def test_the_logged_speed_excludes_the_time_of_checks(owl, monkeypatch):
     monkeypatch.setattr(time, "monotonic", lambda: device.counts["square"] * 130e-6 + device.counts["read"] * 0.1)
     run = owl("-prp", 1277, "-block", 100, "-log", 500, device=device)
     assert re.findall(r"(\d+) us/it", run.out) == ["130"] * 4
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
-@pytest.mark.parametrize(("flags", "has_bar"), [([], True), (["-nospin"], False)])
-def test_a_terminal_gets_a_bar_with_rate_and_eta(spawn, flags, has_bar):
-    ours, theirs = os.openpty()
-    spawn("-prp", 1277, "-cpu", "[red]", *flags, stdout=theirs, env=os.environ | {"TERM": "xterm", "COLUMNS": "100"})
-    os.close(theirs)
-    shown = b""
-    with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
-        while chunk := terminal.read(4096):
-            shown += chunk
-    assert bool(re.search(rb"M1277 [^\r\n]*%; +\d+ us/it; ETA", shown)) == has_bar
-    assert b"[red] 1277 OK" in shown
-    assert Path("results.txt").read_bytes().strip() in shown

@@ -73,8 +73,8 @@ def _refuse_clashes(settings: Settings) -> None:
     asked = [task for task in settings.tasks if task not in sizes] + commands + ["status"] * settings.status
     if len(asked) > 1:
         raise UsageError(f"give either -{asked[0]} or -{asked[1]}")
-    if settings.json and not settings.bench:
-        raise UsageError("-json goes with -bench")
+    if settings.json and not (settings.bench or settings.status):
+        raise UsageError("-json goes with -bench or -status")
     if settings.iters is not None and asked and asked[0] in _WITHOUT_ITERS:
         raise UsageError(f"-iters counts the squarings of a PRP or LL test, and does not go with -{asked[0]}")
     if settings.tf is None and (settings.bits or settings.k_span):

@@ -45,7 +45,7 @@ class GpuSearcherFactory:
         searcher = GpuSearcher(self._device, _for_size(variant, size), exponent, bits)
         if self._logged != (exponent, variant):
             self._logged = exponent, variant
-            log.info(f"{exponent} TF: {replace(variant, depth=searcher.depth)}")
+            log.debug(f"{exponent} TF: {replace(variant, depth=searcher.depth)}")
         return searcher
 
     @driver_errors()

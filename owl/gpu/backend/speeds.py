@@ -70,6 +70,11 @@ class Speeds:
         )
         self.memory = self.measured.memory or alone.memory // workers
 
+    def observe(self, exponent: int, seconds: float, tf_speed: float) -> None:
+        """Go by the speed of a running task, whose owl may store its measurements elsewhere. 0 means not known."""
+        self.measured.add_squaring(exponent, seconds)
+        self.measured.tf_speed = tf_speed or self.measured.tf_speed
+
     def squaring(self, exponent: int) -> Time | None:
         """Return the time of a squaring, scaled from that at the nearest known exponent, or None if none is known."""
         for table, factor, source in self._tables:

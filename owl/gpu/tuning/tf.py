@@ -13,6 +13,7 @@ from owl.gpu.opencl.devices import Device
 from owl.gpu.tf.searcher import GpuSearcher
 from owl.gpu.tf.variants import FILES, MAX_DEPTH, TfVariant
 from owl.gpu.tuning import shipped, store
+from owl.gpu.tuning.bar import tuning_bar
 from owl.gpu.tuning.search import search
 from owl.gpu.tuning.timing import Timing
 from owl.stop import Stop
@@ -44,18 +45,19 @@ def tune(device: Device, exponent: int, start: TfVariant, timing: Callable[[TfVa
 
     log.info(f"{exponent} tunes trial factoring for this device")
     best, baseline = start, None
-    for trial in search(
-        start, [tiles, *[next_depths] * len(DEPTHS)], lambda variant: Timing(timing(variant), spread=0.0)
-    ):
-        if isinstance(trial.outcome, DeviceError):
-            log.info(f"{exponent} tune: {trial.plan} is rejected: {trial.outcome}")
-            continue
-        baseline = baseline or trial.outcome.seconds
-        gain = baseline / trial.outcome.seconds - 1
-        log.info(f"{exponent} tune: gain {gain:+6.1%}  {trial.plan}{' is taken' if trial.is_best else ''}")
-        if trial.is_best:
-            # Store it now. If a later trial crashes the driver, the next start does not repeat it.
-            _save(device, best := trial.plan)
+    trials = search(start, [tiles, *[next_depths] * len(DEPTHS)], lambda variant: Timing(timing(variant), spread=0.0))
+    with tuning_bar(exponent, "TF", len(TILES) + len(DEPTHS) // 2) as bar:
+        for trial in trials:
+            if isinstance(trial.outcome, DeviceError):
+                log.debug(f"{exponent} tune: {trial.plan} is rejected: {trial.outcome}")
+                continue
+            baseline = baseline or trial.outcome.seconds
+            gain = baseline / trial.outcome.seconds - 1
+            log.debug(f"{exponent} tune: gain {gain:+6.1%}  {trial.plan}{' is taken' if trial.is_best else ''}")
+            bar.advance(gain if trial.is_best else None)
+            if trial.is_best:
+                # Store it now. If a later trial crashes the driver, the next start does not repeat it.
+                _save(device, best := trial.plan)
     return best
 
 

@@ -1,6 +1,7 @@
 """Decides when to tune and for how long, runs the search on the device, and logs and stores what it finds."""
 
 import logging
+import math
 import time
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from owl.errors import DeviceError
 from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.fft.plan import Plan
 from owl.gpu.tuning import shipped, store
+from owl.gpu.tuning.bar import tuning_bar
 from owl.gpu.tuning.choice import Choice
 from owl.gpu.tuning.families import families
 from owl.gpu.tuning.search import Trial, search, within
@@ -78,17 +80,22 @@ class Tuner:
 
     def _run(self, runs: int, seconds: float | None = None, build_seconds: float = 0.0) -> None:
         space, start, began = self.space, self.best, clock()
-        trials = search(start, families(space), lambda plan: timing_of(space, plan, runs, self.stop), _as_built)
+        changes = families(space)
+        trials = search(start, changes, lambda plan: timing_of(space, plan, runs, self.stop), _as_built)
         baseline = None
         try:
-            for trial in trials if seconds is None else within(seconds, trials, build_seconds, clock):
-                baseline = baseline or trial
-                log.info(f"{space.exponent} {_describe(trial, baseline, self.best)}")
-                if trial.is_best:
-                    # Store it now, marked as a finished search. If a later trial crashes the driver, the next start
-                    # does not repeat it.
-                    self.best = trial.plan
-                    store.save(space, self.best, seconds or MAX_SECONDS)
+            with tuning_bar(space.exponent, space.shape.size, sum(len(each.changes) for each in changes)) as bar:
+                for trial in trials if seconds is None else within(seconds, trials, build_seconds, clock):
+                    baseline = baseline or trial
+                    log.debug(f"{space.exponent} {_describe(trial, baseline, self.best)}")
+                    bar.advance(
+                        _gain(trial, baseline) if trial.is_best else None, (clock() - began) / (seconds or math.inf)
+                    )
+                    if trial.is_best:
+                        # Store it now, marked as a finished search. If a later trial crashes the driver, the next
+                        # start does not repeat it.
+                        self.best = trial.plan
+                        store.save(space, self.best, seconds or MAX_SECONDS)
         except Stopped:
             if baseline:
                 store.save(space, self.best, min(MAX_SECONDS, self.effort + clock() - began))
@@ -100,6 +107,11 @@ def _as_built(plan: Plan) -> object:
     return plan.shape, *plan.width_defines.items(), *plan.height_defines.items()
 
 
+def _gain(trial: Trial[Plan], baseline: Trial[Plan]) -> float:
+    assert isinstance(trial.outcome, Timing) and isinstance(baseline.outcome, Timing)
+    return baseline.outcome.seconds / trial.outcome.seconds - 1
+
+
 def _describe(trial: Trial[Plan], baseline: Trial[Plan], best: Plan) -> str:
     """Return a trial's log line, which names what it changes in the best plan before it."""
     plan, timing = trial.plan, trial.outcome
@@ -109,9 +121,7 @@ def _describe(trial: Trial[Plan], baseline: Trial[Plan], best: Plan) -> str:
     )
     if isinstance(timing, DeviceError):
         return f"tune: {changes} is rejected: {timing}"
-    assert isinstance(baseline.outcome, Timing)
-    gain = baseline.outcome.seconds / timing.seconds - 1
-    figures = f"{timing.seconds * 1e6:8.1f} us, spread {timing.spread:5.1%}, gain {gain:+6.1%}"
+    figures = f"{timing.seconds * 1e6:8.1f} us, spread {timing.spread:5.1%}, gain {_gain(trial, baseline):+6.1%}"
     if trial is baseline:
         return f"tune: {figures}  baseline: {spell_plan(plan)}"
     return f"tune: {figures}  {changes}{' is taken' if trial.is_best else ''}"

@@ -60,6 +60,7 @@ def test_a_load_on_the_device_during_the_baseline_makes_no_winner(card):
 
 
 def test_a_wrong_variant_is_rejected_however_fast(card, caplog):
+    caplog.set_level("DEBUG")
     card.is_wrong = lambda plan: not plan.variant.fused_carry
     card.iteration_time = lambda plan: ITERATION_TIME / 2 if card.is_wrong(plan) else ITERATION_TIME
     assert tuned(card).variant.fused_carry

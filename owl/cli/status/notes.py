@@ -1,0 +1,28 @@
+"""The blocks that a feature adds to -status. To add one, write a function that returns it, and list that in NOTES."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from owl.display import PRIME_STYLE
+from owl.gimps import primes
+from owl.runner import discoveries
+from owl.settings import Settings
+
+
+@dataclass(frozen=True)
+class Note:
+    """A block near the top of the page. Its function only reads files, and returns None if it has nothing to give."""
+
+    key: str  # of the JSON object; list it in the manual
+    data: object  # the value of that key
+    lines: Sequence[str] = ()  # for the page, as plain text
+    style: str = ""  # of rich's, for those lines
+
+
+def new_primes(settings: Settings) -> Note:
+    found = discoveries.found(settings)
+    data = [{"exponent": primes.exponent_in(result), "is_proven": result.get("worktype") == "LL"} for result in found]
+    return Note("new_primes", data, [line for result in found for line in discoveries.banner(result)], PRIME_STYLE)
+
+
+NOTES: list[Callable[[Settings], Note | None]] = [new_primes]
