@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from owl.gimps.layout import Files
 from owl.gimps.savefiles import MAX_BLOCK
 from owl.gpu.backend.options import Use
+from owl.hours import Hours
 from owl.tasks.checking.schedule import MIN_BLOCK
 from owl.tasks.pm1.bounds import MAX_B1, MAX_B2
 from owl.tasks.proof.points import MAX_POWER
@@ -17,9 +18,11 @@ MAX_WORKERS = 16
 TASKS = "prp", "ll", "pm1", "tf", "verify"  # the fields whose flag runs one task instead of the queue
 # The flags that run a module of cli/commands/ instead of work. Each lists the task flags that may give it an exponent.
 COMMANDS = {"tune": ("prp", "tf"), "bench": ("prp",), "selftest": ("prp",)}
+REQUESTS = "pause", "resume", "finish", "stop"  # the flags that go to the owl that is working in the folder
 
 QUEUE, TESTS, PM1, TF = "The queue", "Primality tests and proofs", "P-1 factoring", "Trial factoring"
 DEVICES, SPEED, OUTPUT = "Devices and workers", "Speed and health", "Output"
+CONTROL = "When to work"
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,18 @@ class Settings:
     cleanup: Annotated[
         bool, Flag(QUEUE, "-cleanup", "Delete savefiles after a result, except a prime's.", undone_by="-noclean")
     ] = False
+
+    pause: Annotated[
+        bool, Flag(CONTROL, "-pause", "Have the folder's owl save and free the card.", in_config=False)
+    ] = False
+    resume: Annotated[bool, Flag(CONTROL, "-resume", "Have it go on.", in_config=False)] = False
+    stop: Annotated[bool, Flag(CONTROL, "-stop", "Have it save and exit.", in_config=False)] = False
+    finish: Annotated[bool, Flag(CONTROL, "-finish", "Have it exit after the tasks under way.", in_config=False)] = (
+        False
+    )
+    hours: Annotated[Hours | None, Flag(CONTROL, "-hours FROM-TO", "Work only then each day: 22:00-07:00.")] = None
+    throttle: Annotated[int, Flag(CONTROL, "-throttle N", "Keep the card busy N percent of the time.", 1, 100)] = 100
+    max_temp: Annotated[int | None, Flag(CONTROL, "-maxTemp N", "Ease off above N degrees Celsius.", 30, 110)] = None
 
     prp: Annotated[int | None, Flag(TESTS, "-prp P", "Run the PRP test of 2^P - 1 and exit.")] = None
     ll: Annotated[int | None, Flag(TESTS, "-ll P", "Run the Lucas-Lehmer test of 2^P - 1 and exit.")] = None

@@ -12,12 +12,14 @@ from owl.arithmetic.exact import ExactBankFactory
 from owl.cli import main as cli
 from owl.gpu.backend.engines import Engines
 from owl.gpu.opencl.memory import Memory
+from owl.runner.workers import manager
 from owl.storage import sharedfile
 from tests.cards import Card
 
 pytest.register_assert_rewrite("tests.campaign.kinds")
 
 PATIENCE_SECONDS = 300
+IN_ONE_PROCESS = "from owl.runner.workers import manager\nmanager.needs_process = lambda settings: False\n"
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,12 @@ def _no_waiting_for_writers(monkeypatch):
     monkeypatch.setattr(sharedfile, "QUIET_SECONDS", 0)
 
 
+@pytest.fixture(autouse=True)
+def _single_worker_in_this_process(monkeypatch):
+    """In a process of its own, it would not meet the test's stand-ins."""
+    monkeypatch.setattr(manager, "needs_process", lambda settings: False)
+
+
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     """An empty work folder, made current."""
@@ -89,10 +97,11 @@ def owl(folder, capsys, monkeypatch):
 
 @pytest.fixture
 def spawn(folder):
-    """Starts the command as a process, which first runs the Python code `before`."""
+    """Starts the command as a process, which first runs the Python code `before`. That keeps a single worker in it."""
     processes = []
 
     def start(*words, before="", **options):
+        before = before and IN_ONE_PROCESS + before
         code = f"import os, sys\nfrom owl.cli import main as cli\n{before}\nsys.exit(cli.main())"
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         processes.append(subprocess.Popen([sys.executable, "-c", code, *map(str, words)], **pipes | options))

@@ -7,11 +7,15 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from owl import display
+from owl import display, hours
 from owl.errors import OwlError
 from owl.gimps import layout
 from owl.runner import startup
 from owl.runner.autoprimenet import AutoPrimeNetWarning
+from owl.runner.control.fresh_logs import FreshLogs
+from owl.runner.control.heat import HeatLimit
+from owl.runner.control.limits import Limits
+from owl.runner.control.requests import Requests
 from owl.runner.dispatcher import Dispatcher
 from owl.runner.hooks import Hook, Hooks
 from owl.runner.one_task import OneTask
@@ -24,7 +28,7 @@ from owl.stop import Stop, Stopped
 from owl.storage.durable import when_there_is_room
 from owl.tasks.kinds import Kinds
 
-HOOKS: list[Callable[[Settings], Hook]] = [AutoPrimeNetWarning]
+HOOKS: list[Callable[[Settings], Hook]] = [HeatLimit, Limits, FreshLogs, AutoPrimeNetWarning]
 FOLDER_LOCK = Path("owl.lock")  # the operating system releases it when the process ends
 
 log = logging.getLogger(__name__)
@@ -36,15 +40,18 @@ def run(settings: Settings, stop: Stop) -> None:
     asked = kinds.from_flags()
     # A guest is a task that writes no files, and so may run in a folder where another owl is working.
     is_guest = asked is not None and not kinds.of(asked).writes_files
+    board = display.Board(settings.progress_bar, is_guest)
+    hooks = Hooks([*([] if is_guest else [Requests(settings, stop)]), *(make(settings) for make in HOOKS)])
     with (
+        Workers(settings, board, hooks, stop) as workers,
         nullcontext() if is_guest else _lock_folder(stop),
-        display.Board(settings.progress_bar, is_guest) as board,
-        Hooks(make(settings) for make in HOOKS) as hooks,
+        hours.in_force(settings.hours),
+        board,
+        hooks,
     ):
         ownership, work_files = Ownership(settings, kinds), WorkFiles(settings, stop)
         one_task = OneTask(ownership.as_begun(asked) if asked and not is_guest else asked)
         recorder = Recorder(settings, kinds, ownership, work_files, one_task, hooks, stop)
-        workers = Workers(settings, board, hooks, stop)
         if not is_guest:
             startup.prepare_folder(recorder)
         if not asked and settings.iters is None:
@@ -57,7 +64,9 @@ def run(settings: Settings, stop: Stop) -> None:
                 raise OwlError("stopped before the end, so it is not verified") from None
             raise
 
-    if not asked and not (dispatcher.began_any and settings.iters is not None):
+    if hooks.is_finishing():
+        log.info("Finished the tasks that were under way")
+    elif not asked and not (dispatcher.began_any and settings.iters is not None):
         if work_files.skipped_any and not dispatcher.took_any:
             raise OwlError(f"no line can be run. {work_files.advice}")
         wanted = "work" if settings.iters is None else "PRP or LL test, which is what -iters runs"

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from owl import display
-from owl.errors import DeviceHangError, OwlError
+from owl.errors import DeviceHangError, OwlError, explain
 from owl.gimps.assignments import Assignment, kind_of
 from owl.runner.admission import Admission
 from owl.runner.failures import Failures, is_caused_by_task
@@ -42,6 +42,7 @@ class Job:
     piece: Assignment  # the piece that the worker is running
     on_device: bool = True
     is_cancelled: bool = False
+    is_pausing: bool = False
     is_done: bool = False
 
 
@@ -55,7 +56,10 @@ class Dispatcher:
         self._jobs: dict[int, Job] = {}
         self._numbers = itertools.count()
         self._looked, self._looked_for_urgent = -math.inf, time.monotonic()
-        self._is_waiting = self._is_paused = False
+        self._is_waiting = False
+        self._unfinished: set[tuple[int, str]] = set()  # the tasks that have left a worker before their end
+        self._pause: str | None = None  # the reason to pause, if there is one
+        self._shown_pause: str | None = None  # the same, once the devices are free
         self.took_any = False  # whether any line was taken from the queue, even one that turned out to be done
         self.began_any = False
 
@@ -63,12 +67,16 @@ class Dispatcher:
         """Work until the queue is empty. On a stop, wait for every device to save, but not for a background GCD."""
         with suppress(Stopped):
             while not self._stop.requested:
-                if time.monotonic() - self._looked >= WAIT_SECONDS:
+                # After a pause, -iters would count from the savefile again.
+                pause = self._hooks.reason_to_pause() if self._settings.iters is None else None
+                if pause != self._pause or time.monotonic() - self._looked >= WAIT_SECONDS:
+                    self._pause = pause
                     self._lose_stalled_workers()
-                    when_there_is_room(self._hand_out, "take the next task", self._stop)
-                if not self._jobs and not self._is_paused and not self._waits_for_work():
-                    self._failures.raise_any()
-                    return
+                    if not when_there_is_room(self._look, "take the next task", self._stop):
+                        self._failures.raise_any()
+                        return
+                if pause and not self._jobs and self._workers.have_left_devices():
+                    self._show_pause(pause)
                 self._handle(self._workers.next_reply(_POLL_SECONDS))
         for worker in range(len(self._workers)):
             self._workers.send(worker, None)
@@ -78,9 +86,29 @@ class Dispatcher:
         self._failures.raise_any()
         raise Stopped
 
+    def _look(self) -> bool:
+        """Start or end jobs as the queue and the hooks ask. Return False if the run is over."""
+        ready = self._failures.ready_workers
+        if self._pause:
+            self._free_devices()
+        else:
+            self._show_pause(None)
+            self._hand_out(ready)
+        self._looked = time.monotonic()
+        return bool(self._jobs) or self._has_work_for_later(ready) or self._waits_for_work()
+
+    def _has_work_for_later(self, ready: list[int]) -> bool:
+        """Return True if there may be a task for a worker that is paused, or that waits for its restart."""
+        absent = [worker for worker in self._failures.healthy_workers if self._pause or worker not in ready]
+        if absent and self._settings.pool and (self._pause or not ready) and not self._hooks.is_finishing():
+            return True  # to look into the pool would be to take a line from it
+        return any(self._queue.next(worker, partial(self._can_run, worker), False) for worker in absent)
+
     def _waits_for_work(self) -> bool:
         queue = self._queue
         if not (isinstance(queue, WorkFiles) and self._settings.wait and self._takes_more()):
+            return False
+        if self._hooks.is_finishing():
             return False
         if not self._is_waiting:
             log.info(f"Waiting for work. {queue.advice}")
@@ -90,22 +118,36 @@ class Dispatcher:
     def _takes_more(self) -> bool:
         return bool(self._failures.healthy_workers) and not (self.began_any and self._settings.iters is not None)
 
+    # Pausing
+
+    def _free_devices(self) -> None:
+        """Have each task save, and then end its worker's process, as nothing less makes a driver free all its memory.
+
+        A GCD in the background ends with the process, and is taken again after the pause."""
+        for worker in range(len(self._workers)):
+            busy = [job for job in self._jobs.values() if job.worker == worker and job.on_device]
+            for job in busy:
+                job.is_pausing = True
+                self._cancel(job)
+            if not busy:
+                self._end_worker(worker)
+
+    def _show_pause(self, reason: str | None) -> None:
+        if reason != self._shown_pause:
+            self._shown_pause = reason
+            log.info(f"Paused {reason}" if reason else "Going on after the pause")
+            self._hooks.notify_pause(reason)
+
     # Starting
 
-    def _hand_out(self) -> None:
-        self._is_paused = not self._hooks.may_work()
-        busy = {job.worker: job for job in self._jobs.values() if job.on_device}
-        idle = [worker for worker in self._failures.healthy_workers if worker not in busy]
-        if self._is_paused:
-            for job in busy.values():
-                self._cancel(job)
-        elif idle:
+    def _hand_out(self, ready: list[int]) -> None:
+        busy = {job.worker for job in self._jobs.values() if job.on_device}
+        if idle := [worker for worker in ready if worker not in busy]:
             for worker in idle:
                 self._give_work(worker)
         elif self._takes_more() and time.monotonic() - self._looked_for_urgent >= URGENT_SECONDS:
             self._looked_for_urgent = time.monotonic()
             self._make_way_for_urgent_work()
-        self._looked = time.monotonic()
 
     def _give_work(self, worker: int) -> None:
         can_run = partial(self._can_run, worker)
@@ -119,6 +161,8 @@ class Dispatcher:
     def _can_run(self, worker: int, assignment: Assignment) -> bool:
         if self._settings.iters is not None and not self._kinds.of(assignment).is_test:
             return False
+        if self._hooks.is_finishing() and _key(assignment) not in self._unfinished:
+            return False
         is_taken = any(job.task.assignment.exponent == assignment.exponent for job in self._jobs.values())
         is_free = not is_taken and self._failures.allow(worker, assignment)
         return is_free and self._admission.can_run(self._queue, assignment)
@@ -126,6 +170,7 @@ class Dispatcher:
     def _start(self, task: Task, worker: int) -> bool:
         """Send the task to the worker. Return False if it needs no worker, or cannot begin."""
         self.took_any, self._is_waiting = True, False
+        self._unfinished.discard(_key(task.assignment))
         try:
             if (records := self._admission.admit(task)) is None:
                 return False
@@ -157,7 +202,8 @@ class Dispatcher:
 
     def _handle(self, reply: Reply | None) -> None:
         if isinstance(reply, Lost):
-            self._lose(reply.worker, reply.error)
+            if self._workers.is_running(reply.worker):  # or else it has been dealt with
+                self._lose(reply.worker, reply.error)
         elif reply and (job := self._jobs.get(reply.job)):
             with display.into(job.task.files.log):
                 match reply:
@@ -199,32 +245,40 @@ class Dispatcher:
             self._cancel(job)
 
     def _end(self, job: Job, error: Exception | None) -> None:
-        job.on_device = False
         if isinstance(error, Stopped):
-            self._stop.requested |= not job.is_cancelled  # a signal to one worker stops them all
+            if not job.is_cancelled:  # a signal to one worker stops them all
+                self._stop.requested = True
         elif error and not is_caused_by_task(error):
-            self._failures.retire(job.worker, error)
+            job.on_device = True  # so that the failure counts during a stop too
             self._lose(job.worker, error)
+        elif error and job.is_pausing:  # such as a failed save; any other error comes again after the pause
+            log.warning(explain(error))
         elif error and not job.is_done:
             self._failures.set_aside(job.task.assignment, error, job.worker)
         self._remove(job)
 
     def _lose(self, worker: int, error: Exception) -> None:
-        self._workers.kill(worker)
-        jobs = [job for job in self._jobs.values() if job.worker == worker]
         if isinstance(error, Stopped):
             self._stop.requested = True
-        elif not self._stop.requested or any(job.on_device for job in jobs):
+        elif not self._stop.requested:
+            self._failures.restart_or_retire(worker, error)
+        elif any(job.on_device and job.worker == worker for job in self._jobs.values()):
             self._failures.retire(worker, error)
-        for job in jobs:
+        self._end_worker(worker)
+
+    def _end_worker(self, worker: int) -> None:
+        """End the worker's process and its jobs. Its next task starts a new process."""
+        self._workers.kill(worker)
+        for job in [job for job in self._jobs.values() if job.worker == worker]:
             self._remove(job)
 
     def _lose_stalled_workers(self) -> None:
-        """Give up a worker that hangs where no watchdog sees it, as in a build. The last worker is left to wait."""
+        """End a worker that hangs where no watchdog sees it, as in a build, if its task can go on without it."""
         for job in list(self._jobs.values()):
-            is_replaceable = job.number in self._jobs and job.on_device and len(self._failures.healthy_workers) > 1
-            if is_replaceable and self._board.is_stalled(job.number):
-                self._lose(job.worker, DeviceHangError("it has made no progress for an hour"))
+            is_replaceable = self._workers.can_restart(job.worker) or len(self._failures.healthy_workers) > 1
+            should_advance = job.number in self._jobs and job.on_device and not self._workers.is_held_up(job.worker)
+            if is_replaceable and should_advance and self._board.is_stalled(job.number):
+                self._lose(job.worker, DeviceHangError("the task has made no progress for an hour"))
 
     def _show(self, job: Job) -> None:
         self._board.begin(job.number, job.piece.exponent, kind_of(job.piece), job.worker, job.task.files.log)
@@ -235,5 +289,12 @@ class Dispatcher:
 
     def _remove(self, job: Job) -> None:
         if self._jobs.pop(job.number, None):
+            if not job.is_done:
+                self._unfinished.add(_key(job.task.assignment))
             self._board.end(job.number, job.is_done)
             self._recorder.release(job.task)
+
+
+def _key(assignment: Assignment) -> tuple[int, str]:
+    """Return what stays the same about a task as its line is shortened."""
+    return assignment.exponent, kind_of(assignment)

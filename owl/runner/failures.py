@@ -1,4 +1,5 @@
-"""Keeps track of failed tasks and failed workers. The others go on, and the run ends with an error."""
+"""Keeps track of failed tasks and failed workers. The others go on, and the run ends with an error, unless a
+new process has cured the worker."""
 
 import logging
 import time
@@ -8,6 +9,7 @@ from owl.display import Board
 from owl.errors import DeviceError, DeviceHangError, OutOfMemoryError, OwlError, explain
 from owl.gimps.assignments import Assignment, kind_of
 from owl.runner.hooks import Hooks
+from owl.runner.restarts import Restarts
 from owl.runner.workers.manager import Workers
 from owl.tasks.events import Failed
 
@@ -40,10 +42,16 @@ class Failures:
         self._is_only_task = is_only_task
         self._tasks: dict[Assignment, _Failure] = {}
         self._retired: dict[int, Exception] = {}
+        self._restarts = [Restarts() for _ in range(len(workers))]
 
     @property
     def healthy_workers(self) -> list[int]:
         return [worker for worker in range(len(self._workers)) if worker not in self._retired]
+
+    @property
+    def ready_workers(self) -> list[int]:
+        """The healthy workers that are not waiting for a restart."""
+        return [worker for worker in self.healthy_workers if not self._restarts[worker].is_waiting]
 
     @property
     def are_few(self) -> bool:
@@ -70,13 +78,24 @@ class Failures:
     def forget(self, assignment: Assignment) -> None:
         self._tasks.pop(assignment, None)
 
+    def restart_or_retire(self, worker: int, error: Exception) -> None:
+        """Give the worker no task for a while, after which it gets a new process; or retire it if that cannot help."""
+        restarts = self._restarts[worker]
+        if self._workers.can_restart(worker) and (delay := restarts.schedule(self._workers.take_working_time(worker))):
+            message = f"{self._describe(worker, error)}; it resumes in a new process in {delay:.0f} s"
+            message += f" (try {restarts.count} of {restarts.limit})"
+            self._announce(0, message)
+            log.warning(message)
+        else:
+            self.retire(worker, error)
+
     def retire(self, worker: int, error: Exception) -> None:
         """Give the worker no more tasks."""
         if worker not in self._retired:
             self._retired[worker] = error
-            self._announce(0, self._describe(worker))
+            self._announce(0, self._describe(worker, error))
             if self.healthy_workers:
-                log.warning(f"{self._describe(worker)}; the others go on, and take over its work")
+                log.warning(f"{self._describe(worker, error)}; the others go on, and take over its work")
 
     def raise_any(self) -> None:
         """Raise the first failure of a worker, or else of a task, if there was one."""
@@ -84,7 +103,8 @@ class Failures:
             raise self._retired[0]
         if self._retired:
             hung = any(isinstance(error, DeviceHangError) for error in self._retired.values())
-            raise (DeviceHangError if hung else DeviceError)(_first_of([*map(self._describe, self._retired)]))
+            messages = [self._describe(worker, error) for worker, error in self._retired.items()]
+            raise (DeviceHangError if hung else DeviceError)(_first_of(messages))
         if self._tasks:
             raise OwlError(_first_of([failure.message for failure in self._tasks.values()]))
 
@@ -92,8 +112,8 @@ class Failures:
         self._board.note_failure(message)
         self._hooks.notify(exponent, Failed(message))
 
-    def _describe(self, worker: int) -> str:
-        return f"{self._workers.name(worker)} has failed: {explain(self._retired[worker])}"
+    def _describe(self, worker: int, error: Exception) -> str:
+        return f"{self._workers.name(worker)} has failed: {explain(error)}"
 
 
 def _first_of(messages: list[str]) -> str:

@@ -1,17 +1,22 @@
-"""Lets a feature attach to a run: as a service, as a listener, or as a rule for when to work."""
+"""Lets a feature attach to a run: as a service, as a listener, or as a rule for when and how hard to work."""
 
 import logging
+import threading
 from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Self
 
 from owl.tasks.events import Event
 
+_JOIN_SECONDS = 5.0  # a poll may be stuck in a driver
+
 log = logging.getLogger(__name__)
 
 
 class Hook:
-    """Override what the feature needs, and add it to `HOOKS` in this package's `__init__`."""
+    """Override what the feature needs, and add it to `HOOKS` in this package's `__init__`.
+
+    All methods but `start` and `stop` may be called from any thread, and must return quickly."""
 
     def start(self) -> None:
         """Start a service, before any work."""
@@ -20,11 +25,50 @@ class Hook:
         """Stop the service, however the run ends."""
 
     def on_event(self, exponent: int, event: Event) -> None:
-        """Listen to an event. This may be called from any thread, and must return quickly."""
+        """Listen to an event."""
 
-    def may_work(self) -> bool:
-        """Return False to have every task save and leave its device, until this is True again."""
-        return True
+    def on_pause(self, reason: str | None) -> None:
+        """Learn that the run is paused and its devices are free, or with None that it goes on."""
+
+    def reason_to_pause(self) -> str | None:
+        """Return words that follow "paused", to have every task save and leave its device until this returns None."""
+        return None
+
+    def is_finishing(self) -> bool:
+        """Return True to have the run end after the tasks that are under way."""
+        return False
+
+    def busy_share(self, device: int | None) -> float:
+        """Return the share of the time that the device may be busy. None is the default device."""
+        return 1.0
+
+
+class PollingHook(Hook):
+    """A hook whose `poll` is called at intervals, in a thread of its own."""
+
+    poll_seconds: float
+
+    def poll(self) -> None:
+        raise NotImplementedError
+
+    def start(self) -> None:
+        self._closing = threading.Event()
+        self._poller = threading.Thread(target=self._poll_until_closed, daemon=True)
+        self._poller.start()
+
+    def stop(self) -> None:
+        self._closing.set()
+        self._poller.join(_JOIN_SECONDS)
+
+    def _poll_until_closed(self) -> None:
+        logged = None
+        while not self._closing.wait(self.poll_seconds):
+            try:
+                self.poll()
+            except Exception as error:
+                if repr(error) != logged:
+                    _log_failure(self, error)
+                logged = repr(error)
 
 
 class Hooks:
@@ -50,7 +94,22 @@ class Hooks:
             try:
                 hook.on_event(exponent, event)
             except Exception as error:
-                log.warning(f"{type(hook).__name__} failed: {error!r}")
+                _log_failure(hook, error)
 
-    def may_work(self) -> bool:
-        return all(hook.may_work() for hook in self._hooks)
+    def notify_pause(self, reason: str | None) -> None:
+        for hook in self._hooks:
+            hook.on_pause(reason)
+
+    def reason_to_pause(self) -> str | None:
+        """Return the reason of the first hook that has one."""
+        return next(filter(None, (hook.reason_to_pause() for hook in self._hooks)), None)
+
+    def is_finishing(self) -> bool:
+        return any(hook.is_finishing() for hook in self._hooks)
+
+    def busy_share(self, device: int | None) -> float:
+        return min((hook.busy_share(device) for hook in self._hooks), default=1.0)
+
+
+def _log_failure(hook: Hook, error: Exception) -> None:
+    log.warning(f"{type(hook).__name__} failed: {error!r}")

@@ -5,6 +5,7 @@ import io
 import logging
 import os
 import shutil
+import sys
 import time
 import uuid
 from collections.abc import Callable
@@ -34,7 +35,7 @@ def replace(path: Path, *parts: bytes, sync: bool = True, concurrent: bool = Fal
         write(temp, *parts, sync=sync)
         with suppress(OSError):
             shutil.copymode(path, temp)
-        _retry_while_open(lambda: temp.replace(path))
+        retry_while_open(lambda: temp.replace(path))
     finally:
         remove(temp)
     if sync:
@@ -47,13 +48,13 @@ def write(path: Path, *parts: bytes, sync: bool = True) -> None:
         file.writelines(parts)
         if sync:
             file.flush()
-            os.fsync(file.fileno())
+            _sync(file.fileno())
 
 
 def move(source: Path, target: Path) -> None:
     """Move a file, also onto another disk, so that the target appears whole and survives a power cut."""
     try:
-        _retry_while_open(lambda: source.replace(target))
+        retry_while_open(lambda: source.replace(target))
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
@@ -64,7 +65,7 @@ def move(source: Path, target: Path) -> None:
 
 def remove(path: Path) -> None:
     """Delete the file, if there is one."""
-    _retry_while_open(lambda: path.unlink(missing_ok=True))
+    retry_while_open(lambda: path.unlink(missing_ok=True))
 
 
 def append(path: Path, data: bytes) -> None:
@@ -80,7 +81,7 @@ def append_to(file: io.FileIO, data: bytes) -> None:
     try:
         while data:
             data = data[file.write(data) :]
-        os.fsync(file.fileno())
+        _sync(file.fileno())
     except OSError:
         file.truncate(size)
         raise
@@ -119,16 +120,26 @@ def sync_folder(folder: Path) -> None:
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         finally:
             os.close(descriptor)
 
 
-def _retry_while_open(action: Callable[[], object]) -> None:
-    """Retry a rename or a deletion for 3 s. Windows refuses both while a virus scanner, say, has the file open."""
+def retry_while_open(action: Callable[[], T]) -> T:
+    """Retry an action for 3 s. Windows refuses a rename or a deletion while a virus scanner, say, has the file open."""
     for _ in range(_TRIES_WHILE_OPEN):
         with suppress(PermissionError):
-            action()
-            return
+            return action()
         time.sleep(0.1)
-    action()
+    return action()
+
+
+def _sync(descriptor: int) -> None:
+    """Have the file's data reach the disk. On macOS fsync leaves it in the drive's cache."""
+    if sys.platform == "darwin":
+        import fcntl
+
+        with suppress(OSError):  # some file systems lack it, and fsync reports any real failure again
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)

@@ -21,7 +21,7 @@ import psutil
 from owl.cli import main as cli
 from owl.gimps.residues import Residues
 from owl.runner.recorder import Recorder
-from owl.runner.workers import process
+from owl.runner.workers import manager, process
 from owl.runner.workers.worker import Worker
 from owl.storage import locks, renames
 from owl.storage.series import KEPT
@@ -170,16 +170,17 @@ class _Victim:
         """Have workers forked, so that they keep the stand-ins. They drop what a spawned process would not have."""
         main, context = process._main, multiprocessing.get_context("fork")
 
-        def forked_main(number, settings, connection):
+        def forked_main(number, connection, runners_end):
             logging.getLogger("owl").handlers.clear()
             nothing = os.open(os.devnull, os.O_RDONLY)
             for descriptor in set(range(3, 64)) - {nothing, connection.fileno(), self._notes, self._answers}:
                 os.dup2(nothing, descriptor)
             self._rng.seed(self._rng.random() + number)
             self._changes = 0
-            main(number, settings, connection)
+            main(number, connection, runners_end)
 
         process._main, multiprocessing.get_context = forked_main, lambda method: context
+        manager.needs_process = lambda settings: False  # one worker shares this process's count of changes
 
     def _change_the_system(self):
         def no_link(*names):

@@ -27,8 +27,8 @@ class Listener(Hook):
     def on_event(self, exponent, event):
         self.seen.append((exponent, type(event)))
 
-    def may_work(self):
-        return not self.is_paused
+    def reason_to_pause(self):
+        return "for a test" if self.is_paused else None
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from owl.cli.flags import peers
 from owl.errors import OwlError
 from owl.gimps.worklines import parse_bound
+from owl.hours import Hours
 from owl.settings import Flag
 from owl.storage import usertext
 
@@ -135,6 +136,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "LO,HI": _span,
     "SIZE": _bytes,
     "TIME": _seconds,
+    "FROM-TO": lambda text: Hours.parse(usertext.plain_text(text)),
     "LIST": _devices,
     "A,B=N": _words,
 }

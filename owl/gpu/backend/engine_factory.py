@@ -90,6 +90,14 @@ class GpuEngineFactory:
         )
 
     @property
+    def has_stalled(self) -> bool:
+        return self._stalled.is_set()
+
+    def avoid_short_carry(self) -> None:
+        """Take the long carry from now on, as after a stall."""
+        self._stalled.set()
+
+    @property
     def allowed_types(self) -> list[NumberType]:
         """The number types that the device and -fft allow. A size with no type is one of FP64, and so is a step
         up in size, unless the device has no FP64."""

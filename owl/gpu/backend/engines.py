@@ -10,6 +10,7 @@ from owl.arithmetic.exact import ExactBankFactory, ExactEngine
 from owl.arithmetic.searcher import Searcher, SearcherFactory
 from owl.arithmetic.spectrum_bank import BankFactory
 from owl.gpu.backend import speeds
+from owl.gpu.backend.known_device import KnownDevice, require_answer
 from owl.gpu.backend.options import MIN_EXPONENT, DeviceOptions, parse_fft
 from owl.stop import Stop
 
@@ -22,7 +23,15 @@ log = logging.getLogger(__name__)
 class Engines:
     """One worker's EngineFactory for every exponent. It also opens the worker's spectrum banks and searchers."""
 
-    def __init__(self, options: DeviceOptions, stop: Stop) -> None:
+    def __init__(
+        self,
+        options: DeviceOptions,
+        stop: Stop,
+        known: KnownDevice | None = None,
+        on_learning: Callable[[KnownDevice], None] = lambda known: None,
+    ) -> None:
+        """With `known`, take that device, whatever number it has now. `on_learning` gets the value for a successor."""
+        self._known, self._on_learning = known, on_learning
         self.squarings_ahead = 0  # the task's estimate, which sets the time for tuning
         self._options = options
         self._stop = stop
@@ -54,18 +63,39 @@ class Engines:
 
     def open(self) -> "GpuEngineFactory":
         if self._gpu is None:
-            self._gpu = open_factory(self._options, self._stop, lambda exponent: self.squarings_ahead * self._is_alone)
+            number = self._known.present_number() if self._known else None
+            self._gpu = open_factory(
+                self._options, self._stop, lambda exponent: self.squarings_ahead * self._is_alone, number
+            )
+            self._known = self._known or KnownDevice.of(self._gpu.device)
+            self._on_learning(self._known)
+            if self._known.has_stalled:
+                self._gpu.avoid_short_carry()
         return self._gpu
+
+    def report_stall(self) -> None:
+        """Call `on_learning` if the short carry has stalled."""
+        if self._gpu and self._known and self._gpu.has_stalled:
+            self._on_learning(replace(self._known, has_stalled=True))
+
+    def require_answer(self) -> None:
+        """Raise DeviceError if the device has been opened, and is lost."""
+        if self._gpu:
+            require_answer(self._gpu.device)
 
 
 def open_factory(
-    options: DeviceOptions, stop: Stop, squarings_ahead: Callable[[int], int] = lambda exponent: 0
+    options: DeviceOptions,
+    stop: Stop,
+    squarings_ahead: Callable[[int], int] = lambda exponent: 0,
+    number: int | None = None,
 ) -> "GpuEngineFactory":
+    """Open the device with that number, or else the one of the options."""
     from owl.gpu.backend import engine_factory
     from owl.gpu.opencl import devices
 
     fft = None if options.fft is None else parse_fft(options.fft)
-    device = devices.choose_device(options.device)
+    device = devices.choose_device(options.device if number is None else number)
     log.info(f"Device {device.number}: {device.name}", extra={"card": (device.number, device.name)})
     if not device.is_gpu:
         log.warning("Running on the CPU, which is far slower than a GPU; `owl -h` lists the devices")

@@ -12,6 +12,8 @@ from owl.errors import DeviceError
 from owl.gpu.opencl import pocl
 from owl.gpu.opencl.memory import Memory
 
+_DIRECT3D_LAYER = "OpenCLOn12"
+
 
 @dataclass(frozen=True)
 class Device:
@@ -61,7 +63,7 @@ class Device:
 def list_devices() -> list[Device]:
     """Return each device once: GPUs first, and among them those with FP64 first."""
     found: dict[Hashable, Device] = {}
-    for handles in _platforms():
+    for handles in _without_duplicates_on_direct3d(_platforms()):
         # A card under two platforms has the same name in both, and the same position among the devices of that name.
         name_counts: Counter[str] = Counter()
         for handle in handles:
@@ -70,6 +72,18 @@ def list_devices() -> list[Device]:
             name_counts[handle.name] += 1
     devices = sorted(found.values(), key=lambda d: (not d.is_gpu, not d.has_fp64))
     return [Device(number, device.handle) for number, device in enumerate(devices)]
+
+
+def _without_duplicates_on_direct3d(platforms: list[list[cl.Device]]) -> list[list[cl.Device]]:
+    """Drop each device of Microsoft's OpenCLOn12 whose maker has a driver of its own here.
+
+    That layer names a card as Windows does, and AMD's driver names it by its chip, so the names do not match."""
+    handles = [handle for handles in platforms for handle in handles if handle.type & cl.device_type.GPU]
+    makers = {handle.vendor_id for handle in handles if handle.platform.name != _DIRECT3D_LAYER}
+    duplicates = [
+        handle for handle in handles if handle.platform.name == _DIRECT3D_LAYER and handle.vendor_id in makers
+    ]
+    return [[handle for handle in handles if handle not in duplicates] for handles in platforms]
 
 
 def _platforms() -> list[list[cl.Device]]:

@@ -16,8 +16,8 @@ import pyopencl as cl
 # The OpenCL library that pyopencl has loaded. Except on Windows, its symbols are reached through pyopencl's module.
 # On Windows pyopencl's wheel bundles a copy under another name, and the system's may be missing or of another version.
 _bundled = map(str, Path(cl.__file__).parents[1].glob("pyopencl.libs/opencl*.dll"))
-_library = ctypes.CDLL(next(_bundled, "OpenCL") if sys.platform == "win32" else cl._cl.__file__)
-_enqueue, _set_argument = _library.clEnqueueNDRangeKernel, _library.clSetKernelArg
+library = ctypes.CDLL(next(_bundled, "OpenCL") if sys.platform == "win32" else cl._cl.__file__)
+_enqueue, _set_argument = library.clEnqueueNDRangeKernel, library.clSetKernelArg
 _POINTER, _COUNT = ctypes.c_void_p, ctypes.c_uint32
 _enqueue.argtypes = [_POINTER, _POINTER, _COUNT, _POINTER, _POINTER, _POINTER, _COUNT, _POINTER, _POINTER]
 _set_argument.argtypes = [_POINTER, _COUNT, ctypes.c_size_t, ctypes.c_char_p]

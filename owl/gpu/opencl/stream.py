@@ -1,5 +1,6 @@
 """A command queue that keeps the device busy without busy-waiting, and notices when the device stops answering."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -14,11 +15,13 @@ from owl.errors import DeviceError, DeviceHangError, OutOfMemoryError
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.enqueue import Range
 from owl.gpu.opencl.profile import Profile
+from owl.throttle import PERIOD, THROTTLE
 
 # NVIDIA's driver takes 256 launches with their events at once. With 512 it blocks, and spins a core meanwhile.
 BATCHES_AHEAD = 3
 MAX_BATCH = 64  # launches
 BATCH_WORDS = 2**30  # so that a batch takes seconds even on a slow device, far from the watchdog's limit
+THROTTLED_BATCH_SECONDS = PERIOD / 20  # so that the work that is queued ahead of a rest ends within the period
 WATCHDOG_SECONDS = 300.0
 MIN_SLEEP, MAX_SLEEP = 50e-6, 2e-3
 
@@ -46,8 +49,9 @@ class Stream:
         self.queue = cl.CommandQueue(context, properties=timing) if timed or profile else cl.CommandQueue(context)
         self._profile = profile
         self._device = device
-        self._batch = max(1, min(MAX_BATCH, BATCH_WORDS // words))
-        self._launches = 0
+        self._batch = self._full_batch = max(1, min(MAX_BATCH, BATCH_WORDS // words))
+        self._launches = 0  # since the queue was last empty
+        self._busy_since = 0.0
         self.is_hung = False  # then the driver must not be touched again
         self._pending: deque[cl.Event] = deque()
 
@@ -64,6 +68,8 @@ class Stream:
 
     def launch(self, work: Range) -> None:
         """Enqueue a kernel. At the end of each batch, wait until at most BATCHES_AHEAD batches are pending."""
+        if not self._launches:
+            self._busy_since = time.perf_counter()
         self._launches += 1
         ends_batch = self._launches % self._batch == 0
         if not ends_batch and not self._profile:
@@ -75,11 +81,18 @@ class Stream:
         if ends_batch:
             self._pending.append(event)
             self._drain(BATCHES_AHEAD, MAX_SLEEP)
+            if THROTTLE.is_rest_due(self._busy_since):
+                self.finish()
 
     def finish(self, promptly: bool = False) -> None:
-        """Wait until the queue is empty. With `promptly` it polls more often, for timing."""
+        """Wait until the queue is empty, and rest if the throttle says so. `promptly` polls more often, for timing."""
         self._pending.append(cl.enqueue_marker(self.queue))
         self._drain(0, MIN_SLEEP if promptly else MAX_SLEEP)
+        if self._launches:
+            busy_seconds = max(time.perf_counter() - self._busy_since, MIN_SLEEP)
+            fitting = math.ceil(self._launches * THROTTLED_BATCH_SECONDS / busy_seconds)
+            self._batch, self._launches = min(fitting, self._full_batch) if THROTTLE.is_on else self._full_batch, 0
+            THROTTLE.rest_after(busy_seconds)
 
     def _drain(self, keep: int, max_sleep: float) -> None:
         """Wait until only `keep` events are pending."""
@@ -94,8 +107,8 @@ class Stream:
             if slept > WATCHDOG_SECONDS:
                 self.is_hung = True
                 raise DeviceHangError(
-                    f"{self._device.name} has not answered for {WATCHDOG_SECONDS:.0f} s: start owl again, "
-                    "and restart the machine if the device is still stuck"
+                    f"{self._device.name} has not answered for {WATCHDOG_SECONDS:.0f} s: "
+                    "if it stays stuck, restart the machine"
                 )
             seconds = min(max(MIN_SLEEP, slept / 2), max_sleep)
             time.sleep(seconds)

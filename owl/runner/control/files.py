@@ -12,7 +12,6 @@ from owl.storage import durable, signatures
 
 STATE_FILE = Path("owl-control.json")
 FORMAT = 1
-_MAX_BYTES = 2**12
 
 
 @dataclass(frozen=True)
@@ -22,6 +21,7 @@ class State:
     hours: Hours | None = None
     throttle: int = 100  # in percent
     can_pause: bool = True
+    is_pause_asked: bool = False
     pause: str | None = None  # why it is paused, as in "until owl -resume"; set once its devices are free
     is_finishing: bool = False
     owner: str = field(default_factory=signatures.signature)
@@ -36,21 +36,31 @@ def store(state: State) -> None:
 def load() -> State | None:
     """Return the state of the owl that works in this folder, or None if none does."""
     try:
-        with STATE_FILE.open("rb") as file:
-            fields = json.loads(file.read(_MAX_BYTES))
+        fields = json.loads(_read(STATE_FILE))
         if fields["format"] != FORMAT or signatures.is_alive(fields["owner"]) is False:
             return None
         return State(
             Hours.parse(fields["hours"]) if fields["hours"] else None,
             min(max(int(fields["throttle"]), 1), 100),
             bool(fields["can_pause"]),
+            bool(fields["is_pause_asked"]),
             str(fields["pause"]) if fields["pause"] else None,
             bool(fields["is_finishing"]),
             fields["owner"],
         )
-    except (FileNotFoundError, ValueError, LookupError, TypeError, ArithmeticError, RecursionError):
+    except (ValueError, LookupError, TypeError, ArithmeticError, RecursionError):
         return None
 
 
 def request_file(request: str) -> Path:
     return Path(f"owl-{request}.request")
+
+
+def addressee(request: str) -> str:
+    """Return the signature in the request's file, or "" if there is none."""
+    return _read(request_file(request))
+
+
+def _read(path: Path) -> str:
+    """Return the file's text. On Windows it cannot be opened in the moment when it is replaced."""
+    return durable.retry_while_open(lambda: durable.read(path)).decode(errors="replace")

@@ -4,9 +4,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from owl.gimps.assignments import Assignment
+from owl.gpu.backend.known_device import KnownDevice
+from owl.settings import Settings
 from owl.tasks.events import Event
 from owl.tasks.kind import Done, Next
 from owl.tasks.record import Record
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The first message to a worker's process."""
+
+    settings: Settings
+    device: KnownDevice | None  # that of the worker's last process
 
 
 @dataclass(frozen=True)
@@ -31,7 +41,14 @@ class Continue:
     job: int
 
 
-Request = Start | Cancel | Continue | None  # None: there is no more to do
+@dataclass(frozen=True)
+class SetShare:
+    """Sets the share of the time that the worker keeps its device busy."""
+
+    share: float
+
+
+Request = Start | Cancel | Continue | SetShare | None  # None: there is no more to do
 
 
 @dataclass(frozen=True)
@@ -72,6 +89,18 @@ class Happened:
 
 
 @dataclass(frozen=True)
+class Opened:
+    """The worker has opened its device, or has learnt more about it."""
+
+    device: KnownDevice
+
+
+@dataclass(frozen=True)
+class HeldUp:
+    """The job waits for something other than its device, such as room on the disk, and so does not hang."""
+
+
+@dataclass(frozen=True)
 class Logged:
     level: int
     text: str
@@ -80,4 +109,4 @@ class Logged:
 
 
 Reply = Stepped | Freed | Ended | Lost  # for the dispatcher to act on
-Message = Reply | Happened | Logged
+Message = Reply | Happened | Opened | HeldUp | Logged

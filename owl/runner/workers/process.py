@@ -1,34 +1,43 @@
-"""A worker in a process of its own, where a driver that hangs or crashes takes no other worker with it."""
+"""A worker in a process of its own, where a driver that hangs or crashes takes nothing else with it."""
 
 import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from typing import Any
 
-from owl import display
+from owl import display, hours
 from owl.errors import EXPECTED, DeviceError, DeviceHangError, OutOfMemoryError, OwlError, explain
-from owl.runner.workers.messages import Ended, Logged, Lost, Message, Request
+from owl.runner.workers.messages import Ended, Logged, Lost, Message, Request, Setup
 from owl.runner.workers.worker import Worker
-from owl.settings import Settings
-from owl.stop import Stopped, stop_on_signals
+from owl.stop import Stop, Stopped, stop_on_signals
 
 _EXIT_SECONDS = 5.0
 _REAP_SECONDS = 0.5
 
 
-class WorkerProcess:
-    """The runner's handle on the process."""
+def may_fork() -> bool:
+    """Return True if this process can be forked, which spares a worker its imports. No driver or thread survives it."""
+    return sys.platform == "linux" and "pyopencl" not in sys.modules and threading.active_count() == 1
 
-    def __init__(self, number: int, settings: Settings, deliver: Callable[[Message], None]) -> None:
-        context = multiprocessing.get_context("spawn")  # a driver does not survive a fork
-        self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=_main, args=(number, settings, far_end))
+
+class WorkerProcess:
+    """The runner's handle on the process, which does nothing until it gets a Setup."""
+
+    def __init__(self, number: int, deliver: Callable[[Message], None], is_alone: bool, is_forked: bool) -> None:
+        self.number, self._is_alone = number, is_alone
+        self._is_killed = False
+        self._sending = threading.Lock()
+        self._pipe, far_end = multiprocessing.Pipe()
+        context: Any = multiprocessing.get_context("fork" if is_forked else "spawn")
+        self._process = context.Process(target=_main, args=(number, far_end, self._pipe if is_forked else None))
         # Ctrl-C reaches every process of the terminal. Only the runner handles it, so the worker starts ignoring it.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
@@ -39,26 +48,32 @@ class WorkerProcess:
         self._listener = threading.Thread(target=self._listen, args=(number, deliver), daemon=True)
         self._listener.start()
 
-    def request(self, request: Request) -> None:
-        with suppress(OSError):  # the listener reports a lost worker
+    @property
+    def has_ended(self) -> bool:
+        return not self._listener.is_alive()
+
+    def request(self, request: Request | Setup) -> None:
+        with self._sending, suppress(OSError):  # the listener reports a lost worker
             self._pipe.send(request)
 
     def kill(self) -> None:
+        self._is_killed = True
         self._process.kill()
 
     def wait(self) -> bool:
         """Wait a little for the process to end, and return True if it has. A driver may block it for ever."""
         self._listener.join(_EXIT_SECONDS)
-        return not self._listener.is_alive()
+        return self.has_ended
 
     def _listen(self, number: int, deliver: Callable[[Message], None]) -> None:
+        prefix, subject = ("", "the worker's") if self._is_alone else (f"[{number}] ", "its")
         with suppress(EOFError, OSError):
             while True:
                 message = self._pipe.recv()
                 if isinstance(message, Logged):
                     with display.into(message.log):
                         extras = message.extras | {"worker": number}
-                        logging.getLogger(__name__).log(message.level, f"[{number}] {message.text}", extra=extras)
+                        logging.getLogger(__name__).log(message.level, prefix + message.text, extra=extras)
                 else:
                     deliver(message)
         self._process.join()
@@ -67,7 +82,8 @@ class WorkerProcess:
         code = self._process.exitcode or 0
         cause = f"by signal {-code}" if code < 0 else f"with status {code}"
         was_starting = -code in (signal.SIGTERM, getattr(signal, "SIGHUP", None))  # later it handles these
-        deliver(Lost(number, Stopped() if was_starting else DeviceError(f"its process ended {cause}")))
+        if not self._is_killed:
+            deliver(Lost(number, Stopped() if was_starting else DeviceError(f"{subject} process ended {cause}")))
 
 
 class _Pipe(logging.Handler):
@@ -95,22 +111,33 @@ class _Pipe(logging.Handler):
         os._exit(1)
 
 
-def _main(number: int, settings: Settings, connection: Connection) -> None:
+def _main(number: int, connection: Connection, runners_end: Connection | None) -> None:
+    """Serve as a worker. A forked process first drops the runner's end of the pipe, and the runner's log."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Windows that is not inherited
+    if runners_end:
+        runners_end.close()
+        logging.getLogger("owl").handlers.clear()
     pipe = _Pipe(connection)
-    with stop_on_signals(ctrl_c=False) as stop, display.handled_by(pipe):
-        worker = Worker(settings, stop, pipe.send)
-
-        def handle(request: Request) -> None:
-            stop.requested |= request is None
-            worker.request(request)
-
-        threading.Thread(target=pipe.listen, args=(handle,), daemon=True).start()
+    with stop_on_signals(ctrl_c=False) as stop, display.handled_by(pipe), suppress(EOFError):
         try:
-            worker.open_device()
-            worker.serve()
+            if setup := connection.recv():
+                _serve(setup, pipe, stop)
         except EXPECTED as error:
             pipe.send(Lost(number, _picklable(error)))
+
+
+def _serve(setup: Setup, pipe: _Pipe, stop: Stop) -> None:
+    worker = Worker(setup.settings, stop, pipe.send, setup.device)
+
+    def handle(request: Request) -> None:
+        if request is None:
+            stop.requested = True
+        worker.request(request)
+
+    threading.Thread(target=pipe.listen, args=(handle,), daemon=True).start()
+    with hours.in_force(setup.settings.hours):
+        worker.open_device()
+        worker.serve()
 
 
 def _picklable(error: Exception) -> Exception:

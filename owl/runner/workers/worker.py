@@ -2,25 +2,53 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 from threading import Semaphore
 
 from owl import display
+from owl.errors import OutOfMemoryError
 from owl.gpu.backend.engines import Engines
-from owl.runner.workers.messages import Cancel, Continue, Ended, Freed, Happened, Message, Request, Start, Stepped
+from owl.gpu.backend.known_device import KnownDevice
+from owl.runner.workers.messages import (
+    Cancel,
+    Continue,
+    Ended,
+    Freed,
+    Happened,
+    HeldUp,
+    Message,
+    Opened,
+    Request,
+    SetShare,
+    Start,
+    Stepped,
+)
 from owl.runner.workers.speedometer import Speedometer
 from owl.settings import Settings
 from owl.stop import Stop
 from owl.tasks import events
 from owl.tasks.kind import Background, Context, Done, Next
 from owl.tasks.kinds import Kinds
+from owl.throttle import THROTTLE
 
 _PROGRESS_SECONDS = 0.2
 _POLL_SECONDS = 0.1  # Windows delivers no signal during a wait
+
+
+class _JobStop(Stop):
+    """A job's flag, which also tells the runner when the job sleeps, as it does while the disk is full."""
+
+    def __init__(self, within: Stop, send: Callable[[Message], None]) -> None:
+        super().__init__(within)
+        self._send = send
+
+    def sleep(self, seconds: float) -> None:
+        self._send(HeldUp())
+        super().sleep(seconds)
 
 
 @dataclass
@@ -32,10 +60,14 @@ class _Job:
 
 
 class Worker:
-    def __init__(self, settings: Settings, stop: Stop, send: Callable[[Message], None]) -> None:
+    def __init__(
+        self, settings: Settings, stop: Stop, send: Callable[[Message], None], device: KnownDevice | None = None
+    ) -> None:
+        """`device` is the one that the worker's last process had, which this one must take too."""
         self._settings, self._stop, self._send = settings, stop, send
         self._kinds = Kinds(settings)
-        self._engines = Engines(settings, stop)
+        self._present_stop = THROTTLE.stop = Stop(stop)  # follows the job on the device, to end its tuning and rests
+        self._engines = Engines(settings, self._present_stop, device, lambda known: send(Opened(known)))
         self._waiting: SimpleQueue[_Job | None] = SimpleQueue()
         self._jobs: dict[int, _Job] = {}
         self._background: set[Future[None]] = set()
@@ -49,12 +81,14 @@ class Worker:
         """Take a request from the runner. Any thread may call this."""
         match request:
             case Start(number):
-                self._jobs[number] = _Job(request, Stop(self._stop))
+                self._jobs[number] = _Job(request, _JobStop(self._stop, self._send))
                 self._waiting.put(self._jobs[number])
             case Cancel(number) if job := self._jobs.get(number):
                 job.stop.requested = True
             case Continue(number) if job := self._jobs.get(number):
                 job.recorded.release()
+            case SetShare(share):
+                THROTTLE.share = share
             case None:
                 self._waiting.put(None)
 
@@ -62,13 +96,24 @@ class Worker:
         """Run jobs until the runner says that there are no more."""
         while job := self._next_job():
             try:
-                with display.into(job.start.log):
+                with display.into(job.start.log), self._watching_device():
                     self._run(job)
             except Exception as error:
                 self._send(Ended(job.start.job, _error_of(job.background) or error))
             else:
                 self._end(job)
             del self._jobs[job.start.job]
+
+    @contextmanager
+    def _watching_device(self) -> Iterator[None]:
+        """Tell the runner afterwards what the block has shown of the device, and whether "no memory" means "lost"."""
+        try:
+            yield
+        except OutOfMemoryError:
+            self._engines.require_answer()
+            raise
+        finally:
+            self._engines.report_stall()
 
     def _next_job(self) -> _Job | None:
         while True:
@@ -78,7 +123,7 @@ class Worker:
     def _run(self, job: _Job) -> None:
         self._stop.raise_if_requested()
         start = job.start
-        self._engines.squarings_ahead = 0
+        self._engines.squarings_ahead, self._present_stop.within = 0, job.stop
         context = Context(self._engines, self._reporter(start), job.stop, start.record)
         with closing(self._kinds.of(start.assignment).run(start.assignment, context)) as steps:
             for step in steps:

@@ -94,14 +94,14 @@ def test_a_file_that_a_task_may_not_use_costs_no_worker(two_workers):
     assert (len(results()), WORK.read_text()) == (2, "101\n")
 
 
-@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to owl", "to all its processes"])
+@pytest.mark.parametrize("send", ["kill", "killpg"], ids=["to owl", "to all its processes"])
 def test_each_worker_has_its_own_files_and_saves_on_a_signal(two_workers, send):
     exponents = 9973, 9967
     for worker, p in enumerate(exponents):
         Path(f"worktodo-{worker}.txt").write_text(f"{p}\n")
     process = two_workers(SLOW, "-block", 10, start_new_session=True)
     wait_until(lambda: all(list(Path().glob(f"{p}/*.prp")) for p in exponents))
-    send(process.pid, signal.SIGINT if send is os.killpg else signal.SIGTERM)
+    getattr(os, send)(process.pid, signal.SIGINT if send == "killpg" else signal.SIGTERM)
     ran = finish(process)
     assert (ran.status, ran.err) == (0, "")
     for worker, p in enumerate(exponents):
