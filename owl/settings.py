@@ -62,8 +62,8 @@ class Settings:
         False
     )
     hours: Annotated[Hours | None, Flag(CONTROL, "-hours FROM-TO", "Work only then each day: 22:00-07:00.")] = None
-    throttle: Annotated[int, Flag(CONTROL, "-throttle N", "Keep the card busy N percent of the time.", 1, 100)] = 100
-    max_temp: Annotated[int | None, Flag(CONTROL, "-maxTemp N", "Ease off above N degrees Celsius.", 30, 110)] = None
+    throttle: Annotated[int, Flag(CONTROL, "-throttle PERCENT", "Keep the card busy that much.", 1, 100)] = 100
+    max_temp: Annotated[int | None, Flag(CONTROL, "-maxTemp CELSIUS", "Ease off above that heat.", 30, 110)] = None
 
     prp: Annotated[int | None, Flag(TESTS, "-prp P", "Run the PRP test of 2^P - 1 and exit.")] = None
     ll: Annotated[int | None, Flag(TESTS, "-ll P", "Run the Lucas-Lehmer test of 2^P - 1 and exit.")] = None

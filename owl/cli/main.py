@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, redirect_stdout, suppress
 
 from owl import __version__, display, runner
-from owl.cli import commands, flags, peer_files
+from owl.cli import commands, flags, peer_files, requests
 from owl.cli.status import show_status
 from owl.errors import EXPECTED, DeviceHangError, OwlError, explain
 from owl.gimps import layout
@@ -50,6 +50,9 @@ def _run(words: Sequence[str], stop: Stop, until_exit: ExitStack) -> None:
         return
     if given.folder:
         os.chdir(given.folder)
+    if request := requests.named_in(command_line):  # whatever may be wrong with config.txt
+        requests.send(request, stop)
+        return
     combined = flags.combine(flags.read_folder(command_line))
     settings, out = combined.settings, sys.stdout
     if settings.status:

@@ -5,6 +5,7 @@ import itertools
 import os
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -115,3 +116,16 @@ def test_a_file_that_is_briefly_held_open_is_still_replaced(tmp_path, monkeypatc
     monkeypatch.setattr(type(tmp_path), "replace", held)
     durable.replace(tmp_path / "file", b"new")
     assert (tmp_path / "file").read_bytes() == b"new"
+
+
+@pytest.mark.parametrize("has_full_sync", [True, False])
+def test_macos_syncs_through_the_drives_cache_where_it_can(folder, monkeypatch, has_full_sync):
+    fcntl = Mock(**{"fcntl.side_effect": None if has_full_sync else OSError(errno.ENOTSUP, "not on this disk")})
+    monkeypatch.setitem(sys.modules, "fcntl", fcntl)
+    monkeypatch.setattr(durable, "sys", Mock(platform="darwin"))
+    monkeypatch.setattr(os, "fsync", fsync := Mock())
+    durable.replace(Path("file"), b"old")
+    durable.append(Path("file"), b"new")
+    assert {call.args[1] for call in fcntl.fcntl.call_args_list} == {fcntl.F_FULLFSYNC}
+    assert fcntl.fcntl.call_count >= 2
+    assert fsync.call_count == (0 if has_full_sync else fcntl.fcntl.call_count)

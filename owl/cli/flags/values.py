@@ -15,6 +15,7 @@ from owl.storage import usertext
 
 _DECIMAL = r"([0-9]{1,12}(?:\.[0-9]{1,6})?)"
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
+_UNITS = {"PERCENT": "%", "CELSIUS": "°?C"}  # that may follow a whole number
 _BYTES = {"": 2**20, "m": 2**20, "g": 2**30}
 
 
@@ -30,6 +31,9 @@ def read(name: str, flag: Flag, text: str, notes: list[str]) -> Any:
             return _choice(text, placeholder.split("|"))
         if placeholder == "N":
             return _whole(name, text, flag.least, flag.most)
+        if placeholder in _UNITS:
+            number = re.sub(f" ?(?:{_UNITS[placeholder]})$", "", text, flags=re.IGNORECASE)
+            return _whole(name, number, flag.least, flag.most)
         if placeholder == "TYPE":
             return _tune_types(text, notes)
         return _READERS[placeholder](text)

@@ -14,7 +14,7 @@ from owl.settings import Settings
 LEAST_SHARE = 0.05
 # The gains of a proportional-integral controller. Each degree above the limit takes _AT_ONCE off the share, and
 # _EACH_POLL more for as long as it lasts. A chip follows its load within seconds, and its cooler within a minute.
-_AT_ONCE, _EACH_POLL = 0.02, 0.002
+_AT_ONCE, _EACH_POLL = 0.025, 0.003
 _QUIET_SECONDS = 3600.0  # between two lines on a card's heat
 
 log = logging.getLogger(__name__)

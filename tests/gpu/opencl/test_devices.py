@@ -17,6 +17,7 @@ class Handle:
     global_mem_size: int = 8 * 2**30
     host_unified_memory: bool = False
     version: str = "OpenCL 3.0"
+    vendor_id: int = 0x1002
 
 
 def cpu():
@@ -105,3 +106,10 @@ def test_a_card_is_taken_before_an_integrated_gpu(install):
 def test_a_driver_that_is_too_old_does_not_hide_a_newer_one(install):
     install([Handle("Laptop GPU", version="OpenCL 1.1 Mesa 22.3.6")], [without_fp64()])
     assert [device.description for device in devices.list_devices()] == ["Laptop GPU (GPU, 8 GB, Driver 1, no FP64)"]
+
+
+def test_the_direct3d_layer_shows_only_cards_that_have_no_driver_of_their_own(install):
+    layer = [Handle("AMD Radeon RX 6800"), Handle("Adreno", vendor_id=0x5143)]
+    install(layer, [Handle("gfx1030")])
+    layer[0].platform.name = "OpenCLOn12"
+    assert [device.name for device in devices.list_devices()] == ["Adreno", "gfx1030"]

@@ -5,7 +5,6 @@ import re
 import signal
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -14,31 +13,17 @@ import pytest
 from tests import oracle
 from tests.conftest import assert_refused, finish, read_until, results, wait_until
 from tests.runner.kit import WORK, assert_each_once, mixed_tasks
+from tests.runner.workers.kit import install_fault, is_gone
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
-# Python runs this at the start of every process. `fault` is called before each squaring of a PRP test.
-SITECUSTOMIZE = """
-import multiprocessing, os, signal, time
-signal.signal(signal.SIGINT, signal.default_int_handler)  # as on Windows, where a process inherits no such setting
-from owl.errors import *
-from owl.arithmetic.exact import ExactEngine
-square = ExactEngine.square
-def faulty(engine, *arguments, **constants):
-    worker = int(multiprocessing.current_process().name[-1]) - 1
-    {fault}
-    square(engine, *arguments, **constants)
-ExactEngine.square = faulty
-"""
 SLOW = "time.sleep(0.01)"
 
 
 @pytest.fixture
 def two_workers(spawn, tmp_path_factory, monkeypatch):
     def start(fault, *words, **options):
-        site = tmp_path_factory.mktemp("site")
-        (site / "sitecustomize.py").write_text(SITECUSTOMIZE.format(fault=fault))
-        monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+        install_fault(fault, tmp_path_factory.mktemp("site"), monkeypatch)
         return spawn("-workers", 2, *words, **options)
 
     return start
@@ -131,12 +116,6 @@ def test_workers_die_with_an_owl_that_quits_at_once(two_workers, number):
     children = psutil.Process(process.pid).children()
     wait_until(lambda: process.send_signal(number) or process.poll() is not None)
     assert process.returncode == -number
-
-    def is_gone(child):
-        with suppress(psutil.NoSuchProcess):
-            return child.status() == psutil.STATUS_ZOMBIE
-        return True
-
     assert len(children) >= 2
     wait_until(lambda: all(map(is_gone, children)))
 
