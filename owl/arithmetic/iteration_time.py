@@ -2,7 +2,10 @@
 
 from collections.abc import Callable
 
+from owl.throttle import uninterrupted
 
+
+@uninterrupted()
 def estimate_iteration_time(
     seconds_for: Callable[[int], float], enough_seconds: float, max_times: int = 2**30
 ) -> float:

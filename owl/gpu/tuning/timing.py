@@ -11,6 +11,7 @@ from owl.errors import DeviceError
 from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.fft.selftest import dense_fraction, gives_known_answer
 from owl.stop import Stop
+from owl.throttle import uninterrupted
 
 RUN_SECONDS = 0.1
 _QUICK_SECONDS = 0.01
@@ -27,6 +28,7 @@ def quick_iteration_time(engine: GpuEngine, scratch: Register) -> float:
     return estimate_iteration_time(partial(engine.time_squarings, scratch), _QUICK_SECONDS)
 
 
+@uninterrupted()
 def measure(engine: GpuEngine, runs: int, stop: Stop, seed: int = 0) -> Timing:
     """Time about `runs` short runs, of which the first is warm-up. They square x and 1 / x in turn, whose product
     must still be 1 at the end. Raises DeviceError on any wrong answer."""

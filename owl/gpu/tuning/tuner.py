@@ -2,7 +2,6 @@
 
 import logging
 import math
-import time
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -18,6 +17,7 @@ from owl.gpu.tuning.space import Space
 from owl.gpu.tuning.timing import RUN_SECONDS, Timing, measure, quick_iteration_time
 from owl.gpu.tuning.use import spell_options, spell_plan
 from owl.stop import Stop, Stopped
+from owl.throttle import working_clock
 
 MAX_SECONDS = 60.0
 MAX_SHARE = 0.01  # of the task
@@ -26,7 +26,7 @@ MIN_SQUARINGS = 100_000  # a task with fewer is not even timed
 QUICK_RUNS, THOROUGH_RUNS = 6, 20
 
 log = logging.getLogger(__name__)
-clock = time.monotonic
+clock = working_clock
 
 
 def known_choice(space: Space) -> Choice:

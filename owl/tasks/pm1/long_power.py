@@ -32,7 +32,7 @@ class LongPower:
         while k < goal:
             self.check_stop()
             reached, iteration_time = self._run_interval(k, x, goal)
-            squared = time.monotonic()
+            squared = time.perf_counter()
             if (verified := recovery.workspace.verify()) is None:
                 recovery.failed(reached, k)
                 continue
@@ -40,7 +40,7 @@ class LongPower:
             recovery.passed(k)
             intervals.checks_passed += 1
             save(k, x)
-            seconds = time.monotonic() - squared
+            seconds = time.perf_counter() - squared
             intervals.report(Checked(intervals.stage, k, bits, res64(x), iteration_time, seconds, recovery.errors))
             if k < goal:
                 recovery.move_up_if_needed()

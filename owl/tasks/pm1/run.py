@@ -193,11 +193,11 @@ class _Task:
 
     def _gcd(self, state: State, stage: int) -> Pm1Result:
         """Take the GCD of this stage, and return the result that it gives."""
-        p, known, start = self.assignment.exponent, self.assignment.factors, time.monotonic()
+        p, known, start = self.assignment.exponent, self.assignment.factors, time.perf_counter()
         multiple, ranges = (state.x - 1, []) if stage == 1 else (state.product, state.ranges)
         found = factors.find(multiple, p, known, state.b1, ranges)
         outcome = ", ".join(map(str, found)) or "no factor"
-        self.checkpointer.report(Notice(f"P{stage} GCD: {outcome} ({time.monotonic() - start:.1f}s)"))
+        self.checkpointer.report(Notice(f"P{stage} GCD: {outcome} ({time.perf_counter() - start:.1f}s)"))
         result = Pm1Result(p, state.b1, None, found, state.words, state.errors, known)
         return result if stage == 1 else _with_stage_2_bounds(result, state)
 

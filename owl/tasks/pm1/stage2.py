@@ -110,19 +110,19 @@ class Stage2:
 
     def _sweep(self, recovery: Recovery[SpectrumBank]) -> None:
         """Set up the bank and work on from `state`, until B2, a range that is already covered, or a failed check."""
-        report, start = self.checkpointer.report, time.monotonic()
+        report, start = self.checkpointer.report, time.perf_counter()
         span = Span(self.state.x, self.state.b1, self.state.high, self.state.end_of_gap(self.b2))
         sweep = set_up(recovery.workspace, self.plan, span, self.checkpointer.check_stop)
         recovery.wait()
-        report(Notice(f"P2 set up in {time.monotonic() - start:.2f}s"))
+        report(Notice(f"P2 set up in {time.perf_counter() - start:.2f}s"))
 
-        start = last_progress = time.monotonic()
+        start = last_progress = time.perf_counter()
         for reach in sweep.steps():
             if self.is_cancelled():
                 return
             if (covered := min(reach, span.high)) <= self.state.high:
                 continue
-            now = time.monotonic()
+            now = time.perf_counter()
             if now - last_progress >= _PROGRESS_SECONDS:
                 last_progress = now
                 report(Progress("P2", covered, self.b2, (now - start) / (covered - self.state.high), recovery.errors))
@@ -134,12 +134,12 @@ class Stage2:
                 continue
             if not (self._check(recovery, sweep, covered, start) and self._should_continue()):
                 return
-            start = time.monotonic()
+            start = time.perf_counter()
 
     def _check(self, recovery: Recovery[SpectrumBank], sweep: Sweep, covered: int, start: float) -> bool:
         """Check the work up to `covered`, which began at the time `start`. If it passes, save it and return True."""
         recovery.wait()
-        swept = time.monotonic()
+        swept = time.perf_counter()
         # Round-off is the only check of the terms, so a high one counts as a failure.
         if (product := self._checked_product(sweep)) is None or not recovery.is_healthy():
             recovery.failed(covered, self.state.high)
@@ -152,7 +152,7 @@ class Stage2:
         self.checkpointer.save(self.state, covered)
         sweep.restart_product()
         self.checkpointer.report(
-            Stage2Checked(covered, self.b2, iteration_time, time.monotonic() - swept, recovery.errors)
+            Stage2Checked(covered, self.b2, iteration_time, time.perf_counter() - swept, recovery.errors)
         )
         return True
 

@@ -99,12 +99,12 @@ class Prover:
         if not power:
             return None
         self.report(Notice(f"builds its proof of power {power}{' again, as the last did not verify' if tries else ''}"))
-        start, loaded, middles = time.monotonic(), list[int](), []
+        start, loaded, middles = time.perf_counter(), list[int](), []
 
         def load(k: int) -> mpz:
             self.stop.raise_if_requested()
             loaded.append(k)
-            self.report(Progress("proof", len(loaded), 2**power - 1, (time.monotonic() - start) / len(loaded)))
+            self.report(Progress("proof", len(loaded), 2**power - 1, (time.perf_counter() - start) / len(loaded)))
             return self._residues.load(k)
 
         try:
