@@ -2,11 +2,12 @@
 
 To add a flag, add a field. Its value's placeholder, such as N or FOLDER, picks a reader in `cli.flags.values`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
 
 from owl.gimps.layout import Files
+from owl.gimps.primenet import WORK
 from owl.gimps.savefiles import MAX_BLOCK
 from owl.gpu.backend.options import Use
 from owl.hours import Hours
@@ -17,12 +18,20 @@ from owl.tasks.proof.points import MAX_POWER
 MAX_WORKERS = 16
 TASKS = "prp", "ll", "pm1", "tf", "verify"  # the fields whose flag runs one task instead of the queue
 # The flags that run a module of cli/commands/ instead of work. Each lists the task flags that may give it an exponent.
-COMMANDS = {"tune": ("prp", "tf"), "bench": ("prp",), "selftest": ("prp",)}
+COMMANDS = {"autostart": (), "tune": ("prp", "tf"), "bench": ("prp",), "selftest": ("prp",)}
 REQUESTS = "pause", "resume", "finish", "stop"  # the flags that go to the owl that is working in the folder
 
 QUEUE, TESTS, PM1, TF = "The queue", "Primality tests and proofs", "P-1 factoring", "Trial factoring"
 DEVICES, SPEED, OUTPUT = "Devices and workers", "Speed and health", "Output"
 CONTROL = "When to work"
+UNATTENDED = "Credit, and running unattended"
+
+
+@dataclass(frozen=True)
+class Secret:
+    """A value that may hold a password. Printing it shows nothing of its text."""
+
+    text: str = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -64,6 +73,25 @@ class Settings:
     hours: Annotated[Hours | None, Flag(CONTROL, "-hours FROM-TO", "Work only then each day: 22:00-07:00.")] = None
     throttle: Annotated[int, Flag(CONTROL, "-throttle PERCENT", "Keep the card busy that much.", 1, 100)] = 100
     max_temp: Annotated[int | None, Flag(CONTROL, "-maxTemp CELSIUS", "Ease off above that heat.", 30, 110)] = None
+
+    setup: Annotated[
+        bool, Flag(UNATTENDED, "-setup", "Ask a few questions, test the cards and write config.txt.", in_config=False)
+    ] = False
+    primenet: Annotated[
+        Path | None, Flag(UNATTENDED, "-primenet FILE", "Run this AutoPrimeNet, to fetch work and send results.")
+    ] = None
+    patch_primenet: Annotated[
+        Literal["on", "off"] | None,
+        Flag(UNATTENDED, "-patchPrimenet on|off", "Add owl to its list of programs, or put the original back."),
+    ] = None
+    work: Annotated[str | None, Flag(UNATTENDED, f"-work {'|'.join(WORK)}", "The kind of work that it fetches.")] = None
+    notify: Annotated[
+        Secret | None, Flag(UNATTENDED, "-notify URL", "Send finds and problems there, through apprise.")
+    ] = None
+    autostart: Annotated[
+        Literal["on", "off"] | None,
+        Flag(UNATTENDED, "-autostart on|off", "Start owl in this folder at each login.", in_config=False),
+    ] = None
 
     prp: Annotated[int | None, Flag(TESTS, "-prp P", "Run the PRP test of 2^P - 1 and exit.")] = None
     ll: Annotated[int | None, Flag(TESTS, "-ll P", "Run the Lucas-Lehmer test of 2^P - 1 and exit.")] = None
@@ -144,6 +172,11 @@ class Settings:
     def command(self) -> str | None:
         """The one of COMMANDS that is given, if any."""
         return next((name for name in COMMANDS if getattr(self, name) is not None), None)
+
+    @property
+    def waits(self) -> bool:
+        """Whether owl waits when the queue is empty."""
+        return self.wait or (self.primenet is not None and self.iters is None)
 
     @property
     def device(self) -> int | None:

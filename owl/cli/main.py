@@ -58,6 +58,11 @@ def _run(words: Sequence[str], stop: Stop, until_exit: ExitStack) -> None:
     if settings.status:
         show_status(settings)
         return
+    if settings.setup:
+        from owl.cli import setup  # it loads OpenCL
+
+        setup.run(settings, words, stop)
+        return
     may_prove = not settings.command and settings.tasks in ([], ["prp"])
     if may_prove and settings.tmp_dir and not settings.tmp_dir.is_dir():
         raise OwlError(f"-tmpDir: there is no folder {settings.tmp_dir.absolute()}")

@@ -8,10 +8,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 
-from owl.gimps import resultsfile
+from owl.gimps import logfiles, resultsfile
 from owl.gimps.results import Fields
 
 # Each starts with fixed text, which makes the search fast. In the log, the exponent comes just before that text.
@@ -26,11 +25,13 @@ _MAX_LINE_BYTES = 2**16
 
 
 class History:
-    """Looks up an exponent's lines. It scans the files once, on first use, and keeps only the lines' offsets."""
+    """Looks up an exponent's lines. It keeps only their offsets, which it finds on first use and when a log rotates."""
 
     def __init__(self, results_files: list[Path]) -> None:
         self._results_files = results_files
         self._last: tuple[int, list[Fields]] = 0, []
+        self._places: dict[int, list[tuple[Path, int]]] | None = None
+        self._old_logs: list[Path] = []  # as they were when the offsets were found
 
     def results(self, exponent: int) -> list[Fields]:
         """Return the exponent's results, except those of a test that owl's log shows to have begun again since."""
@@ -60,18 +61,20 @@ class History:
 
     def _lines(self, exponent: int) -> list[bytes]:
         lines = []
-        for path, start in self._places.get(exponent, []):
-            with suppress(OSError), path.open("rb") as file:
-                file.seek(start)
-                lines.append(file.readline(_MAX_LINE_BYTES).strip())
+        with logfiles.rotation_lock:
+            if (old_logs := logfiles.old_in(Path())) != self._old_logs or self._places is None:
+                self._places, self._old_logs = self._scan(), old_logs
+            for path, start in self._places.get(exponent, []):
+                with suppress(OSError), path.open("rb") as file:
+                    file.seek(start)
+                    lines.append(file.readline(_MAX_LINE_BYTES).strip())
         return lines
 
-    @cached_property
-    def _places(self) -> dict[int, list[tuple[Path, int]]]:
+    def _scan(self) -> dict[int, list[tuple[Path, int]]]:
         folders = {Path(), *(path.parent for path in self._results_files)}
         sent = [path for folder in folders for path in folder.glob("results*.txt")]
         places = defaultdict(list)
-        for path in dict.fromkeys([*self._results_files, *sent, *sorted(Path().glob("gpuowl*.log"))]):
+        for path in dict.fromkeys([*self._results_files, *sent, *logfiles.all_in(Path())]):
             with suppress(OSError), path.open("rb") as file:
                 if os.fstat(file.fileno()).st_size:
                     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:

@@ -6,6 +6,8 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from owl.gimps import logfiles
+
 _MAX_LINE_BYTES = 1000
 
 
@@ -20,7 +22,7 @@ class LoggedIterations:
         progress, digits = re.compile(form.encode()), b"%d" % exponent
         self._ks_of: defaultdict[int, set[int]] = defaultdict(set)  # by res64
         self._checked: set[int] = set()
-        for path in folder.glob("gpuowl*.log"):
+        for path in logfiles.all_in(folder):
             with suppress(OSError), path.open("rb") as file:
                 for line in iter(partial(file.readline, _MAX_LINE_BYTES), b""):
                     if digits in line and (match := progress.search(line)):

@@ -10,14 +10,14 @@ from filelock import FileLock, Timeout
 from owl import display, hours
 from owl.errors import OwlError
 from owl.gimps import layout
-from owl.runner import startup
-from owl.runner.autoprimenet import AutoPrimeNetWarning
+from owl.runner import notify, primenet, startup
 from owl.runner.control.fresh_logs import FreshLogs
 from owl.runner.control.heat import HeatLimit
 from owl.runner.control.limits import Limits
 from owl.runner.control.requests import Requests
 from owl.runner.dispatcher import Dispatcher
 from owl.runner.hooks import Hook, Hooks
+from owl.runner.log_rotation import LogRotation
 from owl.runner.one_task import OneTask
 from owl.runner.ownership import Ownership
 from owl.runner.recorder import Recorder
@@ -28,7 +28,8 @@ from owl.stop import Stop, Stopped
 from owl.storage.durable import when_there_is_room
 from owl.tasks.kinds import Kinds
 
-HOOKS: list[Callable[[Settings], Hook]] = [HeatLimit, Limits, FreshLogs, AutoPrimeNetWarning]
+# They start in this order and stop in the reverse, so -notify hears all the others.
+HOOKS: list[Callable[[Settings], Hook]] = [notify.hook, HeatLimit, Limits, FreshLogs, LogRotation, primenet.hook]
 FOLDER_LOCK = Path("owl.lock")  # the operating system releases it when the process ends
 
 log = logging.getLogger(__name__)

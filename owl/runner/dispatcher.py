@@ -23,6 +23,7 @@ from owl.runner.workers.manager import Workers
 from owl.runner.workers.messages import Cancel, Continue, Ended, Freed, Lost, Reply, Start, Stepped
 from owl.stop import Stopped
 from owl.storage.durable import NO_ROOM, when_there_is_room
+from owl.tasks.events import QueueEmpty
 from owl.tasks.kind import Done, Next
 
 WAIT_SECONDS = 2.0  # how often the queue is read while a worker is idle
@@ -106,14 +107,15 @@ class Dispatcher:
 
     def _waits_for_work(self) -> bool:
         queue = self._queue
-        if not (isinstance(queue, WorkFiles) and self._settings.wait and self._takes_more()):
-            return False
-        if self._hooks.is_finishing():
+        if not (isinstance(queue, WorkFiles) and self._takes_more()) or self._hooks.is_finishing():
             return False
         if not self._is_waiting:
-            log.info(f"Waiting for work. {queue.advice}")
-        self._is_waiting = True
-        return True
+            self._hooks.notify(0, QueueEmpty(is_waiting=self._settings.waits))
+            if self._settings.waits:
+                advice = "AutoPrimeNet will fetch some" if self._settings.primenet else queue.advice
+                log.info(f"Waiting for work. {advice}")
+        self._is_waiting = self._settings.waits
+        return self._is_waiting
 
     def _takes_more(self) -> bool:
         return bool(self._failures.healthy_workers) and not (self.began_any and self._settings.iters is not None)

@@ -60,6 +60,13 @@ class Failed(Event):
 
 
 @dataclass(frozen=True)
+class QueueEmpty(Event):
+    """No task is running, and none can start. Only the runner's hooks get this event."""
+
+    is_waiting: bool  # or else the run ends
+
+
+@dataclass(frozen=True)
 class Began(Event):
     """A run of squarings has started, from a savefile or from the beginning."""
 

@@ -13,7 +13,7 @@ from owl.storage import usertext
 
 CONFIG_FILE = Path("config.txt")
 MAX_BYTES, MAX_WORDS = 2**16, 400
-_WORD = re.compile(
+WORD = re.compile(
     rf"""(?P<comment>\#.*) | (?P<flag>-\w+=)? (?: "(?P<double>[^"]*)" | '(?P<single>[^']*)' )(?!\S)
     | (?P<bare>{usertext.IN_THOUSANDS}(?!\S) | \S+)""",
     re.VERBOSE,
@@ -35,13 +35,24 @@ def read_folder(command_line: Layer) -> list[Layer]:
 
 def read_config(path: Path) -> Layer:
     """Return the flags of a config.txt. A line holds any number of them, and # starts a comment."""
-    layer, count = Layer(), 0
+    actual = actual_file(path)
+    layer = parse_config(usertext.read(actual, MAX_BYTES), actual)
     if (hidden := usertext.with_hidden_ending(path)).exists():
-        layer.notes.append(
-            f"{hidden} is ignored, as there is a {path}" if path.exists() else f"Reading {hidden} as {path}"
+        layer.notes.insert(
+            0, f"{hidden} is ignored, as there is a {path}" if path.exists() else f"Reading {hidden} as {path}"
         )
-        path = path if path.exists() else hidden
-    for number, line in enumerate(_lines(path), 1):
+    return layer
+
+
+def actual_file(path: Path) -> Path:
+    """Return the path, or the name that Notepad has given the file if only that exists."""
+    hidden = usertext.with_hidden_ending(path)
+    return hidden if hidden.exists() and not path.exists() else path
+
+
+def parse_config(content: bytes, path: Path) -> Layer:
+    layer, count = Layer(), 0
+    for number, line in enumerate(map(plain_line, content.splitlines()), 1):
         if line.lstrip().startswith("!"):
             layer.notes.append(f"{path} line {number} is ignored: it holds PRPLL's settings for one of its own FFTs")
             continue
@@ -59,7 +70,7 @@ def read_config(path: Path) -> Layer:
 def read_ini(path: Path) -> Layer:
     """Return the flags that the settings in mfaktc.ini or mfakto.ini stand for, with a note on all others."""
     settings: dict[str, str] = {}
-    for line in _lines(path):
+    for line in map(plain_line, usertext.read(path, MAX_BYTES).splitlines()):
         if found := re.match(r"\s*(\w+)\s*=(.*?)(\s[#;].*)?$", line):
             settings.setdefault(found[1], found[2].strip().strip('"'))  # as in mfaktc, the first counts
     words, ignored = [], []
@@ -75,18 +86,23 @@ def read_ini(path: Path) -> Layer:
     return layer
 
 
-def _lines(path: Path) -> list[str]:
-    return [usertext.plain(line).strip("\0\x1a") for line in usertext.read(path, MAX_BYTES).splitlines()]
+def plain_line(line: bytes) -> str:
+    return usertext.plain(line).strip("\0\x1a")
+
+
+def text_of(word: re.Match[str]) -> str:
+    """Return a match of WORD without its quotes, or "" for a comment."""
+    return word["bare"] or (word["flag"] or "") + (word["double"] or word["single"] or "")
 
 
 def _words(line: str) -> list[str]:
     """Return the flags and values of a line. Quotes keep the spaces of a value."""
     words = []
-    for word in _WORD.finditer(line):
+    for word in WORD.finditer(line):
         if word["bare"] and re.match(r'(-\w+=)?"', word["bare"]):
             raise UsageError(f"the quote in {word['bare']!r} is not closed")
         if not word["comment"]:
-            words.append(word["bare"] or (word["flag"] or "") + (word["double"] or word["single"] or ""))
+            words.append(text_of(word))
     if any("\0" in word for word in words):
         raise UsageError("it is not plain text; save the file as UTF-8")
     return words

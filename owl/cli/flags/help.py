@@ -16,6 +16,7 @@ line wins."""
 
 _EXAMPLES = {
     settings.QUEUE: ["owl -wait -user alice", "owl -status"],
+    settings.UNATTENDED: ["owl -setup", "owl -autostart on"],
     settings.TESTS: ["owl -prp 89796247", "owl -verify proof/89796247-10.proof"],
     settings.PM1: ["owl -pm1 86245963", "owl -pm1 86245963 -B1 1e6 -B2 1e8 -maxAlloc 8G"],
     settings.TF: ["owl -tf 148777061 -bits 76,77"],

@@ -69,7 +69,9 @@ def _without_overruled_tasks(lower: dict[str, Any], upper: dict[str, Any]) -> di
 
 def _refuse_clashes(settings: Settings) -> None:
     commands = [name for name in COMMANDS if getattr(settings, name) is not None]
-    sizes = COMMANDS[commands[0]] if commands and len(settings.tasks) == 1 else ()
+    if settings.setup:  # -autostart then answers one of its questions
+        commands = ["setup", *(name for name in commands if name != "autostart")]
+    sizes = COMMANDS.get(commands[0], ()) if commands and len(settings.tasks) == 1 else ()
     asked = [task for task in settings.tasks if task not in sizes] + commands + ["status"] * settings.status
     if len(asked) > 1:
         raise UsageError(f"give either -{asked[0]} or -{asked[1]}")

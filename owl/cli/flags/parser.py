@@ -46,6 +46,10 @@ class FlagParser(argparse.ArgumentParser):
         given = self.parse_args([*self._checked(list(words))])
         return {field: value for field, value in vars(given).items() if field in FLAGS}
 
+    def pairs(self, words: Sequence[str]) -> list[tuple[str, str]]:
+        """Return the name of each flag in the words, with its value as it was typed, or "" if it has none."""
+        return [word.partition("=")[::2] for word in self._checked(list(words))]
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(message)
 
@@ -91,7 +95,7 @@ class FlagParser(argparse.ArgumentParser):
         while words:
             word = words.pop(0)
             name, equals, value = word.partition("=")
-            name = _own_name(name)
+            name = own_name(name)
             if name not in self._placeholders:
                 raise UsageError(f"unknown flag {word[:100]!r}; {self._advice(word)}")
             placeholder = self._placeholders[name]
@@ -99,7 +103,7 @@ class FlagParser(argparse.ArgumentParser):
                 raise UsageError(f"{name} takes no value")
             if placeholder and not equals:
                 if not placeholder.startswith("["):
-                    if not words or _own_name(words[0]) in self._placeholders:
+                    if not words or own_name(words[0]) in self._placeholders:
                         raise UsageError(f"{name} needs a value")
                     equals, value = "=", words.pop(0)
                 elif words and not usertext.plain_text(words[0]).startswith("-"):
@@ -123,6 +127,6 @@ class FlagParser(argparse.ArgumentParser):
         return f"did you mean {known[alike[0]]}?" if alike else "see owl -h"
 
 
-def _own_name(word: str) -> str:
+def own_name(word: str) -> str:
     name = usertext.plain_text(word)
     return peers.ALIASES.get(name, name)

@@ -10,7 +10,7 @@ from owl.cli.flags import peers
 from owl.errors import OwlError
 from owl.gimps.worklines import parse_bound
 from owl.hours import Hours
-from owl.settings import Flag
+from owl.settings import Flag, Secret
 from owl.storage import usertext
 
 _DECIMAL = r"([0-9]{1,12}(?:\.[0-9]{1,6})?)"
@@ -20,7 +20,10 @@ _BYTES = {"": 2**20, "m": 2**20, "g": 2**30}
 
 
 class UsageError(OwlError):
-    """The flags are wrong."""
+    """The flags are wrong. The message shows no more of a URL than its scheme, as that of -notify is secret."""
+
+    def __init__(self, message: object) -> None:
+        super().__init__(re.sub(r"://[^\s]*", "://...", str(message)))
 
 
 def read(name: str, flag: Flag, text: str, notes: list[str]) -> Any:
@@ -129,10 +132,17 @@ def _devices(text: str) -> tuple[int, ...] | Literal["all"]:
     return numbers
 
 
+def _url(text: str) -> Secret:
+    if not re.match(r"\w+://\S", text):
+        raise UsageError("-notify needs a URL that apprise knows, with its scheme, such as ntfys or mailto")
+    return Secret(text)
+
+
 # Each raises ValueError with advice for the user.
 _READERS: dict[str, Callable[[str], Any]] = {
     "NAME": str,
     "FFT": str,
+    "URL": _url,
     "FILE": Path,
     "FOLDER": Path,
     "P": _exponent,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from owl.display import PRIME_STYLE
 from owl.gimps import primes
 from owl.runner import discoveries
+from owl.runner.primenet import alerts, outbox
 from owl.settings import Settings
 
 
@@ -25,4 +26,12 @@ def new_primes(settings: Settings) -> Note:
     return Note("new_primes", data, [line for result in found for line in discoveries.banner(result)], PRIME_STYLE)
 
 
-NOTES: list[Callable[[Settings], Note | None]] = [new_primes]
+def primenet(settings: Settings) -> Note | None:
+    if not (settings.primenet or alerts.FILE.exists()):
+        return None
+    problems, unsent = alerts.load(), [*outbox.unsent_results().values(), *outbox.unsent_proofs().values()]
+    lines = [*problems, *([f"Waiting for AutoPrimeNet to send {outbox.summary(unsent)}"] if unsent else [])]
+    return Note("primenet", {"problems": problems, "unsent": unsent}, lines, "bold yellow" if problems else "")
+
+
+NOTES: list[Callable[[Settings], Note | None]] = [new_primes, primenet]
