@@ -53,8 +53,9 @@ INLINE int scaled_roundoff(int worst) { return scaled_roundoff_fp64(worst); }
 
 // Turns a run that has come out of the transform into balanced digits, times `factor` if `scaled`. Returns the carry
 // out of it. `worst` takes the round-off, which for a word too large to round is its last bit's worth.
+// Here and in `weight_run`, `sums` takes each carry with the weight of the word that it goes into.
 INLINE Carry round_run(Rounded *digits, const Word *words, const Scales scales, uint x, const bool scaled,
-                       double factor, int *worst) {
+                       double factor, int *worst, Sums *sums) {
   double carried = rounder(scales, x, 0);
   FOR(k, RUN) {
     const double unit = rounder(scales, x, k), next = rounder(scales, x, k + 1), word = words[k].fp64;
@@ -65,19 +66,21 @@ INLINE Carry round_run(Rounded *digits, const Word *words, const Scales scales, 
     *worst = max(*worst, size_in_units(rounded - unit, unit, 52));
     carried = v + next;
     digits[k] = v - (carried - next);
+    add_weighted(sums, scales, x, k + 1, as_long(carried) - as_long(next), CARRY_BITS == 64 || scaled);
   }
   return carried;
 }
 
 // Adds the carry from the run before, and weights the run. The carry is spread over CARRY_REACH words; what is left
 // of it by then stays in the last of them, which grows a little past a digit.
-INLINE void weight_run(Word *words, const Rounded *digits, const Scales scales, uint x, Carry carry) {
+INLINE void weight_run(Word *words, const Rounded *digits, const Scales scales, uint x, Carry carry, Sums *sums) {
   FOR(k, RUN) {
     double digit = k < CARRY_REACH ? digits[k] + carry : digits[k];
     if (k < CARRY_REACH - 1) {
-      const double next = rounder(scales, x, k + 1);
-      carry = (digit + next) - next;
+      const double next = rounder(scales, x, k + 1), carried = digit + next;
+      carry = carried - next;
       digit -= carry;
+      add_weighted(sums, scales, x, k + 1, as_int2(carried).x, false);
     }
     words[k].fp64 = digit * (X_WEIGHT(scales, fp64, x, FORWARD) * Y_WEIGHT(scales, fp64, k, FORWARD));
   }

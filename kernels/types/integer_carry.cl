@@ -50,7 +50,7 @@ INLINE long split(Digit *digit, long whole, uint bits) {
 }
 
 ROUTINE Carry round_run(Rounded *digits, const Word *words, const Scales scales, uint x, const bool scaled, int factor,
-                        int *worst) {
+                        int *worst, Sums *sums) {
   Carry carry = 0;
   FOR(k, RUN) {
     Weights unweights;
@@ -64,16 +64,20 @@ ROUTINE Carry round_run(Rounded *digits, const Word *words, const Scales scales,
     if (DIGIT_BITS == 64) carry += shift_up(whole.y, 61 - bits);  // with shorter digits, y is 0
 #endif
     if (CARRY_BITS == 32 && !scaled) carry = (int)carry;
+    add_weighted(sums, scales, x, k + 1, carry, CARRY_BITS == 64 || scaled);
   }
   return carry;
 }
 
-ROUTINE void weight_run(Word *words, const Rounded *digits, const Scales scales, uint x, Carry carry) {
+ROUTINE void weight_run(Word *words, const Rounded *digits, const Scales scales, uint x, Carry carry, Sums *sums) {
   FOR(k, RUN) {
     Weights weights;
     const uint bits = look_up_word(&weights, scales, x, k, FORWARD);
     Digit digit = k == CARRY_REACH - 1 ? digits[k] + (Digit)carry : digits[k];
-    if (k < CARRY_REACH - 1) carry = split(&digit, digit + carry, bits);
+    if (k < CARRY_REACH - 1) {
+      carry = split(&digit, digit + carry, bits);
+      add_weighted(sums, scales, x, k + 1, carry, false);
+    }
 #define WEIGHT_IN(name, index, offset) words[k].name = weighted_##name(digit, weights.name);
     CHANNELS(WEIGHT_IN)
   }

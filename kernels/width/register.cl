@@ -11,6 +11,11 @@ INLINE uint carry_into(uint strip, uint x) {
 
 #define CARRIES(digits) ((global long *)((digits) + WORDS))
 
+// The value of word k in the run of x, with the carry that it has yet to take.
+INLINE long word_at(global Digit *digits, uint strip, uint x, uint k) {
+  return digits[digit_at(strip, x, k)] + (k ? 0 : CARRIES(digits)[carry_into(strip, x)]);
+}
+
 INLINE uint first_bit(uint word, uint exponent) { return ((ulong)word * exponent + (WORDS - 1)) / WORDS; }
 
 // Turns a little-endian number below 2^p, with a spare limb after it, into a register. There is a thread for each word:
@@ -34,7 +39,7 @@ INLINE long limb_sum(global Digit *digits, int i, uint exponent) {
   for (uint word = i < 2 ? 0 : (ulong)(32u * i - 33) * WORDS / exponent + 1; word < WORDS; ++word) {
     const uint start = first_bit(word, exponent), k = word % RUN, strip = word / RUN % STRIPS, x = word / RUN / STRIPS;
     if (start / 32 > (uint)i) break;
-    const long value = digits[digit_at(strip, x, k)] + (k ? 0 : CARRIES(digits)[carry_into(strip, x)]);
+    const long value = word_at(digits, strip, x, k);
     sum += start / 32 == (uint)i ? (long)((uint)value << start % 32) : value >> (32 - start % 32);
   }
   return sum;

@@ -16,6 +16,8 @@ typedef struct {
   int stalled;   // a group gave up waiting for its carries
 } Status;
 
+#if !TRIPLING  // that build needs only `width`
+
 // Raises the status to a thread's worst round-off. A plain load first spares nearly every atomic, and a stale value
 // does no harm. But it is a data race, so on the portable path one thread reports for its whole group.
 INLINE void note_roundoff(global Status *status, int worst, local AnyCell *cells, uint me) {
@@ -33,55 +35,65 @@ INLINE void note_roundoff(global Status *status, int worst, local AnyCell *cells
 #endif
 }
 
-// Subtracts 2^bit from the digit of that word, if this thread holds it. The word WORDS stands for none.
-INLINE void subtract_bit(Rounded *digits, const Scales scales, uint strip, uint me, uint word, uint bit) {
-  const uint x = word / RUN / STRIPS, k = word % RUN;
-  if (word < WORDS && word / RUN % STRIPS == strip && x % WIDTH_THREADS == me) {
-    const Rounded power = from_digit((Digit)1 << bit, scales, x, k);
-    FOR(n, HELD_WORDS) digits[n] -= n == x / WIDTH_THREADS * RUN + k ? power : 0;
-  }
-}
-
-#if !TRIPLING  // that build needs only `width`
-
 // Starts a product: weights and transforms the digits of a register.
-KERNEL(WIDTH_THREADS) void enter(global Digit *restrict register_digits, WIDTH_ARGUMENTS) {
+KERNEL(WIDTH_THREADS) void enter(global Digit *restrict register_digits, CHECKSUM_ARGUMENTS, WIDTH_ARGUMENTS) {
   local AnyCell cells[WIDTH_CELLS];
   const uint me = THREAD(WIDTH_THREADS), strip = get_group_id(0);
   const Scales scales = SCALES(strip);
   Word words[HELD_WORDS];
+  Sums sums = SUMS(checksum_tables, strip);
   FOR(a, WIDTH_1) {
     const uint x = a * WIDTH_THREADS + me;
     Rounded digits[RUN];
     FOR(k, RUN) digits[k] = from_digit(register_digits[digit_at(strip, x, k)], scales, x, k);
     const Carry carry = carry_from_long(CARRIES(register_digits)[carry_into(strip, x)], scales, x);
-    weight_run(words + a * RUN, digits, scales, x, carry);
+    weight_run(words + a * RUN, digits, scales, x, carry, &sums);
   }
+  add_to_log(checksum_log + entry, total_of(&sums, 1, CARRY_REACH - 1), cells, me);
   strip_forward(words, cells, in, trig, strip, me, true);
 }
 
 // Ends a product: leaves it in a register, times `factor` and less the bit of `subtract_bit`.
 KERNEL(WIDTH_THREADS)
 void leave(global Digit *restrict register_digits, const int factor, const uint minus_word, const uint minus_bit,
-           WIDTH_ARGUMENTS, global Status *status) {
+           CHECKSUM_ARGUMENTS, WIDTH_ARGUMENTS, global Status *status) {
   local AnyCell cells[WIDTH_CELLS];
   const uint me = THREAD(WIDTH_THREADS), strip = get_group_id(0);
   const Scales scales = SCALES(strip);
   Word words[HELD_WORDS];
   strip_back(words, cells, out, back_trig, strip, me);
   int worst = 0;
+  Sums sums = SUMS(checksum_tables, strip);
   FOR(a, WIDTH_1) {
     const uint x = a * WIDTH_THREADS + me;
     Rounded digits[RUN];
-    const Carry carry = round_run(digits, words + a * RUN, scales, x, true, factor, &worst);
+    const Carry carry = round_run(digits, words + a * RUN, scales, x, true, factor, &worst, &sums);
     FOR(k, RUN) {
       const Digit minus = (x * STRIPS + strip) * RUN + k == minus_word ? (Digit)1 << minus_bit : 0;
       register_digits[digit_at(strip, x, k)] = to_digit(digits[k], scales, x, k) - minus;
     }
     CARRIES(register_digits)[carry_at(strip, x)] = carry_to_long(carry, scales, x);
   }
+  add_to_log(checksum_log + entry, total_of(&sums, 1, RUN), cells, me);
   note_roundoff(status, worst, cells, me);
 }
+
+#if CHECKSUM
+// Sums the words of a register with the weights of each table, into two entries of the log. Each word is read once, so
+// that both sums are of the same number.
+KERNEL(WIDTH_THREADS)
+void sum_words(global Digit *restrict register_digits, CHECKSUM_ARGUMENTS, SCALE_ARGUMENTS) {
+  local AnyCell cells[2];
+  const uint me = THREAD(WIDTH_THREADS), strip = get_group_id(0);
+  const Scales scales = SCALES(strip);
+  Sums sums[2] = {SUMS(checksum_tables, strip), SUMS(checksum_tables + CHECKSUM_TABLE, strip)};
+  for (uint x = me; x < WIDTH; x += WIDTH_THREADS) FOR(k, RUN) {
+    const long word = word_at(register_digits, strip, x, k);
+    FOR(i, 2) add_weighted(sums + i, scales, x, k, word, true);
+  }
+  FOR(i, 2) add_to_log(checksum_log + entry + i, total_of(sums + i, 0, RUN - 1), cells, me);
+}
+#endif
 
 #endif
 #if FUSED_CARRY
@@ -210,10 +222,19 @@ INLINE void stagger(uint turn) {
 #endif
 }
 
+// Subtracts 2^bit from the digit of that word, if this thread holds it. The word WORDS stands for none.
+INLINE void subtract_bit(Rounded *digits, const Scales scales, uint strip, uint me, uint word, uint bit) {
+  const uint x = word / RUN / STRIPS, k = word % RUN;
+  if (word < WORDS && word / RUN % STRIPS == strip && x % WIDTH_THREADS == me) {
+    const Rounded power = from_digit((Digit)1 << bit, scales, x, k);
+    FOR(n, HELD_WORDS) digits[n] -= n == x / WIDTH_THREADS * RUN + k ? power : 0;
+  }
+}
+
 // There are STRIPS + 1 turns. The first strip's carries come from the last, so on turn 0 it only gives its own,
 // and it is done again on the last turn. One more slot tells that turn when it may overwrite what turn 0 reads.
 KERNEL(WIDTH_THREADS)
-void width(const uint minus_word, const uint minus_bit, WIDTH_ARGUMENTS, global Status *status,
+void width(const uint minus_word, const uint minus_bit, CHECKSUM_ARGUMENTS, WIDTH_ARGUMENTS, global Status *status,
            volatile global Slot *slots, volatile global uint *counter, volatile global long *wide_slots) {
   local AnyCell cells[WIDTH_CELLS];
   const uint me = THREAD(WIDTH_THREADS), turn = draw_turn(counter, cells, me);
@@ -225,14 +246,12 @@ void width(const uint minus_word, const uint minus_bit, WIDTH_ARGUMENTS, global 
   if (me == 0) wait_for_ring(slots, turn, status);  // the barriers in `strip_back` hold the other threads
   strip_back(words, cells, out, back_trig, strip, me);
 
-  // A flipped bit, or a transform that is too small, shows all along a strip. So SAMPLED_ROUNDOFF measures only the
-  // runs with a = 0.
   Rounded digits[HELD_WORDS];
-  int worst = 0, ignored = 0;
+  int ignored = 0;  // only `leave` measures the round-off
+  Sums sums = SUMS(checksum_tables, strip);
   FOR(a, WIDTH_1) {
     const uint x = a * WIDTH_THREADS + me;
-    int *const measured = ALL_ROUNDOFF || a == 0 ? &worst : &ignored;
-    const Carry carry = round_run(digits + a * RUN, words + a * RUN, scales, x, TRIPLING, 3, measured);
+    const Carry carry = round_run(digits + a * RUN, words + a * RUN, scales, x, TRIPLING, 3, &ignored, &sums);
     Slot slot = TO_SLOT(carry, scales, x);
     if (ESCAPES && escapes(carry_to_long(carry, scales, x))) {
       if (!again) wide_slots[carry_at(strip, x)] = carry_to_long(carry, scales, x);
@@ -241,7 +260,6 @@ void width(const uint minus_word, const uint minus_bit, WIDTH_ARGUMENTS, global 
     if (!again) (SLOTS_OF(strip) + me)[a * WIDTH_THREADS] = slot;
   }
   FOR(n, HELD_WORDS) PIN(digits[n]);
-  if (ALL_ROUNDOFF || SAMPLED_ROUNDOFF) note_roundoff(status, worst, cells, me);
   if (SUBTRACTION) subtract_bit(digits, scales, strip, me, minus_word, minus_bit);
   if (OVERLAP && me == 0) prefetch_rows(in, turn + OVERLAP - STRIPS - 1);
   if (PREFETCH_WIDTH) prefetch_strip(out, turn + PREFETCH_WIDTH, me);
@@ -263,7 +281,8 @@ void width(const uint minus_word, const uint minus_bit, WIDTH_ARGUMENTS, global 
     carries[a] = carry_from_long(take_wide(wide_slots + carry_into(strip, x), status), scales, x);
   }
 #endif
-  FOR(a, WIDTH_1) weight_run(words + a * RUN, digits + a * RUN, scales, a * WIDTH_THREADS + me, carries[a]);
+  FOR(a, WIDTH_1) weight_run(words + a * RUN, digits + a * RUN, scales, a * WIDTH_THREADS + me, carries[a], &sums);
+  add_to_log(checksum_log + entry, turn ? total_of(&sums, 1, RUN) : 0, cells, me);
   strip_forward(words, cells, in, trig, strip, THREAD_AGAIN(WIDTH_THREADS), turn);
   if (CARRY_RING && me == 0) DONE(turn) = turn;
 }

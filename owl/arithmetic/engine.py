@@ -17,21 +17,26 @@ class Feature(Flag):
     """The checks and fast paths that only some tasks need. An engine is opened with those of its task."""
 
     NONE = 0
-    SAMPLED_ROUNDOFF = auto()  # `health` covers some words of every squaring
+    CHECKSUM = auto()  # `health` tells whether every value that was read is right, at a few percent of the speed
     SUBTRACTION = auto()  # `square` with a `minus_bit` is as fast as without
     TRIPLING = auto()  # `square_and_triple` is about as fast as `square`
 
 
 @dataclass(frozen=True)
 class Health:
-    """What a device has measured of its own arithmetic since it was last asked."""
+    """What a device has measured of its own arithmetic."""
 
-    roundoff: float = 0.0  # the largest round-off error; a word that is out of range counts as 0.5
+    roundoff: float = 0.0  # the largest since it was last asked; a word that is out of range counts as 0.5
+    checksum_failed: bool = False  # at any time since it was opened. If not, every value that was read is right
+
+    @property
+    def is_good(self) -> bool:
+        return self.roundoff < ROUNDOFF_LIMIT and not self.checksum_failed
 
 
 class Engine(Protocol):
     """Numbered registers, each holding a residue. An operation may return before its work is done, but operations take
-    effect in order. Nothing here is checked: hardware may give any wrong value, and it is the task that finds out."""
+    effect in order. Hardware may give any wrong value. The task finds out by a check of its own, or from `health`."""
 
     @property
     def exponent(self) -> int: ...
@@ -65,8 +70,8 @@ class Engine(Protocol):
         """r = factor * r * other - 2^minus_bit"""
 
     def health(self) -> Health:
-        """Return what was measured since the last call, once all earlier operations are done.
-        The round-off covers every `multiply` and the last squaring of every other call."""
+        """Return what was measured, once all earlier operations are done. The round-off covers every `multiply` and
+        the last squaring of every other call. The checksum can fail only with Feature.CHECKSUM."""
 
     def close(self) -> None:
         """Free all memory."""

@@ -27,8 +27,8 @@ class Filter:
 class SpectrumBank(Protocol):
     """Stores residues in slots numbered from 0. A slot must be written before it is read.
 
-    As with an Engine, operations take effect in order, and their results are not checked. An operation may write to
-    slots that it also reads.
+    As with an Engine, operations take effect in order, and `health` tells whether the values that were read are right:
+    a bank always has the checksum. An operation may write to slots that it also reads.
 
     A range of slots f represents the reciprocal polynomial whose coefficient of X^i is f[|i|], for |i| < len(f)."""
 
@@ -64,7 +64,7 @@ class SpectrumBank(Protocol):
         convolved again."""
 
     def health(self) -> Health:
-        """Wait for all operations, and return what was measured of them since the last call."""
+        """Wait for all operations, and return what was measured. The round-off covers a sample of the products."""
 
     def close(self) -> None:
         """Free all memory."""

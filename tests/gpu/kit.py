@@ -10,7 +10,7 @@ from functools import cache
 import pytest
 from gmpy2 import mpz, mpz_urandomb, next_prime, random_state
 
-from owl.arithmetic.engine import ROUNDOFF_LIMIT, Feature
+from owl.arithmetic.engine import Feature
 from owl.arithmetic.exact import ExactEngine
 from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.fft.number_types import FP64, M31_M61, NUMBER_TYPES
@@ -24,7 +24,7 @@ SMALLEST = [usual_shapes(number_type)[0] for number_type in NUMBER_TYPES]
 SMALL, SMALL_NTT = SHAPES[0], NTT_SHAPES[0]
 PORTABLE, FUSED = Variant(), Variant(fused_carry=True)
 
-LL = Feature.SUBTRACTION | Feature.SAMPLED_ROUNDOFF
+LL = Feature.SUBTRACTION | Feature.CHECKSUM
 
 shares_builds = pytest.mark.xdist_group("small plans")
 
@@ -87,7 +87,7 @@ def assert_every_operation_is_right(engine):
     twins.write(x, noise(p, 3))
     twins.square(x, 2, factor=3)
     assert twins.agree(x), "write, and square times 3"
-    assert engine.health().roundoff < ROUNDOFF_LIMIT
+    assert engine.health().is_good
 
 
 def assert_squares_a_fraction(engine):
@@ -98,4 +98,4 @@ def assert_squares_a_fraction(engine):
     engine.square(x, 3)
     right = engine.read(x) * b**8 % modulus == a**8  # apart from the assert, or pytest would print millions of digits
     assert right
-    assert engine.health().roundoff < ROUNDOFF_LIMIT
+    assert engine.health().is_good

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from owl.arithmetic.engine import ROUNDOFF_LIMIT
 from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Filter, Offer
 from owl.errors import DeviceError, OutOfMemoryError
 from owl.gpu.fft import convolution, spectra
@@ -78,7 +77,7 @@ class GpuBankFactory:
         bank = GpuBank(self.device, plan, max(slots, BANK_SLOTS), filter, self.profile)
         bank.passes.on_stall = self.on_stall
         try:
-            if not bank_gives_known_answer(bank, filter) or bank.health().roundoff >= ROUNDOFF_LIMIT:
+            if not bank_gives_known_answer(bank, filter) or not bank.health().is_good:
                 raise DeviceError(f"stage 2's kernels ({plan.variant}) failed their self-test")
         except BaseException:
             bank.close()

@@ -1,15 +1,20 @@
 """The engine on an OpenCL device: which kernels make up each operation."""
 
 import time
+from collections.abc import Iterator
+from itertools import groupby, islice, repeat
 
 import pyopencl as cl
 from gmpy2 import mpz
 
 from owl.arithmetic.engine import MAX_FACTOR, Feature, Health, Register, next_minus_bit
+from owl.gpu.fft.checksum import SQUARINGS_UNCOMPARED, Step
 from owl.gpu.fft.passes import NONE, Passes, register_bytes
 from owl.gpu.fft.plan import Plan
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.stream import Launch, driver_errors, run
+
+_FACTOR = -1  # the shadow of the second factor of a product. That of a register has its number
 
 
 class GpuEngine:
@@ -17,6 +22,7 @@ class GpuEngine:
     def __init__(self, device: Device, plan: Plan, profile: bool = False) -> None:
         self.plan, self.exponent, self.words = plan, plan.exponent, plan.shape.words
         self.passes = passes = Passes(device, plan, slots=1, profile=profile)
+        self._subtracts = Feature.SUBTRACTION in plan.features
         self._registers: list[cl.Buffer] = []
         self._square = [*passes.middle_in, passes.height("height_square", on_spectra=False), *passes.middle_out]
         self._keep = [*passes.middle_in, passes.height("height_keep").on(0)]
@@ -30,56 +36,44 @@ class GpuEngine:
     @driver_errors()
     def register(self, value: int | mpz = 0) -> Register:
         buffer = self.passes.memory.add(register_bytes(self.plan))
-        self.passes.write(buffer, value)
+        self.passes.write(buffer, value, len(self._registers))
         self._registers.append(buffer)
         return Register(len(self._registers) - 1)
 
     @driver_errors()
     def write(self, r: Register, value: int | mpz) -> None:
-        self.passes.write(self._registers[r], value)
+        self.passes.write(self._registers[r], value, r)
 
     @driver_errors()
     def read(self, r: Register) -> mpz:
-        return self.passes.read(self._registers[r])
+        return self.passes.read(self._registers[r], r)
 
     @driver_errors()
     def copy(self, r: Register, source: Register) -> None:
         if r != source:
             cl.enqueue_copy(self.passes.stream.queue, self._registers[r], self._registers[source])
+            self.passes.checksum.copy(r, source)
 
     @driver_errors()
     def square(self, r: Register, times: int = 1, *, factor: int = 1, minus_bit: int | None = None) -> None:
         self._require_in_range(factor, minus_bit)
-        if times < 1:
-            return
-        run([self.passes.enter.on(self._registers[r]), *self._square])
-        left = times - 1
-        while left:
-            following = next_minus_bit(minus_bit, self.exponent)
-            alike = left if following == minus_bit else 1  # squarings with the same arguments
-            run([*self._carry(r, factor, minus_bit), *self._square], alike)
-            left, minus_bit = left - alike, following
-        self.passes.leave(self._registers[r], factor, minus_bit)()
+        steps = repeat((factor, None)) if minus_bit is None else self._subtractions(factor, minus_bit)
+        self._squarings(r, list(islice(steps, max(0, times))))
 
     @driver_errors()
     def square_and_triple(self, r: Register, times: int, threes: int | mpz) -> None:
-        passes, factors = self.passes, [3 if threes >> bit & 1 else 1 for bit in reversed(range(times))]
-        if not passes.fused or Feature.TRIPLING not in self.plan.features:
-            for factor in factors:
-                self.square(r, factor=factor)
-        elif factors:
-            carries = {1: passes.width.on(*passes.place_of(None)), 3: passes.tripling_width}
-            run([passes.enter.on(self._registers[r]), *self._square])
-            for factor in factors[:-1]:
-                run([carries[factor], *self._square])
-            passes.leave(self._registers[r], factors[-1])()
+        self._squarings(r, [(3 if threes >> bit & 1 else 1, None) for bit in reversed(range(times))])
 
     @driver_errors()
     def multiply(self, r: Register, other: Register, *, factor: int = 1, minus_bit: int | None = None) -> None:
         self._require_in_range(factor, minus_bit)
-        passes, register = self.passes, self._registers[r]
-        run([passes.enter.on(self._registers[other]), *self._keep])
-        run([passes.enter.on(register), *self._multiply, passes.leave(register, factor, minus_bit)])
+        passes, register, checksum = self.passes, self._registers[r], self.passes.checksum
+        checksum.copy(_FACTOR, other)
+        run([passes.enter.on(self._registers[other], checksum.carry(_FACTOR)), *self._keep])
+        run([passes.enter.on(register, checksum.carry(r)), *self._multiply])
+        (entry,) = checksum.products(r, _FACTOR, [(factor, minus_bit)])
+        passes.leave(register, factor, minus_bit, entry)()
+        checksum.compare(r, register)
 
     @driver_errors()
     def health(self) -> Health:
@@ -97,12 +91,30 @@ class GpuEngine:
     def close(self) -> None:
         self.passes.close()
 
-    def _carry(self, r: Register, factor: int, minus_bit: int | None) -> list[Launch]:
+    def _subtractions(self, factor: int, minus_bit: int | None) -> Iterator[Step]:
+        while True:
+            yield factor, minus_bit
+            minus_bit = next_minus_bit(minus_bit, self.exponent)
+
+    def _squarings(self, r: Register, steps: list[Step]) -> None:
+        """Do a squaring for each step. With the checksum, r is compared with its shadow every so often."""
+        passes, register, checksum = self.passes, self._registers[r], self.passes.checksum
+        most = SQUARINGS_UNCOMPARED if self.plan.has_checksum else len(steps) + 1
+        for first in range(0, len(steps), most):
+            run([passes.enter.on(register, checksum.carry(r)), *self._square])
+            part = steps[first : first + most]
+            *inner, (last_step, last_entry) = zip(part, checksum.products(r, r, part), strict=True)
+            for (step, entry), alike in groupby(inner):  # squarings with the same arguments
+                run([*self._carry(register, *step, entry), *self._square], len(list(alike)))
+            passes.leave(register, *last_step, last_entry)()
+            checksum.compare(r, register)
+
+    def _carry(self, register: cl.Buffer, factor: int, minus_bit: int | None, entry: int) -> list[Launch]:
         """Return the width pass between two squarings: the short carry if it was built for this, and else the long."""
         passes = self.passes
-        if passes.fused and factor == 1 and (minus_bit is None or Feature.SUBTRACTION in self.plan.features):
-            return [passes.width.on(*passes.place_of(minus_bit))]
-        return [passes.leave(self._registers[r], factor, minus_bit), passes.enter.on(self._registers[r])]
+        if passes.fused and factor in passes.widths and (minus_bit is None or self._subtracts):
+            return [passes.widths[factor].on(*passes.place_of(minus_bit), entry)]
+        return [passes.leave(register, factor, minus_bit, entry), passes.enter.on(register, entry)]
 
     def _require_in_range(self, factor: int, minus_bit: int | None) -> None:
         if not 0 < factor <= MAX_FACTOR or not 0 <= (minus_bit or 0) < self.exponent:

@@ -11,7 +11,9 @@ import pyopencl as cl
 from gmpy2 import mpz
 
 from owl.arithmetic.engine import Feature, Health
-from owl.gpu.fft import limbs, sources, tables
+from owl.arithmetic.exact import reduce
+from owl.gpu.fft import checksum, limbs, sources, tables
+from owl.gpu.fft.checksum import Checksum, NoChecksum
 from owl.gpu.fft.places import Table
 from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.spectra import Spectra
@@ -34,7 +36,8 @@ def fixed_bytes(plan: Plan) -> int:
     """Return all that Passes allocates for a plan without features, apart from spectra."""
     buffers = 1 if plan.variant.layout_in == plan.variant.layout_out else 2
     carries = _carries_bytes(plan, plan.carry_bits) + 4 if plan.variant.fused_carry else 0
-    return buffers * _data_bytes(plan) + carries + 8 + _table_bytes(replace(plan, terms=0))
+    checks = checksum.device_bytes(plan) if plan.has_checksum else 0
+    return buffers * _data_bytes(plan) + carries + checks + 8 + _table_bytes(replace(plan, terms=0))
 
 
 def _data_bytes(plan: Plan) -> int:
@@ -61,7 +64,7 @@ def build_height(device: Device, plan: Plan) -> cl.Program:
 
 class Passes:
     def __init__(self, device: Device, plan: Plan, slots: int, profile: bool = False) -> None:
-        self.plan, self.device = plan, device
+        self.plan, self.device, self._words = plan, device, plan.shape.words
         self.fused = plan.variant.fused_carry
         self.on_stall: Callable[[], None] = lambda: None
         self._width_program, self._height_program = build_width(device, plan), build_height(device, plan)
@@ -88,7 +91,14 @@ class Passes:
         self._pack = self._launch(program, "pack", limbs.packed_count(plan.exponent), None, data, exponent)
 
         sizes = plan.strips * plan.width_layers.threads, plan.width_layers.threads
-        self._width_arguments = data, out, width_trig, width_trig, *weights, exponent
+        self.checksum: Checksum | NoChecksum = NoChecksum()
+        checks: tuple[Any, ...] = np.uint32(0), None, None  # the first is the log's entry, which `on` may set
+        if plan.has_checksum:
+            checksum_log = self.memory.add(checksum.LOG_BYTES)
+            checks = np.uint32(0), checksum_log, self.upload(checksum.weight_tables(plan))
+            sum_words = self._launch(program, "sum_words", *sizes, *checks, *weights, exponent)
+            self.checksum = Checksum(plan, self.stream, checksum_log, sum_words)
+        self._width_arguments = *checks, data, out, width_trig, width_trig, *weights, exponent
         self.enter = self._launch(program, "enter", *sizes, *self._width_arguments)
         self._leave = self._launch(program, "leave", *sizes, *self._width_arguments, self._status)
         if self.fused:
@@ -112,9 +122,10 @@ class Passes:
         hand_over = self._status, self._carries[sizes[0]], self._counter, self._carries[sizes[-1]]
         launch, arguments = (plan.width_launch * threads, threads), (*self._width_arguments, *hand_over)
         self.width = self._launch(self._width_program, "width", *launch, *arguments).on(*self.place_of(None))
+        self.widths = {1: self.width}  # by the factor that each multiplies by
         if triples:
             program = build_width(self.device, plan, tripling=True)
-            self.tripling_width = self._launch(program, "width", *launch, *arguments).on(*self.place_of(None))
+            self.widths[3] = self._launch(program, "width", *launch, *arguments).on(*self.place_of(None))
 
     def height(self, name: str, on_spectra: bool = True) -> Launch:
         threads, spectra = self.plan.height_layers.threads, self.spectra.arguments if on_spectra else ()
@@ -126,12 +137,12 @@ class Passes:
             self._height_program, "copy_slot", self.spectra.slot_bytes // 16, None, *self.spectra.arguments
         )
 
-    def leave(self, register: cl.Buffer, factor: int = 1, minus_bit: int | None = None) -> Launch:
-        return self._leave.on(register, factor, *self.place_of(minus_bit))
+    def leave(self, register: cl.Buffer, factor: int = 1, minus_bit: int | None = None, entry: int = 0) -> Launch:
+        return self._leave.on(register, factor, *self.place_of(minus_bit), entry)
 
     def place_of(self, bit: int | None) -> tuple[int, int]:
         """Return the word that holds a bit of the residue, and its place in that word. For None, return no word."""
-        exponent, words = self.plan.exponent, self.plan.shape.words
+        exponent, words = self.plan.exponent, self._words
         if bit is None:
             return words, 0
         word = bit * words // exponent
@@ -142,17 +153,21 @@ class Passes:
         self.stream.upload(buffer, np.ascontiguousarray(table).ravel().view(np.uint8))
         return buffer
 
-    def write(self, register: cl.Buffer, value: int | mpz) -> None:
+    def write(self, register: cl.Buffer, value: int | mpz, shadow: int) -> None:
+        value = reduce(value, self.plan.exponent)
         self.stream.upload(self._data, limbs.to_limbs(value, self.plan.exponent))
         self._unpack.on(register)()
+        self.checksum.written(shadow, register, value)
         if self.fused:
             self._clear_carries()  # a fault can leave one behind, and going back to a known value must cure that too
 
-    def read(self, register: cl.Buffer) -> mpz:
+    def read(self, register: cl.Buffer, shadow: int) -> mpz:
         self._pack.on(register)()
         self.stream.download(self._packed, self._data)
         self._was_read = True
-        return limbs.from_packed(self._packed, self.plan.exponent)
+        value = limbs.from_packed(self._packed, self.plan.exponent)
+        self.checksum.compare(shadow, register, value)
+        return value
 
     def health(self) -> Health:
         """Return what the kernels have measured. A stall of the short carry spoils the residue, and so gives a
@@ -164,13 +179,13 @@ class Passes:
             self._was_read = False
             for line in self._profile.take_lines():
                 log.info("%d time: %s", self.plan.exponent, line)
-        roundoff, stalled = status
+        (roundoff, stalled), checksum_failed = status, self.checksum.has_failed()
         if stalled and self.fused:
             log.info("%d the short carry stalled on this device; going on with the long carry", self.plan.exponent)
             self.fused = False
             self.on_stall()
-            return Health(roundoff=0.5)
-        return Health(roundoff=min(0.5, int(roundoff) / 2**31))
+            return Health(0.5, checksum_failed)
+        return Health(min(0.5, int(roundoff) / 2**31), checksum_failed)
 
     def close(self) -> None:
         if not self.stream.is_hung:

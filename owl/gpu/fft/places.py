@@ -48,6 +48,13 @@ class Places:
         return whole
 
     @cached_property
+    def first_bits(self) -> Table:
+        """The first bit of each word at x = 0, counted from bit 0, and of the word after each run."""
+        origins = np.arange(0, self.words // self.width, self.run, dtype=np.int64) * self.exponent // self.words
+        first_bits: Table = origins[:, None] + (self.starts >> _FRACTION_BITS)
+        return first_bits
+
+    @cached_property
     def _y_and_next(self) -> Table:
         firsts = np.arange(0, self.words // self.width, self.run, dtype=np.int64) * self.exponent % self.words
         return np.add.outer(firsts, np.arange(self.run + 1, dtype=np.int64) * self.exponent)

@@ -16,7 +16,7 @@ class Plan:
     shape: Shape
     variant: Variant
     terms: int = 0  # for a spectrum bank's kernels: the most products that one of its results sums
-    features: Feature = Feature.NONE  # only the short carry is built differently for these
+    features: Feature = Feature.NONE  # only the width pass is built differently for these
 
     @property
     def points_per_thread(self) -> PerPass:
@@ -79,6 +79,10 @@ class Plan:
         return 32 if fits and self.shape.type.digit_bytes == 4 else 64
 
     @property
+    def has_checksum(self) -> bool:
+        return self.terms > 0 or Feature.CHECKSUM in self.features
+
+    @property
     def has_large_carries(self) -> bool:
         """Whether the number type's words are so long that a carry can pass 2^60."""
         return self.shape.most_bits() > self.shape.most_bits_for_carry(61, MAX_FACTOR**2)
@@ -130,8 +134,7 @@ class Plan:
             "KEEP_CARRIES": self.variant.keep_carries and fused,
             "CARRY_RING": self.carry_ring,
             "PREFETCH_WIDTH": self.variant.prefetch_width * fused,
-            "ALL_ROUNDOFF": fused and self.terms > 0,
-            "SAMPLED_ROUNDOFF": fused and Feature.SAMPLED_ROUNDOFF in self.features,
+            "CHECKSUM": self.has_checksum,
             "SUBTRACTION": fused and Feature.SUBTRACTION in self.features,
             "TRIPLING": 0,  # 1 in a second build of the short carry, for Feature.TRIPLING
         }

@@ -38,7 +38,7 @@ def gives_known_answer(engine: Engine, seed: int = 0, features: Feature = Featur
 
 
 def bank_gives_known_answer(bank: SpectrumBank, filter: Filter | None) -> bool:
-    """Return True if a bank's operations are right on fractions. Stage 2 checks the longer convolutions itself."""
+    """Return True if a bank's operations are right on fractions. The checksum covers the longer convolutions."""
     p = bank.exponent
     (x, a, b), (y, c, d) = dense_fraction(p, 0), dense_fraction(p, 1)
     bank.write(0, x)

@@ -1,6 +1,5 @@
 """Which files of kernels/ make up each program of a number type, and the building of those programs."""
 
-from collections.abc import Sequence
 from itertools import accumulate
 
 import pyopencl as cl
@@ -18,6 +17,7 @@ Files = tuple[File, ...]
 # after which Windows resets it. On a CPU a load is quicker, and the other group's thread may have lost its core.
 GPU_MAX_LOADS, CPU_MAX_LOADS = 2**20, 2**32 - 2**16
 
+_COMMON = "common/base", "common/layers", "common/integers"
 _BUTTERFLIES = tuple(f"fft{n}" for n in MIDDLES)
 
 
@@ -33,7 +33,8 @@ def width_files(number_type: NumberType) -> Files:
     carry = f"types/{number_type.header}", *(["types/integer_carry"] if number_type.is_modular else [])
     return (
         *_in_each_channel(number_type, ("common/layout",), ("width/strip",)),
-        *("common/prefetch", "width/channels", "width/weights", *carry, "width/register", "width/width"),
+        *("common/prefetch", "width/channels", "width/weights", "width/checksum"),
+        *(*carry, "width/register", "width/width"),
     )
 
 
@@ -45,7 +46,7 @@ def height_files(number_type: NumberType) -> Files:
 def convolution_files(number_type: NumberType, channel: Channel) -> Files:
     offset = Macro("CHANNEL_OFFSET", _offsets(number_type)[number_type.channels.index(channel)])
     macros = Macro("MODULAR", int(channel.is_modular)), Macro("POINT_BYTES", number_type.point_bytes), offset
-    return *macros, *_common([channel]), "height/spectra", channel_files(channel, ("height/convolve",))
+    return *macros, *_COMMON, "height/spectra", channel_files(channel, ("height/convolve",))
 
 
 def channel_files(channel: Channel, users: tuple[str, ...]) -> Template:
@@ -66,12 +67,7 @@ def _in_each_channel(number_type: NumberType, before: Files, users: tuple[str, .
         "MODULAR": int(number_type.is_modular),
     }
     arithmetic = (channel_files(channel, users) for channel in channels)
-    return *(Macro(*macro) for macro in macros.items()), *_common(channels), *before, *arithmetic
-
-
-def _common(channels: Sequence[Channel]) -> Files:
-    integers = ["channels/field/integers"] if any(channel.is_modular for channel in channels) else []
-    return "common/base", "common/layers", *integers
+    return *(Macro(*macro) for macro in macros.items()), *_COMMON, *before, *arithmetic
 
 
 def _offsets(number_type: NumberType) -> list[int]:

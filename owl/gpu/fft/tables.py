@@ -65,12 +65,14 @@ def last_trig(plan: Plan) -> Table:
 
 def weights(plan: Plan) -> tuple[Table, Table, Table]:
     """Return `x_weights`, `y_weights` and `starts` of weights.cl."""
-    shape = plan.shape
-    places = Places(
-        plan.exponent, shape.width, shape.words, shape.run, shape.words // 2 // shape.odd, shape.type.modulus
-    )
-    of_x, of_y = zip(*(channel.tables.weights(places) for channel in shape.type.channels), strict=True)
+    places = places_of(plan)
+    of_x, of_y = zip(*(channel.tables.weights(places) for channel in plan.shape.type.channels), strict=True)
     return _as_structs(of_x), _as_structs(of_y), places.starts.astype(np.uint32)
+
+
+def places_of(plan: Plan) -> Places:
+    shape = plan.shape
+    return Places(plan.exponent, shape.width, shape.words, shape.run, shape.words // 2 // shape.odd, shape.type.modulus)
 
 
 def _as_structs(members: tuple[Table, ...]) -> Table:

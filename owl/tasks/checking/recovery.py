@@ -68,6 +68,7 @@ class Recovery(Generic[Workspace]):
         self._failures_in_a_row = 0
         self._failed_k = 0  # a streak of failures ends when a check passes at this k or later
         self._roundoff = 0.0  # the worst since it was last acted on
+        self._checksum_failed = False
         self._above = 0  # the argument that opened the present engine
         open_new(0)
 
@@ -130,13 +131,19 @@ class Recovery(Generic[Workspace]):
         self._reopen_above(self._above)
 
     def wait(self) -> None:
-        """Block until the engine has done all that it was given, and note its round-off."""
-        self._roundoff = max(self._roundoff, self._engine.health().roundoff)
+        """Block until the engine has done all that it was given, and note its health."""
+        health = self._engine.health()
+        self._roundoff, self._checksum_failed = max(self._roundoff, health.roundoff), health.checksum_failed
 
     def is_healthy(self) -> bool:
         """Wait for the engine, and return True if it has seen no sign of an error in its own work."""
         self.wait()
-        return self._roundoff < ROUNDOFF_LIMIT
+        return self._roundoff < ROUNDOFF_LIMIT and not self._checksum_failed
+
+    def passes_checksum(self) -> bool:
+        """Return True if every value that was read from the engine is right. The engine must have the checksum."""
+        self.wait()
+        return not self._checksum_failed
 
     def move_up_if_needed(self) -> None:
         """Move up to a larger FFT if the round-off is high, before it causes an error.

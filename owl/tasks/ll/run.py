@@ -28,7 +28,7 @@ from owl.tasks.checking.schedule import CheckIntervals, IterationLimit, Options
 from owl.tasks.shifts import Shift, choose_shift
 
 START = mpz(4)
-FEATURES = Feature.SUBTRACTION | Feature.SAMPLED_ROUNDOFF
+FEATURES = Feature.SUBTRACTION | Feature.CHECKSUM
 _PROBE_BLOCK = 32
 # If M is prime, an unseen error in squaring k brings s to 0 too soon with a chance of about 2^-k, and no state saved
 # after it could ever finish. So the first squarings are done twice.

@@ -241,7 +241,7 @@ class TestWorstWords:
                     twins.write(x, value)
                     twins.square(x, 3, minus_bit=minus)
                     assert twins.agree(x), name
-            assert engine.health().roundoff < ROUNDOFF_LIMIT
+            assert engine.health().is_good
 
     def test_extreme_digits_come_out_right_or_are_noticed(self, plan):
         with opened(plan) as engine:
@@ -291,7 +291,7 @@ def test_worst_words_in_a_bank_come_out_right_or_are_noticed(plan):
             if has_sums:
                 twins.multiply_polynomials(range(7, 12), range(3), range(1, 4))
                 results += range(7, 12)
-            is_right, is_noticed = twins.agree(*results), bank.health().roundoff >= ROUNDOFF_LIMIT
+            is_right, is_noticed = twins.agree(*results), not bank.health().is_good
             assert (is_right and not is_noticed) if name in plain else (is_right or is_noticed), name
 
 
@@ -327,7 +327,7 @@ def test_random_operations(seed, shape):
                 case 6:
                     assert twins.agree(r), step
         assert twins.agree(*registers)
-        assert engine.health().roundoff < ROUNDOFF_LIMIT
+        assert engine.health().is_good
 
 
 @shares_builds
@@ -448,7 +448,7 @@ def test_the_short_carry_of_ll_at_the_fewest_bits(shape):
             twins.write(x, value)
             twins.square(x, 20, minus_bit=1)
             assert twins.agree(x)
-        assert engine.health().roundoff < ROUNDOFF_LIMIT
+        assert engine.health().is_good
 
 
 @shares_builds
@@ -486,7 +486,7 @@ def test_a_carry_that_nearly_fills_64_bits():
         x = twins.register(2 * digit * ((mpz(1) << p - 1) // (2**49 - 1)))
         twins.square(x, factor=MAX_FACTOR)
         assert twins.agree(x)
-        assert engine.health().roundoff < ROUNDOFF_LIMIT
+        assert engine.health().is_good
 
 
 @pytest.mark.parametrize("ring", [2, 5, 63])
@@ -498,7 +498,7 @@ def test_carries_through_a_ring_of_slots(ring):
         x = twins.register(noise(engine.exponent, 1))
         twins.square(x, 100, minus_bit=1)
         assert twins.agree(x)
-        assert engine.health().roundoff < ROUNDOFF_LIMIT
+        assert engine.health().is_good
 
 
 @dataclass(frozen=True)
@@ -510,7 +510,7 @@ class LoneGroup(Plan):
 @pytest.mark.parametrize("shape", [SMALL, SMALL_NTT], ids=str)
 def test_a_stalled_short_carry_gives_way_to_the_long_one(caplog, shape):
     caplog.set_level(logging.INFO)
-    with opened(LoneGroup(greatest(shape), shape, FUSED)) as engine:
+    with opened(LoneGroup(greatest(shape), shape, FUSED), Feature.NONE) as engine:
         x = engine.register(3)
         flip(engine, engine.passes._counter, 1)  # so the group waits for one that never runs
         engine.square(x, 2)

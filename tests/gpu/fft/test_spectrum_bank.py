@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 
-from owl.arithmetic.engine import ROUNDOFF_LIMIT
 from owl.arithmetic.exact import ExactBank
 from owl.arithmetic.spectrum_bank import Filter
 from owl.errors import DeviceError, OutOfMemoryError
@@ -64,7 +63,7 @@ def test_any_operations_in_any_slots(plan):
             m, n = rng.randint(1, 4), rng.randint(1, 5)
             twins.multiply_polynomials(range(product, product + m + n - 1), range(f, f + m), range(g, g + n))
         assert twins.agree(*slots)
-        assert bank.health().roundoff < ROUNDOFF_LIMIT
+        assert bank.health().is_good
 
 
 def test_products_of_spectra_in_the_integer_transform():
@@ -82,11 +81,12 @@ def test_products_of_spectra_in_the_integer_transform():
             twins.copy(slot, source)
             twins.write(source, noise(bank.exponent, rng.randrange(2**30)))  # or a difference would be 0
             assert twins.agree(*slots)
-        assert bank.health().roundoff < ROUNDOFF_LIMIT
+        assert bank.health().is_good
         assert bank.passes.memory.size == fixed_bytes(bank.plan) + register_bytes(bank.plan) + 6 * slot_bytes(bank.plan)
         flip(bank, bank.passes.spectra.parts[0], 1, 5)
         bank.multiply(0, 0, [1])
-        assert bank.health().roundoff >= ROUNDOFF_LIMIT
+        bank.read(0)
+        assert bank.health().checksum_failed
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_a_filter_at_the_limit_of_its_transform(shape, ring, monkeypatch):
         twins = filled(bank, [*h, *used])
         twins.filter(window, h, first, count)
         assert twins.agree(*h, *used)
-        assert bank.health().roundoff < ROUNDOFF_LIMIT
+        assert bank.health().is_good
 
 
 def test_a_bank_in_several_allocations(monkeypatch):
@@ -121,14 +121,13 @@ def test_a_bank_in_several_allocations(monkeypatch):
 
 def test_a_bit_flipped_in_a_spectrum_shows_or_does_no_harm():
     rng, outcomes = random.Random(2), set()
-    with closing(GpuBank(device(), plan_for(SMALL, 20), 2, None)) as bank:
-        (buffer,) = bank.passes.spectra.parts
-        for _ in range(100):
-            twins = filled(bank, range(2))
+    for _ in range(100):
+        with closing(GpuBank(device(), plan_for(SMALL, 20), 2, None)) as bank:
+            twins, (buffer,) = filled(bank, range(2)), bank.passes.spectra.parts
             flip(bank, buffer, 1 << rng.randrange(32), rng.randrange(buffer.size // 4))
             twins.multiply(0, 0, [1])
-            outcomes.add((bank.health().roundoff >= ROUNDOFF_LIMIT, twins.agree(0)))
-            bank.health()
+            is_right = twins.agree(0)
+            outcomes.add((bank.health().checksum_failed, is_right))
     assert {(True, False), (False, True)} <= outcomes
     assert (False, False) not in outcomes
 

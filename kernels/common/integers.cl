@@ -1,4 +1,4 @@
-// Integer operations that both fields build on.
+// Integer operations that both fields and the checksum build on.
 
 #define M31 0x7fffffffu
 #define M61 0x1fffffffffffffffUL
