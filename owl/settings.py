@@ -18,7 +18,7 @@ from owl.tasks.proof.points import MAX_POWER
 MAX_WORKERS = 16
 TASKS = "prp", "ll", "pm1", "tf", "verify"  # the fields whose flag runs one task instead of the queue
 # The flags that run a module of cli/commands/ instead of work. Each lists the task flags that may give it an exponent.
-COMMANDS = {"autostart": (), "tune": ("prp", "tf"), "bench": ("prp",), "selftest": ("prp",)}
+COMMANDS = {"autostart": (), "tune": ("prp", "tf"), "bench": ("prp",), "selftest": ("prp",), "report": ("prp",)}
 REQUESTS = "pause", "resume", "finish", "stop"  # the flags that go to the owl that is working in the folder
 
 QUEUE, TESTS, PM1, TF = "The queue", "Primality tests and proofs", "P-1 factoring", "Trial factoring"
@@ -48,7 +48,7 @@ class Flag:
 @dataclass(frozen=True)
 class Settings:
     status: Annotated[
-        bool, Flag(QUEUE, "-status", "Show the queue, progress, errors and recent results.", in_config=False)
+        bool, Flag(QUEUE, "-status", "Show the queue, its times, errors and recent results.", in_config=False)
     ] = False
     wait: Annotated[bool, Flag(QUEUE, "-wait", "When work runs out, wait for more.")] = False
     smallest_first: Annotated[bool, Flag(QUEUE, "-smallest", "Run the smallest exponent first.")] = False
@@ -154,12 +154,15 @@ class Settings:
     bench: Annotated[
         bool | None, Flag(SPEED, "-bench", "Time a squaring at many sizes, or at -prp or -fft.", in_config=False)
     ] = None
-    json: Annotated[bool, Flag(SPEED, "-json", "Print -bench's figures as JSON.", in_config=False)] = False
+    json: Annotated[bool, Flag(SPEED, "-json", "Print -bench or -status as JSON.", in_config=False)] = False
     selftest: Annotated[  # in seconds, or 0 for one round
         float | None, Flag(SPEED, "-selftest [TIME]", "Check known answers, once or for 90s, 10m, 8h.", in_config=False)
     ] = None
+    report: Annotated[
+        bool | None, Flag(SPEED, "-report", "Test and tune the card, and write a page to share.", in_config=False)
+    ] = None
 
-    progress_bar: Annotated[bool, Flag(OUTPUT, "-nospin", "Show no progress bars.")] = True
+    progress_bar: Annotated[bool, Flag(OUTPUT, "-nospin", "Show the log's own lines, not a line for each card.")] = True
     version: Annotated[bool, Flag(OUTPUT, "-version|--version", "Show the version.", in_config=False)] = False
     help: Annotated[bool, Flag(OUTPUT, "-h|-help|--help", "Show this and the devices.", in_config=False)] = False
 

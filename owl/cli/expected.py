@@ -1,4 +1,6 @@
-"""Gives the working time that a task is expected to take on a card. This opens no device."""
+"""Gives the working time that a task is expected to take on a card. This opens no device.
+
+Such a time includes the rests of -throttle. `hours.on_the_clock` adds the pauses of -hours."""
 
 from collections.abc import Iterable
 
@@ -35,9 +37,9 @@ def time_left(piece: Assignment, progress: Progress | None, speeds: Speeds, sett
         squarings += share * (whole.squarings - squarings)
         k_values += share * (whole.k_values - k_values)
     if squarings and piece.exponent > MIN_EXPONENT:  # smaller ones take a moment on the CPU
-        times.append(_times(squarings, speeds.squaring(piece.exponent)))
+        times.append(_times(squarings, speeds.squaring(piece.exponent), settings))
     if k_values:
-        times.append(_times(k_values, speeds.k_value()))
+        times.append(_times(k_values, speeds.k_value(), settings))
     return total(times)
 
 
@@ -51,5 +53,5 @@ def total(times: Iterable[Time | None]) -> Time | None:
     return Time(seconds, source)
 
 
-def _times(count: float, each: Time | None) -> Time | None:
-    return each and Time(count * each.seconds, each.source)
+def _times(count: float, each: Time | None, settings: Settings) -> Time | None:
+    return each and Time(count * each.seconds * 100 / settings.throttle, each.source)

@@ -42,13 +42,14 @@ class Board:
 
     With `is_guest`, the folder belongs to another owl, so the status file is not written."""
 
-    def __init__(self, progress_bar: bool, is_guest: bool = False) -> None:
+    def __init__(self, is_guest: bool = False) -> None:
         self._is_guest = is_guest
         self._rows: dict[int, _Row] = {}
         earlier = snapshot.load()
         self._stopped = [replace(entry, worker=None) for entry in earlier.entries]
         self._earlier_cards = earlier.cards
         self._pause: str | None = None
+        self._failed: frozenset[int] = frozenset()
         self._failures: list[str] = []
         self._lock = threading.Lock()
         self._closing = threading.Event()
@@ -100,6 +101,12 @@ class Board:
             self._pause = reason
             self._show()
 
+    def show_failed(self, worker: int) -> None:
+        """Show that the worker has been given up."""
+        with self._lock:
+            self._failed |= {worker}
+            self._show()
+
     def is_stalled(self, job: int) -> bool:
         """Return True if the job has reported no progress for STALLED_SECONDS."""
         return self._rows[job].since_progress >= STALLED_SECONDS
@@ -110,7 +117,7 @@ class Board:
             self._failures = [*self._failures, f"{time.strftime('%Y-%m-%d %H:%M:%S')} {message}"][-_MAX_KEPT:]
 
     def _show(self) -> None:
-        SCREEN.show([row.entry for row in self._rows.values()], self._pause)
+        SCREEN.show([row.entry for row in self._rows.values()], self._pause, self._failed)
 
     def _tick_until_closed(self) -> None:
         """Keep the status file and quiet logs up to date. This runs in the background thread."""

@@ -14,7 +14,7 @@ import sys
 import textwrap
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -46,6 +46,7 @@ class Screen:
         self._bars: dict[int, tuple[str, float, str] | None] = {}
         self._entries: Sequence[Entry] | None = None
         self._pause: str | None = None
+        self._failed: Set[int] = frozenset()
         self._pinned: Sequence[str] = ()
 
     @contextmanager
@@ -87,12 +88,12 @@ class Screen:
                 style = extras.get("style", "yellow" if record.levelno >= logging.WARNING else "")
                 self._print(extras.get("screen", record.getMessage()), style)
 
-    def show(self, entries: Sequence[Entry] | None, pause: str | None = None) -> None:
-        """Show the tasks under way, and why owl is paused if it is. With None, the work is over."""
+    def show(self, entries: Sequence[Entry] | None, pause: str | None = None, failed: Set[int] = frozenset()) -> None:
+        """Show the tasks under way, why owl is paused, and the workers that have failed. With None, work is over."""
         with self._lock:
             busy = {entry.worker for entry in entries or []}
             self._bars = {worker: bar for worker, bar in self._bars.items() if worker in busy}
-            self._entries, self._pause = entries, pause
+            self._entries, self._pause, self._failed = entries, pause, failed
             self._draw()
 
     def pin(self, texts: Sequence[str]) -> None:
@@ -135,14 +136,17 @@ class Screen:
         entries = self._entries or []
         workers = {*(entry.worker or 0 for entry in entries), *(worker for worker, bar in self._bars.items() if bar)}
         if self._entries is not None:
-            workers |= self._cards.keys() or ({0} if self._pause else set())
+            workers |= self._cards.keys() | self._failed or ({0} if self._pause else set())
         for worker in sorted(workers):
             card, own = self._name(worker), [entry for entry in entries if entry.worker == worker]
             lines = [task_line(card, entry.exponent, entry.kind, entry.progress) for entry in own]
             if bar := self._bars.get(worker):
                 what, share, note = bar
                 lines[-1:] = [CardLine(card, what, share, note=note)]
-            yield from lines or [CardLine(card, "paused" if self._pause else "idle", note=self._pause or "")]
+            if worker in self._failed:
+                yield CardLine(card, "failed", note="owl -status says why")
+            else:
+                yield from lines or [CardLine(card, "paused" if self._pause else "idle", note=self._pause or "")]
 
     def _name(self, worker: int) -> str:
         """Return the name of the worker's card, after its number in `owl -h` if there are several workers."""

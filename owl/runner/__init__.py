@@ -15,6 +15,7 @@ from owl.runner.control.fresh_logs import FreshLogs
 from owl.runner.control.heat import HeatLimit
 from owl.runner.control.limits import Limits
 from owl.runner.control.requests import Requests
+from owl.runner.discoveries import Discoveries
 from owl.runner.dispatcher import Dispatcher
 from owl.runner.hooks import Hook, Hooks
 from owl.runner.log_rotation import LogRotation
@@ -29,7 +30,15 @@ from owl.storage.durable import when_there_is_room
 from owl.tasks.kinds import Kinds
 
 # They start in this order and stop in the reverse, so -notify hears all the others.
-HOOKS: list[Callable[[Settings], Hook]] = [notify.hook, HeatLimit, Limits, FreshLogs, LogRotation, primenet.hook]
+HOOKS: list[Callable[[Settings], Hook]] = [
+    notify.hook,
+    Discoveries,
+    HeatLimit,
+    Limits,
+    FreshLogs,
+    LogRotation,
+    primenet.hook,
+]
 FOLDER_LOCK = Path("owl.lock")  # the operating system releases it when the process ends
 
 log = logging.getLogger(__name__)
@@ -41,7 +50,7 @@ def run(settings: Settings, stop: Stop) -> None:
     asked = kinds.from_flags()
     # A guest is a task that writes no files, and so may run in a folder where another owl is working.
     is_guest = asked is not None and not kinds.of(asked).writes_files
-    board = display.Board(settings.progress_bar, is_guest)
+    board = display.Board(is_guest)
     hooks = Hooks([*([] if is_guest else [Requests(settings, stop)]), *(make(settings) for make in HOOKS)])
     with (
         Workers(settings, board, hooks, stop) as workers,

@@ -138,6 +138,7 @@ class Dispatcher:
         if reason != self._shown_pause:
             self._shown_pause = reason
             log.info(f"Paused {reason}" if reason else "Going on after the pause")
+            self._board.show_pause(reason)
             self._hooks.notify_pause(reason)
 
     # Starting

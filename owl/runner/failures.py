@@ -93,6 +93,7 @@ class Failures:
         """Give the worker no more tasks."""
         if worker not in self._retired:
             self._retired[worker] = error
+            self._board.show_failed(worker)
             self._announce(0, self._describe(worker, error))
             if self.healthy_workers:
                 log.warning(f"{self._describe(worker, error)}; the others go on, and take over its work")

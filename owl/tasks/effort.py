@@ -1,5 +1,6 @@
 """Estimates how much computing a piece of work takes, in units that hold for every card. This needs no device."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -76,7 +77,8 @@ def _pm1_squarings(work: Pm1Assignment, options: Pm1Options, memory: int) -> tup
     low, high = max(b1, work.b2_start or 0), min(b1 * (options.ratio or 1) if b2 is None else b2, bounds.MAX_B2)
     if high <= low:
         return stage_1, 0
-    return stage_1, (high - low) * _stage_2_cost(*map(bounds.two_digits, (p, low, high - low)), memory, options.method)
+    rounded = _rounded(p, 1.2), _rounded(low, 8), _rounded(high - low, 2)
+    return stage_1, (high - low) * _stage_2_cost(*rounded, memory, options.method)
 
 
 @cache
@@ -86,6 +88,11 @@ def _stage_2_cost(exponent: int, low: int, length: int, memory: int, method: Met
         return float(Planner(exponent, _TypicalBanks(memory), method).min_squarings(low, low + length)) / length
     except OutOfMemoryError:
         return 0.0
+
+
+def _rounded(number: float, base: float) -> int:
+    """Return the nearest power of the base, so that similar lines share one plan."""
+    return math.ceil(base ** round(math.log(number, base)))
 
 
 @dataclass(frozen=True)

@@ -87,9 +87,11 @@ def test_details_go_to_the_log_alone(owl, monkeypatch):
     terminal = Terminal().plug_in(monkeypatch)
     assert owl("-prp", 11213).status == 0
     shown, logged = "\n".join(terminal.lines), Path("gpuowl.log").read_text()
-    for detail in "0" * 511, "ETA 0d 00:00", " OK ":
+    for detail in "-use POINTS", "0" * 511, "ETA 0d 00:00", " OK ":
         assert (detail in logged, detail in shown) == (True, False)
     assert re.search(r"M11213 PRP .*%  \d+ us/it  ETA \d+s  0 errors", shown)
+    assert "2^11213 - 1 is a known Mersenne prime: number 23 of 52" in shown
+    assert max(map(len, terminal.lines)) < 80
 
 
 @pytest.mark.parametrize(("flags", "kind"), [(["-nospin"], "xterm"), ([], "dumb")])
@@ -101,7 +103,7 @@ def test_a_terminal_can_have_the_log_s_own_lines(owl, monkeypatch, flags, kind):
 
 def test_each_card_has_a_line_whatever_it_does(folder, monkeypatch):
     terminal = Terminal().plug_in(monkeypatch)
-    with display.logging_to(Path("log"), None), display.Board(True) as board:
+    with display.logging_to(Path("log"), None), display.Board() as board:
         for worker in 0, 1:
             log.info("opened", extra={"card": (worker + 2, "[red]:smile:\x1b"), "worker": worker})
         board.begin(7, 1277, "LL", 1, Path("log"))

@@ -95,7 +95,7 @@ def test_the_log_never_stands_still(owl, monkeypatch):
 def test_a_job_is_stalled_until_it_advances(folder, monkeypatch):
     monkeypatch.setattr(board, "SNAPSHOT_SECONDS", 0.01)
     monkeypatch.setattr(board, "STALLED_SECONDS", 0.03)
-    with board.Board(progress_bar=False) as jobs:
+    with board.Board() as jobs:
         jobs.begin(0, 101, "PRP", 0, Path("gpuowl.log"))
         wait_until(lambda: jobs.is_stalled(0))
     jobs.advance(0, Progress("PRP", 1, 101, 1.0))

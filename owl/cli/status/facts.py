@@ -1,6 +1,6 @@
 """Gathers all that -status shows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from owl.cli.status.forecast import cards_of, forecast
@@ -36,7 +36,8 @@ class Facts:
 
 def gather(settings: Settings) -> Facts:
     now, state = snapshot.load(), control.load()
-    state = state if state and now.is_running else control.State(None)
+    state = state if state and now.is_running else control.State(settings.hours, settings.throttle)
+    settings = replace(settings, throttle=state.throttle)
     problems, notes = list(now.failures), list[Note]()
     for make in NOTES:
         try:

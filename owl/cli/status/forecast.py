@@ -46,8 +46,9 @@ def forecast(
     } or {0: _Worker(Speeds(""))}
     own = [task for file in files if not file.is_of_pool for task in file.tasks]
     for row in [*others, *(row for task in own for row in task.rows)]:
-        if row.entry.progress and (worker := workers.get(row.entry.worker)):
-            worker.speeds.observe(row.entry.exponent, squaring_time(row.entry.progress), row.entry.progress.tf_speed)
+        if (progress := row.entry.progress) and (worker := workers.get(row.entry.worker)):
+            busy = settings.throttle / 100  # a running task's speed includes the rests
+            worker.speeds.observe(row.entry.exponent, squaring_time(progress) * busy, progress.tf_speed / busy)
 
     for row in others:
         if (progress := row.entry.progress) and progress.iteration_time:

@@ -61,21 +61,25 @@ def _heading(facts: Facts) -> str:
 def _queue_end(facts: Facts) -> Iterator[str]:
     """Yield the lines that say when the queue ends, and what that rests on."""
     names = ", ".join(dict.fromkeys(card.name for card in facts.cards))
-    if not facts.queue:
-        yield f"The queue's end is not known yet, as a speed of {names or 'the card'} is missing."
-        yield "owl learns it in the first seconds of such work, or for tests from owl -bench."
-        return
-    seconds = on_the_clock(facts.queue.seconds)
-    date = time.strftime(", on %Y-%m-%d at %H:%M", time.localtime(time.time() + min(seconds, _DATED_SECONDS)))
-    when = f"in about {short_duration(seconds)}{date if seconds < _DATED_SECONDS else ''}"
-    is_going = facts.is_running and not facts.pause and not facts.is_finishing
-    yield f"The queue ends {when}{'' if is_going else ', if owl works on it'}."
+    card, sources = (
+        names or "the card",
+        {row.left.source for file in facts.files for task in file.tasks for row in task.rows if row.left},
+    )
+    if facts.queue:
+        seconds = on_the_clock(facts.queue.seconds)
+        date = time.strftime(", on %Y-%m-%d at %H:%M", time.localtime(time.time() + min(seconds, _DATED_SECONDS)))
+        when = f"in about {short_duration(seconds)}{date if seconds < _DATED_SECONDS else ''}"
+        is_going = facts.is_running and not facts.pause and not facts.is_finishing
+        yield f"The queue ends {when}{'' if is_going else ', if owl works on it'}."
+    else:
+        yield "The queue's end is not known yet: a task has no time until owl has measured"
+        yield "the card, in the first seconds of such work or, for tests, with owl -bench."
     if facts.hours:
         yield f"Times allow for -hours {facts.hours}."
-    if names and facts.queue.source == Source.MEASURED:
-        yield f"Speeds are as measured here on {names}."
-    elif names:
-        yield f"Times with ~ rest on speeds that come with owl for {names}."
+    if Source.SHIPPED in sources:
+        yield f"Times with ~ rest on shipped speeds for {card}."
+    elif names and facts.queue:
+        yield f"Speeds are as measured here on {card}."
 
 
 def _cells(row: Row) -> list[str]:

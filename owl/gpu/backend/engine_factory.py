@@ -220,7 +220,8 @@ def self_test(device: Device, plan: Plan, on_stall: Callable[[], None]) -> None:
 def _log_plan(plan: Plan, space: Space) -> None:
     exponent, shape = plan.exponent, plan.shape
     about = f"{shape.type.label}, {exponent / shape.words:.2f} bits a word"
-    log.info("%d FFT: %s %s (%s), %s", exponent, shape.size, shape, about, plan.variant)
+    brief = {"screen": f"{exponent} FFT: {shape.size} in {shape.type.label}"}
+    log.info("%d FFT: %s %s (%s), %s", exponent, shape.size, shape, about, plan.variant, extra=brief)
     if space.given.get("merged_middle", plan.merged) != plan.merged:
         reason = (
             "this size of this type is always merged"
@@ -230,4 +231,4 @@ def _log_plan(plan: Plan, space: Space) -> None:
         log.info("%d MERGED_MIDDLE does not apply: %s", exponent, reason)
     defines = dict.fromkeys([*plan.width_defines.items(), *plan.height_defines.items()])
     flags = " ".join(f"-D{name}={value:d}" for name, value in defines)
-    log.info("%d -use %s%s", exponent, spell_use(plan.variant), f" builds as {flags}" if space.given else "")
+    log.debug("%d -use %s%s", exponent, spell_use(plan.variant), f" builds as {flags}" if space.given else "")

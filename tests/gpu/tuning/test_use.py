@@ -145,7 +145,7 @@ def test_two_names_for_one_layout_do_not_clash():
 
 
 def test_a_middle_that_cannot_be_merged_is_said(monkeypatch, tmp_path, caplog):
-    caplog.set_level("INFO")
+    caplog.set_level("DEBUG")
     GpuEngineFactory(Card().plug_in(monkeypatch, tmp_path), use=flags.parse(["-use", GPUOWL_LINE]).use)(1199999993)
     assert "MERGED_MIDDLE does not apply" in caplog.text
     assert "-DMERGED_MIDDLE=0" in caplog.text
