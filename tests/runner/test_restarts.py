@@ -1,6 +1,7 @@
 """A single worker survives a reset of its driver. `-device 0` has it open a device, though its tasks are tiny."""
 
 import re
+import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -8,9 +9,13 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from owl.gpu.backend.engines import Engines
+from owl.gpu.backend.known_device import KnownDevice
 from owl.runner import restarts
 from owl.runner.restarts import DELAYS, FORGIVEN_SECONDS, UNPROVEN_RESTARTS, Restarts
-from tests import oracle
+from owl.settings import Settings
+from owl.stop import Stop
+from tests import cards, oracle
 from tests.conftest import assert_refused, finish, read_until, results, wait_until
 from tests.runner.kit import WORK
 from tests.runner.workers.kit import install_fault, is_gone
@@ -69,6 +74,8 @@ def test_a_single_worker_dies_with_its_owl_and_leaves_the_folder_free(faulty, ow
     process = faulty("time.sleep(999)")
     read_until(process, "1277 is too small")
     children = psutil.Process(process.pid).children()
+    if sys.platform == "linux":  # it is forked, for a quick start
+        assert [child.cmdline() for child in children] == [process.args]
     process.kill()
     process.wait()
     assert owl("-prp", 101).status == 0
@@ -95,3 +102,33 @@ def test_failures_do_not_add_up_over_months_of_good_work():
     worker = Restarts()
     for _ in range(100):
         assert [worker.schedule(FORGIVEN_SECONDS), worker.schedule(0), worker.schedule(0)] == [*DELAYS[:3]]
+
+
+def test_a_worker_that_waits_for_the_disk_is_not_taken_for_hung(faulty):
+    waits_once = """if not os.path.exists("waited"):
+        from owl.throttle import THROTTLE
+        open("waited", "w").close(); THROTTLE.stop.within.sleep(0.3)  # the job's flag
+        open("stalled", "w").close(); THROTTLE.stop.within.sleep(0.3)"""
+    ran = finish(faulty(waits_once))
+    assert (ran.status, "has failed" in ran.out, len(results())) == (0, False, 1)
+
+
+def test_a_lost_device_that_says_it_is_full_gets_a_new_process(faulty):
+    is_lost = """if worker == 0:
+        import pyopencl as cl
+        def refuse(*arguments): raise cl.RuntimeError("clCreateBuffer failed: OUT_OF_RESOURCES")
+        cl.Buffer = refuse
+        raise OutOfMemoryError("full")"""
+    ran = finish(faulty(is_lost))
+    assert (ran.status, "no memory at all" in ran.out, len(results())) == (0, True, 1)
+
+
+def test_a_new_process_remembers_a_stall_of_the_short_carry(card, monkeypatch):
+    monkeypatch.setattr(KnownDevice, "present_number", lambda known: 0)
+    learnt = []
+    first = Engines(Settings(), Stop(), None, learnt.append)
+    engine = first(cards.P)
+    assert engine.plan.variant.fused_carry
+    engine.passes.on_stall()
+    first.report_stall()
+    assert not Engines(Settings(), Stop(), learnt[-1])(cards.P).plan.variant.fused_carry
