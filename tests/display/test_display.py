@@ -60,6 +60,6 @@ def test_a_fatal_error_is_logged_and_shown_once(owl):
 
 def test_the_logged_speed_excludes_the_time_of_checks(owl, monkeypatch):
     device = FaultyDevice()
-    monkeypatch.setattr(time, "monotonic", lambda: device.counts["square"] * 130e-6 + device.counts["read"] * 0.1)
+    monkeypatch.setattr(time, "perf_counter", lambda: device.counts["square"] * 130e-6 + device.counts["read"] * 0.1)
     run = owl("-prp", 1277, "-block", 100, "-log", 500, device=device)
     assert re.findall(r"(\d+) us/it", run.out) == ["130"] * 4

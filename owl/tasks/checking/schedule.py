@@ -73,11 +73,11 @@ class CheckIntervals:
 
         It calls `square(k, times)` for each block from `start` on. It ends at `limit`, when a check is due, when a stop
         is requested, or when `cut_short()` is true."""
-        began, k = time.monotonic(), start
+        began, k = time.perf_counter(), start
         while k < limit:
             before, k = k, min(limit, (k // block + 1) * block)
             square(before, k - before)
-            seconds = time.monotonic() - began
+            seconds = time.perf_counter() - began
             self.report(events.Progress(self.stage, k, self.total, seconds / (k - start), self.recovery.errors))
             if self.stop.requested:
                 self.report(events.STOPPING)
@@ -85,7 +85,7 @@ class CheckIntervals:
             if cut_short() or self._check_is_due(before, k, seconds):
                 break
         self.recovery.wait()
-        return k, (time.monotonic() - began) / (k - start)
+        return k, (time.perf_counter() - began) / (k - start)
 
     def _check_is_due(self, before: int, k: int, seconds: float) -> bool:
         if self.check_every:
@@ -97,10 +97,10 @@ def measure_iteration_time(engine: Engine, scratch: Register, max_squarings: int
     """Return the approximate seconds for one squaring. A higher `max_squarings` gives a better figure."""
 
     def seconds_for(times: int) -> float:
-        start = time.monotonic()
+        start = time.perf_counter()
         engine.square(scratch, times)
         engine.health()  # waits for the engine
-        return time.monotonic() - start
+        return time.perf_counter() - start
 
     return estimate_iteration_time(seconds_for, _TIMING_SECONDS, max(max_squarings, _TIMED_SQUARINGS))
 
@@ -110,7 +110,7 @@ def seconds_so_far(state: PrpState | LlState, iteration_time: float, started: fl
 
     AutoPrimeNet takes seconds / k for the speed. So if the savefile recorded no time, its squarings count at the
     present speed."""
-    return (state.seconds or state.k * iteration_time) + time.monotonic() - started
+    return (state.seconds or state.k * iteration_time) + time.perf_counter() - started
 
 
 def choose_block(exponent: int, iteration_time: float, check_every: int | None) -> int:

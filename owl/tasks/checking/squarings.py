@@ -137,9 +137,9 @@ class Squarings:
     def _advance(self, limit: int) -> None:
         """Run to the next check, and save the new state if it passes."""
         self._reload_if_needed()
-        recovery, state, start = self._recovery, self.state, time.monotonic()
+        recovery, state, start = self._recovery, self.state, time.perf_counter()
         k, iteration_time = self._intervals.run(state.k, limit, state.block, self._run_in_block)
-        squared = time.monotonic()
+        squared = time.perf_counter()
         if not (verified := self._verify(k)):
             recovery.failed(k, state.k)
             return
@@ -170,15 +170,15 @@ class Squarings:
         def attempt(_: Chain) -> tuple[mpz, float, float] | None:
             self._checkpointer.check_stop()
             self._reload_if_needed()
-            chain, start = recovery.workspace, time.monotonic()
+            chain, start = recovery.workspace, time.perf_counter()
             self._run_in_block(k, goal - k - 1)
             recovery.wait()
-            reading = time.monotonic()
+            reading = time.perf_counter()
             residue = chain.square_and_read()
-            start += time.monotonic() - reading
+            start += time.perf_counter() - reading
             chain.square(k + block - goal)
             recovery.wait()
-            squared = time.monotonic()
+            squared = time.perf_counter()
             if residue is None or not self._verify(k + block):
                 return None
             return self._shift.undo(residue, goal), (squared - start) / (block - 1), squared
@@ -191,7 +191,7 @@ class Squarings:
         """Record and log a check that has passed."""
         self._recovery.passed(k)
         self._intervals.checks_passed += 1
-        stage, seconds = self._intervals.stage, time.monotonic() - check_start
+        stage, seconds = self._intervals.stage, time.perf_counter() - check_start
         self._report(
             events.Checked(stage, k, self._total, res64(residue), iteration_time, seconds, self._recovery.errors)
         )

@@ -150,7 +150,7 @@ class _Test:
 
     def _advance(self, intervals: CheckIntervals, limit: int, block: int) -> None:
         """Run to the next check, and save the new state if it passes the quick checks."""
-        recovery, history, state, start = self.recovery, self.history, self.history.state, time.monotonic()
+        recovery, history, state, start = self.recovery, self.history, self.history.state, time.perf_counter()
         if recovery.needs_reload and not recovery.workspace.load(self.shift.apply(state.residue, state.k)):
             history.failed(state.k)
             return
@@ -160,13 +160,13 @@ class _Test:
         )
         if recovery.needs_reload:  # the Jacobi check of an earlier state has failed meanwhile
             return
-        squared, residue = time.monotonic(), recovery.workspace.read(self.shift, k)
+        squared, residue = time.perf_counter(), recovery.workspace.read(self.shift, k)
         if residue is None or not recovery.is_healthy():  # no later check is sure to see a wrong rounding
             history.failed(k)
             return
         history.add(LlState(state.exponent, k, residue, schedule.seconds_so_far(state, iteration_time, start)))
         intervals.checks_passed += 1
-        seconds = time.monotonic() - squared
+        seconds = time.perf_counter() - squared
         self.checkpointer.report(
             events.Checked("LL", k, intervals.total, res64(residue), iteration_time, seconds, recovery.errors)
         )

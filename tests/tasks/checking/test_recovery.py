@@ -104,7 +104,7 @@ def test_an_error_that_repeats_moves_up_a_size(owl, monkeypatch, operation, k):
     device = FaultyDevice(
         lambda device, done, value: flip(value) if (device.size, done, value) == troublesome else None
     )
-    monkeypatch.setattr(time, "monotonic", lambda: device.counts["square"] * 0.2)
+    monkeypatch.setattr(time, "perf_counter", lambda: device.counts["square"] * 0.2)
     assert "the error came again" in owl("-prp", P, "-block", 10, "-shift", 0, device=device).out
     (result,) = results()
     assert (result["res64"], result["fft-length"], result["errors"]) == (RES64, 2 * FIRST_SIZE, {"gerbicz": 2})
