@@ -13,7 +13,7 @@ import logging
 
 from owl.hours import on_the_clock
 from owl.tasks.events import Began, Checked, CheckFailed, Event, Notice, Progress, Stage1Began, Stage2Checked
-from owl.tasks.formatting import duration, error_suffix, percent
+from owl.tasks.formatting import duration, error_suffix, percent, short_duration
 from owl.tasks.tf.goals import ghz_days
 
 # For each stage that consists of squarings: the label that starts its lines, and its name. A new one needs no row.
@@ -32,11 +32,11 @@ _GHZ_DAYS_A_K = ghz_days(1, 76, 77) / 2**75  # the same for every exponent, and 
 log = logging.getLogger(__name__)
 
 
-def log_event(exponent: int, event: Event) -> None:
-    """Log the event's line. Those of routine progress are details, as the screen has a line for that."""
-    is_routine = isinstance(event, Checked | Stage1Began | Stage2Checked)
+def log_event(exponent: int, event: Event, shows_checks: bool = False) -> None:
+    """Log the event's line. Routine progress is a detail, as the screen has a line for it, unless `shows_checks`."""
+    is_routine = isinstance(event, Stage1Began | Stage2Checked) or (isinstance(event, Checked) and not shows_checks)
     is_detail = event.is_detail if isinstance(event, Notice) else is_routine
-    extra = {"screen": f"{exponent} {_briefly(event)}"} if isinstance(event, Began) else None
+    extra = {"screen": f"{exponent} {_briefly(event)}"} if isinstance(event, Began | Checked) else None
     log.log(logging.DEBUG if is_detail else logging.INFO, f"{exponent} {describe(event)}", extra=extra)
 
 
@@ -83,9 +83,14 @@ def squaring_time(progress: Progress) -> float:
     return progress.iteration_time if progress.stage in _STAGES else 0.0
 
 
-def _briefly(event: Began) -> str:
-    name = _label_and_name(event.stage)[1].format(event.total)
-    return f"{name} goes on from {percent(event.k, event.total).strip()}" if event.savefile else f"{name} begins"
+def _briefly(event: Began | Checked) -> str:
+    """Return the screen's form of the event's line."""
+    label, name = _label_and_name(event.stage)
+    if isinstance(event, Checked):
+        eta = short_duration(on_the_clock((event.total - event.k) * event.iteration_time))
+        return f"{label} {event.k}; {_microseconds(event.iteration_time).strip()}; ETA {eta}; {event.res64:016x}"
+    share = percent(event.k, event.total).strip()
+    return name.format(event.total) + (f" goes on from {share}" if event.savefile else " begins")
 
 
 def _label_and_name(stage: str) -> tuple[str, str]:

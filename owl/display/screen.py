@@ -27,7 +27,7 @@ from owl.display.snapshot import Card, Entry
 from owl.tasks.formatting import printable
 
 EXTRAS = "screen", "style", "card", "bar"
-PRIME_STYLE = "bold bright_yellow"
+PRIME_STYLE = "black on bright_yellow"  # legible on a dark and on a light screen
 _MARGIN = 3  # a line that filled the terminal would be left behind when ^C is echoed after it
 _LEAST_WRAP = 20
 

@@ -52,13 +52,13 @@ def banner(result: Fields) -> list[str]:
     return [
         _RULE,
         primes.headline(result) or "",
-        f"It has {math.floor(p * math.log10(2)) + 1:,} digits, and is none of the {len(primes.KNOWN)} that owl knows.",
-        f"1. Copy the folder {'ll-' * is_proven}{p}, any proof and the log to another disk.",
+        f"It has {math.floor(p * math.log10(2)) + 1:,} digits, and is none of the {len(primes.KNOWN)} known ones.",
+        f"1. Back up the folder {'ll-' * is_proven}{p}, any proof and the log.",
         "2. Send the result to GIMPS at once. If AutoPrimeNet has not,",
         "   paste its line into the manual results form at mersenne.org.",
         "3. Write to the organizers of GIMPS, and ask them before you",
         "   make the exponent public: www.mersenne.org/legal",
-        f"4. Confirm it: owl -{'prp' if is_proven else 'll'} {p} -dir NEW_FOLDER",
+        f"4. Confirm it in another folder: owl -{'prp' if is_proven else 'll'} {p}",
         _RULE,
     ]
 

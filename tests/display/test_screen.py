@@ -12,6 +12,7 @@ from owl import display, hours
 from owl.display.card_lines import laid_out, short_name, task_line
 from owl.tasks.events import Progress
 from owl.tasks.formatting import short_duration
+from tests import oracle
 from tests.cards import ITERATION_TIME, P
 from tests.display.terminal import Terminal, lines_of
 from tests.gpu.kit import shares_builds
@@ -94,6 +95,14 @@ def test_details_go_to_the_log_alone(owl, monkeypatch):
     assert max(map(len, terminal.lines)) < 80
 
 
+def test_a_timing_with_iters_stays_on_the_screen(owl, monkeypatch):
+    terminal = Terminal().plug_in(monkeypatch)
+    owl("-prp", 1277, "-iters", 640)
+    assert any(
+        re.search(rf"OK 640; \d+ us/it; ETA 1s; {oracle.hex64(oracle.x(1277, 640))}$", line) for line in terminal.lines
+    )
+
+
 @pytest.mark.parametrize(("flags", "kind"), [(["-nospin"], "xterm"), ([], "dumb")])
 def test_a_terminal_can_have_the_log_s_own_lines(owl, monkeypatch, flags, kind):
     terminal = Terminal().plug_in(monkeypatch, kind=kind)
@@ -111,6 +120,8 @@ def test_each_card_has_a_line_whatever_it_does(folder, monkeypatch):
         board.end(7, is_done=False)
         board.show_pause("until 22:00")
         assert terminal.lines[-1] == "3 [red]:smile:  paused  until 22:00"
+        board.show_failed(1)
+        assert terminal.lines[-1] == "3 [red]:smile:  failed  owl -status says why"
         log.warning("[bold]text[/] \x1b]0;title")
     assert any(line.endswith(" [bold]text[/] ]0;title") for line in terminal.lines)
 

@@ -14,7 +14,7 @@ from typing import TextIO
 from owl import __version__
 from owl.cli.commands import selftest, tune
 from owl.cli.commands.devices import each_device, with_exponents
-from owl.errors import DeviceError
+from owl.errors import DeviceError, DeviceHangError
 from owl.gpu.backend import survey
 from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.settings import Settings
@@ -43,11 +43,11 @@ def run(settings: Settings, stop: Stop, out: TextIO) -> None:
     settings, exponents = with_exponents(settings, [*WORK])
     cards, failure = list[_Card](), None
     for factory in each_device(settings, stop):
-        log.info("The report needs a self-test and thorough tuning, which take some minutes. Leave the card to owl")
+        log.info("The report needs a self-test and thorough tuning, which take many minutes. Leave the card to owl")
         cards.append(_Card(factory))
         try:
             _examine(cards[-1], exponents)
-        except DeviceError as error:
+        except (DeviceError, DeviceHangError) as error:
             failure = failure or error
     stop.raise_if_requested()
     durable.replace(FILE, "\n".join(line for card in cards for line in _section(card)).encode())

@@ -21,7 +21,7 @@ _EXAMPLES = {
     settings.PM1: ["owl -pm1 86245963", "owl -pm1 86245963 -B1 1e6 -B2 1e8 -maxAlloc 8G"],
     settings.TF: ["owl -tf 148777061 -bits 76,77"],
     settings.DEVICES: ["owl -device all"],
-    settings.SPEED: ["owl -bench", "owl -tune -prp 148777061", "owl -selftest 10m"],
+    settings.SPEED: ["owl -bench", "owl -tune -prp 148777061", "owl -selftest 10m", "owl -report"],
 }
 
 

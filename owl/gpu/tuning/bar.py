@@ -32,4 +32,4 @@ def tuning_bar(exponent: int, what: str, expected_trials: int) -> Iterator[Tunin
     finally:
         log.debug("", extra={"bar": None})
         if bar.trials:
-            log.info(f"{exponent} has tuned {what} in {bar.trials} trials, and gained {bar.gain:.1%}")
+            log.info(f"{exponent} has tuned {what}, and gained {bar.gain:.1%}")

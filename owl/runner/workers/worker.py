@@ -185,7 +185,7 @@ class Worker:
             speedometer.note(event)
             if not isinstance(event, events.Progress):
                 with display.into(start.log):  # a task's own threads report too
-                    display.log_event(exponent, event)
+                    display.log_event(exponent, event, shows_checks=bool(self._settings.iters or self._settings.log))
             elif event.stage == stage and time.monotonic() - last_sent < _PROGRESS_SECONDS:
                 return
             else:
