@@ -21,6 +21,7 @@ class Card:
     """Stands in for the device, and for all that is run on it."""
 
     number, name, is_gpu, has_fp64 = 0, "Paper Card 9", True, True
+    is_card = False  # so that nothing is built for it in the background
 
     def __init__(self, local_bytes=2**20):
         self.driver = "Paper 1.0"

@@ -166,9 +166,12 @@ class Dispatcher:
             return False
         if self._hooks.is_finishing() and _key(assignment) not in self._unfinished:
             return False
-        is_taken = any(job.task.assignment.exponent == assignment.exponent for job in self._jobs.values())
-        is_free = not is_taken and self._failures.allow(worker, assignment)
-        return is_free and self._admission.can_run(self._queue, assignment)
+        is_allowed = self._is_free(assignment) and self._failures.allow(worker, assignment)
+        return is_allowed and self._admission.can_run(self._queue, assignment)
+
+    def _is_free(self, assignment: Assignment) -> bool:
+        """Return True if no job has the assignment's exponent."""
+        return all(job.task.assignment.exponent != assignment.exponent for job in self._jobs.values())
 
     def _start(self, task: Task, worker: int) -> bool:
         """Send the task to the worker. Return False if it needs no worker, or cannot begin."""
@@ -188,7 +191,8 @@ class Dispatcher:
         job = Job(next(self._numbers), task, worker, piece)
         self._jobs[job.number] = job
         self._show(job)
-        self._workers.send(worker, Start(job.number, task.assignment, task.files.log, records[-1] if records else None))
+        record, following = records[-1] if records else None, self._queue.likely_next(self._is_free)
+        self._workers.send(worker, Start(job.number, task.assignment, task.files.log, record, following))
         return True
 
     def _make_way_for_urgent_work(self) -> None:

@@ -19,6 +19,9 @@ class OneTask:
     def next_urgent(self, can_run: CanRun) -> None:
         return None
 
+    def likely_next(self, can_run: CanRun) -> None:
+        return None
+
     def peek(self, exponent: int) -> list[Assignment]:
         return [self._left] if self._left and self._left.exponent == exponent else []
 

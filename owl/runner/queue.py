@@ -38,6 +38,9 @@ class Queue(Protocol):
     def next_urgent(self, can_run: CanRun) -> Task | None:
         """Return the first task that a test should make way for. This is cheap if there is none."""
 
+    def likely_next(self, can_run: CanRun) -> Assignment | None:
+        """Return what `next` would likely take, from the queue as it was last read, without taking a lock."""
+
     def peek(self, exponent: int) -> list[Assignment]:
         """Return the exponent's assignments as they were last read, without taking a lock."""
 

@@ -65,6 +65,10 @@ class WorkFiles:
                         return _task(files, line)
         return None
 
+    def likely_next(self, can_run: CanRun) -> Assignment | None:
+        lines = (self._pick(can_run, file) for file in self._files.values())
+        return next((line.assignment for line in lines if line), None)
+
     def peek(self, exponent: int) -> list[Assignment]:
         return [line.assignment for file in self._files.values() for line in file.lines_of(exponent)]
 
@@ -114,7 +118,7 @@ class WorkFiles:
         return None
 
     def _pick(self, can_run: CanRun, file: Worktodo) -> Line | None:
-        """Return the line of a locked file that is to run next."""
+        """Return the line of the file that is to run next."""
         lines: Iterable[Line] = file.lines()
         if self._settings.smallest_first:
             lines = [*file.urgent_lines(), *sorted(lines, key=lambda line: line.assignment.exponent)]

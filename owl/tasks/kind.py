@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
-from owl.arithmetic.engine import EngineFactory
+from owl.arithmetic.engine import EngineFactory, Feature
 from owl.arithmetic.searcher import Searcher
 from owl.arithmetic.spectrum_bank import BankFactory
 from owl.gimps.assignments import Assignment, is_same_work
@@ -55,6 +55,9 @@ class Device(EngineFactory, Protocol):
 
     squarings_ahead: int  # the task's estimate, which sets the time for tuning
 
+    def prepare(self, exponent: int, features: Feature = Feature.NONE) -> None:
+        """Start to build an engine's kernels in the background. This never fails, and may do nothing."""
+
     def banks(self, exponent: int) -> BankFactory: ...
 
     def searcher(self, exponent: int, span: range) -> Searcher: ...
@@ -79,8 +82,8 @@ def folder_of(exponent: int) -> Path:
 class Kind(ABC, Generic[A]):
     """A kind of work. A subclass declares the settings that it needs as fields, under their names in Settings.
 
-    `run` is called in a worker, and all other methods in the runner or by -status, without a device. Those that change
-    files must be safe to repeat, as they are called again after a kill."""
+    `run` and `prepare` are called in a worker, and all other methods in the runner or by -status, without a device.
+    Those that change files must be safe to repeat, as they are called again after a kill."""
 
     assignment_type: ClassVar[type[Assignment]]
     is_test: ClassVar[bool] = False  # a test obeys -iters, and makes way for urgent work
@@ -107,6 +110,10 @@ class Kind(ABC, Generic[A]):
     @abstractmethod
     def run(self, assignment: A, context: Context) -> Steps:
         """Do the work. If asked to stop, save and raise Stopped."""
+
+    def prepare(self, assignment: A, device: Device) -> None:
+        """Tell the device which engines the work will open, so that they are built while it does earlier work."""
+        return
 
     def progress(self, work: A) -> Progress | None:
         """Return how far the newest savefile has come, if that is quick to tell."""

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar
 
+from owl.arithmetic.engine import Feature
 from owl.gimps.assignments import Assignment, LlAssignment, PrpAssignment, is_same_work, kind_of
 from owl.gimps.results import Fields, LlResult, PrpResult, is_by_owl
 from owl.gimps.savefiles import LlSavefiles, Savefiles
@@ -11,8 +12,9 @@ from owl.storage.series import Series
 from owl.tasks import shifts
 from owl.tasks.checking.schedule import IterationLimit
 from owl.tasks.events import Notice, Progress
-from owl.tasks.kind import Context, Done, Kind, Next, Steps, folder_of
+from owl.tasks.kind import Context, Device, Done, Kind, Next, Steps, folder_of
 from owl.tasks.pm1.kind import Pm1Settings
+from owl.tasks.pm1.run import FEATURES as PM1_FEATURES
 from owl.tasks.pm1.state import savefiles as pm1_savefiles
 from owl.tasks.record import Record
 
@@ -32,6 +34,7 @@ class PrimalityTest(Pm1Settings, Kind[T]):
 
     is_test = True
     worktype: ClassVar[str]  # as its results have it
+    features: ClassVar[Feature] = Feature.NONE  # of its engine
 
     @abstractmethod
     def savefiles(self, exponent: int) -> Savefiles | LlSavefiles: ...
@@ -70,6 +73,11 @@ class PrimalityTest(Pm1Settings, Kind[T]):
             context.report(Notice(f"paused by -iters at iteration {outcome.k}, res64 {outcome.res64:016x}"))
         else:
             yield Done(test, outcome, self.verdict(outcome))
+
+    def prepare(self, assignment: T, device: Device) -> None:
+        if assignment.pm1:
+            device.prepare(assignment.exponent, PM1_FEATURES)
+        device.prepare(assignment.exponent, self.features)
 
     def progress(self, work: T) -> Progress | None:
         saved = self.savefiles(work.exponent).read_header()

@@ -133,7 +133,9 @@ def test_nor_does_a_stage_2_that_cannot_be_allocated(owl):
     assert "P-1 ends after stage 1: not even the least" in ran.out
 
 
-def test_gcds_do_not_pile_up_behind_a_fast_device(owl, monkeypatch):
+@pytest.mark.parametrize("most", [1, 3])
+def test_gcds_do_not_pile_up_behind_a_fast_device(owl, monkeypatch, most):
+    monkeypatch.setattr("owl.runner.workers.worker.MAX_BACKGROUND", most)
     under_way, counts = set(), []
 
     def slow(multiple, exponent, *rest):
@@ -147,10 +149,11 @@ def test_gcds_do_not_pile_up_behind_a_fast_device(owl, monkeypatch):
     monkeypatch.setattr("owl.tasks.pm1.run.QUICK_GCD_EXPONENT", 0)
     WORK.write_text("".join(f"{STAGE_1}Pfactor={p}\n" for p in (101, 103, 107, 109, 113, 127)))
     assert (owl().status, len(results())) == (0, 6)
-    assert max(counts) <= 2
+    assert max(counts) <= most + 1
 
 
 def test_a_stop_does_not_wait_for_the_gcds_that_hold_up_the_device(owl, monkeypatch, gcd_ends):
+    monkeypatch.setattr("owl.runner.workers.worker.MAX_BACKGROUND", 1)
     run_pm1 = pm1_kind.run_pm1
 
     def then_stop(assignment, *arguments):

@@ -33,6 +33,8 @@ def _run_on(factory: GpuEngineFactory, exponents: Sequence[int], as_json: bool, 
     try:
         with suppress(Stopped):
             for exponent in exponents:
+                factory.prepare(exponent)
+            for exponent in exponents:
                 factory.stop.raise_if_requested()
                 rows.append(measuring.bench(factory, exponent))
     finally:  # print the figures so far, even if a later size does not fit the device

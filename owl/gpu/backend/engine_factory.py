@@ -3,16 +3,18 @@ and gets right."""
 
 import logging
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from itertools import islice
 from threading import Event
 from typing import Literal
 
 from owl.arithmetic.engine import ROUNDOFF_LIMIT, Feature
 from owl.errors import DeviceError, OutOfMemoryError, OwlError
 from owl.gpu.backend.bank_factory import GpuBankFactory
+from owl.gpu.fft import programs
 from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.fft.fft_flag import FftChoice, choose_shape
 from owl.gpu.fft.number_types import FP64, M31_M61, NUMBER_TYPES, NumberType
@@ -20,6 +22,7 @@ from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.selftest import gives_known_answer
 from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, Shape
 from owl.gpu.fft.variant import Variant
+from owl.gpu.opencl.build import build_ahead
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.stream import driver_errors
 from owl.gpu.tuning.estimate import fastest_shape
@@ -113,17 +116,24 @@ class GpuEngineFactory:
     def choose_type(self, exponent: int, squarings: float) -> None:
         """Choose the number type for a task of this many squarings. It holds until the next task, so that all of a
         task's engines have one type."""
-        types = self.allowed_types
-        if not self.device.is_gpu:  # a CPU has fast FP64, and is not worth a search
-            types = types[:1]
-        elif len(types) > 1:
-            given = spell_options(self.use.options(self.carry))
-            best, *rest = rank_types(
-                self.device, exponent, types, squarings, given, lambda each: self.tuner(exponent, number_type=each)
-            )
-            types = [best, *(each for each in rest if each in _PLAIN_TYPES)]
+        types = self._ranked_types(exponent, squarings)
         self._types.clear()
         self._types[exponent, self.squarings_ahead(exponent)] = types
+
+    @property
+    def has_chosen_type(self) -> bool:
+        return bool(self._types)
+
+    def prepare(self, exponent: int, features: Feature = Feature.NONE, number_type: NumberType | None = None) -> None:
+        """Start to build the best known kernels in the background, by default in the type that a short task takes.
+        Whatever is wrong with them is left for the task to find."""
+
+        def best_plan() -> Iterator[Plan]:
+            space = self.space(exponent, number_type=number_type or self._ranked_types(exponent, 0)[0])
+            yield self.plans(replace(space, features=features))[0]
+
+        with suppress(OwlError), driver_errors():
+            programs.prepare(self.device, best_plan())
 
     @driver_errors()
     def tuner(
@@ -163,6 +173,22 @@ class GpuEngineFactory:
         if not runnable:
             raise DeviceError(space.obstacle(usual))
         return list(dict.fromkeys([*runnable, replace(usual, variant=Variant())]))
+
+    def _ranked_types(self, exponent: int, squarings: float) -> list[NumberType]:
+        """Return the best number type for a task of this many squarings, and then those that may stand in for it."""
+        types = self.allowed_types
+        if not self.device.is_gpu or len(types) == 1:  # a CPU has fast FP64, and is not worth a search
+            return types[:1]
+        best, *rest = rank_types(
+            self.device,
+            exponent,
+            types,
+            squarings,
+            spell_options(self.use.options(self.carry)),
+            start=lambda each: self.tuner(exponent, number_type=each),
+            prepare=lambda each: self.prepare(exponent, number_type=each),
+        )
+        return [best, *(each for each in rest if each in _PLAIN_TYPES)]
 
     def _types_of_task(self, exponent: int) -> list[NumberType]:
         if (task := (exponent, self.squarings_ahead(exponent))) not in self._types:
@@ -208,6 +234,7 @@ class GpuEngineFactory:
 
 def self_test(device: Device, plan: Plan, on_stall: Callable[[], None]) -> None:
     """Build the plan's kernels, and raise DeviceError unless they give a known answer."""
+    build_ahead(device, islice(programs.of_passes(device, plan), 1, None))  # this process builds the first meanwhile
     with closing(GpuEngine(device, plan)) as engine:
         engine.passes.on_stall = on_stall
         right, roundoff = gives_known_answer(engine, features=plan.features), engine.health().roundoff

@@ -45,6 +45,11 @@ class Engines:
             return ExactEngine(exponent)
         return self.open()(exponent, above, features)
 
+    def prepare(self, exponent: int, features: Feature = Feature.NONE) -> None:
+        # Before the first engine, choosing a number type times the device, which a running task would spoil.
+        if exponent > MIN_EXPONENT and self._gpu and self._gpu.has_chosen_type:
+            self._gpu.prepare(exponent, features)
+
     def banks(self, exponent: int) -> BankFactory:
         return ExactBankFactory() if exponent <= MIN_EXPONENT else self.open().banks
 

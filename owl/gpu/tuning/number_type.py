@@ -26,12 +26,13 @@ def rank_types(
     squarings: float,
     given: str,
     start: Callable[[NumberType], Tuner],
+    prepare: Callable[[NumberType], None],
 ) -> list[NumberType]:
     """Return the types, the fastest first, for a task of this many squarings.
 
     The first is what has been measured at these sizes, here or for the card. Otherwise a long task times as many types
-    as it can pay for, and a short one goes by the estimate. `start` builds a type's kernels, with the `given` options.
-    """
+    as it can pay for, and a short one goes by the estimate. `start` builds a type's kernels, with the `given` options,
+    and `prepare` begins that in the background."""
     has_fp64 = any(each.needs_fp64 for each in number_types)
     shapes = estimate.ranked(exponent, number_types, _fp64_cost(device, exponent, given) if has_fp64 else 1.0)
     ranking = [shape.type for shape in shapes]
@@ -44,7 +45,7 @@ def rank_types(
     else:
         timed = 0
     if timed < len(shapes) and squarings >= MIN_SQUARINGS:
-        times = _time_types(exponent, shapes, squarings, timed, start)
+        times = _time_types(exponent, shapes, squarings, timed, start, prepare)
         shapes.sort(key=lambda shape: (times.get(shape) == math.inf, times.get(shape, math.inf)))
         if len(times) > 1 and all(map(math.isfinite, times.values())):
             store.write(key, {"faster": shapes[0].type.name, "timed": len(times)})
@@ -52,7 +53,12 @@ def rank_types(
 
 
 def _time_types(
-    exponent: int, shapes: list[Shape], squarings: float, timed_before: int, start: Callable[[NumberType], Tuner]
+    exponent: int,
+    shapes: list[Shape],
+    squarings: float,
+    timed_before: int,
+    start: Callable[[NumberType], Tuner],
+    prepare: Callable[[NumberType], None],
 ) -> dict[Shape, float]:
     """Return the time of a squaring for as many of the shapes as the task pays for, if that is more than were timed
     before, and else only for the first. Kernels that fail take infinity."""
@@ -62,6 +68,8 @@ def _time_types(
         if count <= max(1, timed_before):
             return times
         log.info(f"{exponent} times {count} number types on this device")
+        for shape in shapes[1:count]:
+            prepare(shape.type)
         times |= {shape: _iteration_time(exponent, shape.type, start) for shape in shapes[1:count]}
     except OutOfMemoryError:  # that says nothing of a later run
         return {}

@@ -25,6 +25,7 @@ class Start:
     assignment: Assignment
     log: Path
     record: Record | None = None
+    following: Assignment | None = None  # the task that is likely to come next
 
 
 @dataclass(frozen=True)

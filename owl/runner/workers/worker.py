@@ -1,6 +1,7 @@
 """One worker: it runs a job at a time on its device, and sends each step to the runner."""
 
 import math
+import os
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -36,6 +37,8 @@ from owl.tasks.kinds import Kinds
 from owl.throttle import THROTTLE
 
 _PROGRESS_SECONDS = 0.2
+# The device waits while more pieces than this are ending on the host. Each takes a core, and a GCD much memory.
+MAX_BACKGROUND = min(3, max(1, (os.cpu_count() or 1) // 2))
 _POLL_SECONDS = 0.1  # Windows delivers no signal during a wait
 
 
@@ -148,7 +151,7 @@ class Worker:
         job.stop.raise_if_requested()
 
     def _send_when_done(self, job: _Job, done: Future[Done]) -> None:
-        """Send a background piece to the runner when it ends. If an earlier one is still running, wait for either."""
+        """Send a background piece to the runner when it ends. If too many are running, wait for one of them."""
         job.background = sent = Future[None]()
 
         def send(_: object) -> None:
@@ -161,7 +164,7 @@ class Worker:
 
         done.add_done_callback(send)
         self._background = {other for other in (*self._background, sent) if not other.done()}
-        while len(self._background) > 1 and not self._stop.requested:
+        while len(self._background) > MAX_BACKGROUND and not self._stop.requested:
             self._background = wait(self._background, _POLL_SECONDS, FIRST_COMPLETED).not_done
 
     def _end(self, job: _Job) -> None:
@@ -189,6 +192,9 @@ class Worker:
             elif event.stage == stage and time.monotonic() - last_sent < _PROGRESS_SECONDS:
                 return
             else:
+                if not stage:  # the device has begun to work
+                    for work in filter(None, (start.assignment, start.following)):
+                        self._kinds.of(work).prepare(work, self._engines)
                 last_sent, stage = time.monotonic(), event.stage
             self._send(Happened(start.job, exponent, event))
 

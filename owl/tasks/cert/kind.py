@@ -10,7 +10,7 @@ from owl.gimps.results import Fields, is_by_owl
 from owl.storage.series import Series
 from owl.tasks.cert.run import checkpoints, run_cert, start_copies
 from owl.tasks.checking.schedule import IterationLimit, Options
-from owl.tasks.kind import Context, Done, Kind, Steps, folder_of
+from owl.tasks.kind import Context, Device, Done, Kind, Steps, folder_of
 from owl.tasks.record import Record
 
 
@@ -32,6 +32,9 @@ class Cert(Kind[CertAssignment]):
         result = run_cert(assignment, start_file, options, context.device, folder_of(p), context.report, context.stop)
         assert not isinstance(result, IterationLimit)
         yield Done(assignment, result, f"{p} Cert of {result.squarings} squarings is done")
+
+    def prepare(self, assignment: CertAssignment, device: Device) -> None:
+        device.prepare(assignment.exponent)
 
     def is_satisfied_by(self, record: Record) -> bool:
         """Return False for a line without an ID, which may come again with another start value."""

@@ -11,7 +11,7 @@ from owl.storage.series import Series
 from owl.tasks.checking.jacobi_history import error_counts
 from owl.tasks.checking.schedule import IterationLimit, Options
 from owl.tasks.kind import Context
-from owl.tasks.ll.run import run_ll
+from owl.tasks.ll.run import FEATURES, run_ll
 from owl.tasks.primality import PrimalityTest
 from owl.tasks.record import Record
 
@@ -22,6 +22,7 @@ class Ll(PrimalityTest[LlAssignment]):
 
     assignment_type = LlAssignment
     worktype = "LL"
+    features = FEATURES
 
     def from_flags(self) -> LlAssignment | None:
         return None if self.ll is None else LlAssignment(self.ll)

@@ -8,10 +8,10 @@ from owl.gimps.assignments import Assignment, Pm1Assignment, TestAssignment
 from owl.gimps.results import Fields, Pm1Result, is_by_owl, known_factors
 from owl.storage.series import Series
 from owl.tasks.formatting import new_factors
-from owl.tasks.kind import Background, Context, Done, Kind, Steps, folder_of
+from owl.tasks.kind import Background, Context, Device, Done, Kind, Steps, folder_of
 from owl.tasks.pm1.bounds import Pm1Options
 from owl.tasks.pm1.plans import Method
-from owl.tasks.pm1.run import run_pm1
+from owl.tasks.pm1.run import FEATURES, run_pm1
 from owl.tasks.pm1.state import savefiles
 from owl.tasks.record import Record
 
@@ -55,6 +55,9 @@ class Pm1(Pm1Settings, Kind[Pm1Assignment]):
 
     def run(self, assignment: Pm1Assignment, context: Context) -> Steps:
         return self.run_pm1(assignment, context)
+
+    def prepare(self, assignment: Pm1Assignment, device: Device) -> None:
+        device.prepare(assignment.exponent, FEATURES)
 
     def flags(self, work: Pm1Assignment) -> dict[str, Any]:
         """Return the flags for those bounds that the line does not give."""

@@ -30,6 +30,7 @@ from owl.tasks.pm1.powering import Powering
 from owl.tasks.pm1.probability import chance
 from owl.tasks.pm1.state import State, savefiles
 
+FEATURES = Feature.TRIPLING  # of stage 1's engine
 _TIMING_DIVISOR = 200  # stage 1 times up to B1 / this many squarings for its estimate
 # Up to this exponent, a GCD takes less time than opening a bank or starting another task, so it is waited for. The wait
 # has a limit, because splitting a composite GCD can take longer.
@@ -131,9 +132,7 @@ class _Task:
         if state and not state.bits_left and state.b1 == self.b1:
             announce(iteration_time := 0.0)
         else:
-            with closing(
-                open_engine(p, partial(self.factory, features=Feature.TRIPLING), Powering, report)
-            ) as recovery:
+            with closing(open_engine(p, partial(self.factory, features=FEATURES), Powering, report)) as recovery:
                 iteration_time = schedule.measure_iteration_time(
                     recovery.workspace.engine, recovery.workspace.scratch, self.b1 // _TIMING_DIVISOR
                 )
