@@ -13,6 +13,7 @@ from owl import display
 from owl.errors import OwlError
 from owl.gimps import primes
 from owl.gimps.results import Fields
+from owl.runner.empty_queue import EmptyQueue
 from owl.runner.hooks import Hook, PollingHook
 from owl.settings import Secret, Settings
 from owl.tasks.events import CheckFailed, Event, Failed, Progress, QueueEmpty, Reported
@@ -25,7 +26,7 @@ EMPTY_SECONDS = 900.0  # with -wait, the queue may be empty this long, as AutoPr
 EXIT_SECONDS = 15.0
 MANY_ERRORS = 3
 _MAX_WAITING = 100
-_FULL_DISK = "Waiting for room", os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT)
+_FULL_DISK = "Waiting for room", os.strerror(errno.ENOSPC), "quota exceeded"
 
 log = logging.getLogger(__name__)
 
@@ -66,8 +67,8 @@ class Notifier(PollingHook):
         self._urgent: deque[str] = deque()
         self._waiting: deque[str] = deque(maxlen=_MAX_WAITING)
         self._told: dict[object, float] = {}  # when each lasting problem was last sent
-        self._empty_since: float | None = None
-        self._next_try = 0.0
+        self._empty = EmptyQueue()
+        self._next_try: float | None = None  # after a failure
         self._listening = ExitStack()
 
     def start(self) -> None:
@@ -99,12 +100,9 @@ class Notifier(PollingHook):
                 )
             case Failed(message):
                 self.tell(message, topic=("failed", exponent))
-            case QueueEmpty(is_waiting=True):
-                self._empty_since = time.monotonic()
-            case QueueEmpty():
+            case QueueEmpty(is_waiting=False):
                 self.tell("The queue is empty, and owl has ended")
-        if exponent and not isinstance(event, Failed | Reported):
-            self._empty_since = None
+        self._empty.note(exponent, event)
 
     def tell(self, text: str, topic: object = None) -> None:
         """Queue a message, unless one on the same topic was queued lately."""
@@ -114,15 +112,13 @@ class Notifier(PollingHook):
             self._waiting.append(text)
 
     def poll(self) -> None:
-        now, since = time.monotonic(), self._empty_since
-        if since is not None and now - since >= EMPTY_SECONDS:
-            self.tell("The queue is empty, and owl is waiting for work", topic=("empty", since))
-        if now >= self._next_try and not self._send_all():
-            if not self._next_try:
+        if self._empty.has_just_lasted(EMPTY_SECONDS):
+            self.tell("The queue is empty, and owl is waiting for work", topic="empty")
+        if self._next_try is None or time.monotonic() >= self._next_try:
+            is_sent = self._send_all()
+            if not is_sent and self._next_try is None:
                 log.warning("A notification could not be sent; owl will keep trying. Check the network and -notify")
-            self._next_try = time.monotonic() + RETRY_SECONDS
-        elif now >= self._next_try:
-            self._next_try = 0.0
+            self._next_try = None if is_sent else time.monotonic() + RETRY_SECONDS
 
     def _send_all(self) -> bool:
         """Send the messages, a prime's first. Return False at the first failure, and keep that message."""

@@ -12,6 +12,7 @@ from owl.runner.primenet.supervisor import Supervisor
 from owl.runner.primenet.warning import AutoPrimeNetWarning
 from owl.runner.primenet.watch import Watch
 from owl.settings import Settings
+from owl.tasks.events import Event
 
 
 def hook(settings: Settings) -> Hook:
@@ -34,6 +35,9 @@ class PrimeNet(Hook):
 
     def start(self) -> None:
         self._running.enter_context(self._parts)
+
+    def on_event(self, exponent: int, event: Event) -> None:
+        self._parts.notify(exponent, event)
 
     def stop(self) -> None:
         self._running.close()

@@ -9,11 +9,12 @@ from owl.runner.primenet.alerts import Alerts
 
 REPEAT_SECONDS = 600.0  # the same line is logged no more often than this, as each request is tried many times
 _MAX_LENGTH = 300
-_LINE = re.compile(r"\[(?P<thread>[^\],]*?)(?:,[^\]]*)? [-0-9]+ [:,0-9]+\] +(?P<level>[A-Z]+): (?P<text>.*)")
+_LINE = re.compile(r"\[(?P<thread>[^\],]*?)(?:, Worker #[0-9]+)? [0-9][^\]]*\] +(?P<level>[A-Z]+): (?P<text>.*)")
 _SENDING = re.compile(r"Sending result to server: (?:UID: .*, )?\W?M(?P<exponent>[0-9]+)")
 # After these errors it marks the result as sent, and never tries again.
 _REFUSAL = re.compile(r"PrimeNet error (?:40|43|45|47|48):")
 _NEWS = re.compile(r"Got assignment|CPU credit|successfully uploaded")
+_ROUTINE = re.compile(r"lockfile already exists|Finish cannot be estimated")  # warnings that need nobody
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ class Output:
                 level = "ERROR"
             elif text.startswith((" ", "usage: ")):
                 continue
-            if text and (level not in ("DEBUG", "INFO") or _NEWS.search(text)):
+            if text and not _ROUTINE.search(text) and (level not in ("DEBUG", "INFO") or _NEWS.search(text)):
                 self._log(level, text[:_MAX_LENGTH])
 
     def _look_for_refusal(self, thread: str, level: str, text: str) -> None:

@@ -6,17 +6,21 @@ from pathlib import Path
 
 from owl.errors import OwlError, explain
 from owl.gimps.layout import Files
+from owl.runner.empty_queue import EmptyQueue
 from owl.runner.hooks import PollingHook
 from owl.runner.primenet import ini, process
 from owl.runner.primenet.alerts import Alerts
 from owl.runner.primenet.output import Output
 from owl.runner.primenet.program import Program
 from owl.settings import Settings
+from owl.tasks.events import Event
 
 POLL_SECONDS = 0.5
 FIRST_DELAY, LONGEST_DELAY = 10.0, 1800.0  # before a restart; it doubles with each failure in a row
 STEADY_SECONDS = 900.0  # a run that lasts so long has succeeded
 FEW_FAILURES = 5
+# AutoPrimeNet fetches work as it starts, and then only once an hour. So a queue that is empty for this long restarts it.
+IDLE_SECONDS = 180.0
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +43,7 @@ class Supervisor(PollingHook):
         self._process: process.Process | None = None
         self._start_time = time.monotonic()  # of the present run, or of the next
         self._failures = 0
+        self._empty = EmptyQueue()
 
     def start(self) -> None:
         make_work_files(self.sets)
@@ -50,6 +55,9 @@ class Supervisor(PollingHook):
         if self._process:
             self._end(self._process)
 
+    def on_event(self, exponent: int, event: Event) -> None:
+        self._empty.note(exponent, event)
+
     def poll(self) -> None:
         now = time.monotonic()
         if not self._process:
@@ -58,6 +66,9 @@ class Supervisor(PollingHook):
         elif self._process.has_ended:
             status = self._end(self._process)
             self._fail(f"it ended with status {status}" + (f" after: {e}" if (e := self.output.last_error) else ""))
+        elif self._empty.has_just_lasted(IDLE_SECONDS):
+            log.info("The queue is empty, so AutoPrimeNet is started again, to fetch work now")
+            self._end(self._process)
         elif self._failures and now - self._start_time >= STEADY_SECONDS:
             self._failures = 0
             self._alerts.set("failing", None)

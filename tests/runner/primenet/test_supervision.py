@@ -13,6 +13,7 @@ from owl.runner import primenet
 from owl.runner.hooks import Hooks
 from owl.runner.primenet import alerts, process, supervisor, watch
 from owl.runner.primenet.output import Output
+from owl.tasks.events import QueueEmpty
 from tests.conftest import assert_refused, finish, results, wait_until
 from tests.runner.primenet.kit import SCRIPT, STAND_IN, is_running, result_line, starts, write_stand_in
 
@@ -29,8 +30,8 @@ def _quick(folder, monkeypatch, caplog):
 
 @contextmanager
 def supervising(*words):
-    with Hooks([primenet.hook(flags.parse([*FLAGS, *words]))]):
-        yield
+    with Hooks([primenet.hook(flags.parse([*FLAGS, *words]))]) as hooks:
+        yield hooks
 
 
 def has_alert(words):
@@ -72,6 +73,15 @@ def test_it_is_restarted_ever_more_slowly_and_its_error_is_shown(monkeypatch, ca
         monkeypatch.setattr(supervisor, "STEADY_SECONDS", 0)
         wait_until(lambda: not has_alert("keeps failing"))
     assert "AutoPrimeNet: Sérver  is gone" in caplog.text
+
+
+def test_an_empty_queue_has_it_fetch_work_at_once(monkeypatch):
+    monkeypatch.setattr(supervisor, "IDLE_SECONDS", 0)
+    with supervising() as hooks:
+        wait_until(starts)
+        hooks.notify(0, QueueEmpty(is_waiting=True))
+        wait_until(lambda: len(starts()) == 2)
+        assert [*map(is_running, starts())] == [False, True]
 
 
 def test_the_delay_doubles_up_to_a_limit(monkeypatch, caplog):

@@ -50,7 +50,7 @@ def test_from_fetching_to_credit(server, spawn, folder):
     server.is_down = True
     running = spawn("-patchPrimenet", "on", "-B1", 10, "-B2", 100, before=QUICK)
     wait_until(lambda: "AutoPrimeNet will be started again" in logged())
-    assert "Error while registering" in logged()
+    assert "503 Server Error" in logged()
     server.is_down = False
     wait_until(lambda: len(server.results) == 3 and server.proofs and not [*Path("proof").iterdir()])
 
