@@ -14,6 +14,9 @@ _SENDING = re.compile(r"Sending result to server: (?:UID: .*, )?\W?M(?P<exponent
 # After these errors it marks the result as sent, and never tries again.
 _REFUSAL = re.compile(r"PrimeNet error (?:40|43|45|47|48):")
 _NEWS = re.compile(r"Got assignment|CPU credit|successfully uploaded")
+_QUERY = re.compile(
+    r"\?\w+=\S*"
+)  # of a URL that an error quotes; it holds the key by which PrimeNet knows the computer
 _ROUTINE = re.compile(r"lockfile already exists|Finish cannot be estimated")  # warnings that need nobody
 
 log = logging.getLogger(__name__)
@@ -31,6 +34,7 @@ class Output:
         level = "ERROR"  # a line without a head continues the one before. A first one comes from Python or argparse
         for line in lines:
             text = "".join(filter(str.isprintable, line.rstrip()))
+            text = _QUERY.sub("", text)
             if found := _LINE.search(text):
                 level, text = found["level"], found["text"]
                 self._look_for_refusal(found["thread"], level, text)

@@ -19,7 +19,7 @@ POLL_SECONDS = 0.5
 FIRST_DELAY, LONGEST_DELAY = 10.0, 1800.0  # before a restart; it doubles with each failure in a row
 STEADY_SECONDS = 900.0  # a run that lasts so long has succeeded
 FEW_FAILURES = 5
-# AutoPrimeNet fetches work as it starts, and then only once an hour. So a queue that is empty for this long restarts it.
+# AutoPrimeNet fetches work as it starts, and then only once an hour. So it is restarted after this long idle.
 IDLE_SECONDS = 180.0
 
 log = logging.getLogger(__name__)

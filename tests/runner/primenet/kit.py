@@ -59,6 +59,7 @@ def write_real(server):
     if not (found := os.environ.get(VARIABLE)):
         pytest.skip(f"{VARIABLE} does not name autoprimenet.py")
     source = re.sub(r"https?://[\w.-]+\.[a-z]+", f"http://{server.address}", Path(found).read_text("utf-8"))
+    source = source.replace('"https"', '"http"')  # it forces that scheme on the address for a proof
     source, count = re.subn(r"(?m)^from __future__ .*\n", lambda line: line[0] + _PRELUDE, source)
     assert count == 1
     SCRIPT.write_text(source, "utf-8")

@@ -97,8 +97,7 @@ class PrimeNet(Server):
         if path == "/proof_upload/":
             if not any(result.get("proof", {}).get("md5") == query["FileMD5"] for result in self.results):
                 return json.dumps({"error_status": 401}).encode()
-            # AutoPrimeNet turns "http:" into "https:", but leaves capitals alone.
-            where = {"URLToUse": f"HTTP://{self.address}/proof_data/", "need": {"0": int(query["FileSize"]) - 1}}
+            where = {"URLToUse": f"http://{self.address}/proof_data/", "need": {"0": int(query["FileSize"]) - 1}}
             return json.dumps(where).encode()
         if path == "/proof_data/":
             form = email.message_from_bytes(f"Content-Type: {headers['Content-Type']}\r\n\r\n".encode() + body)

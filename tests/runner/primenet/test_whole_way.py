@@ -59,6 +59,7 @@ def test_from_fetching_to_credit(server, spawn, folder):
     assert (found["P-1"]["aid"], found["P-1"]["status"]) == (aid_of(2), "NF")
     assert (found["PRP-3"]["aid"], found["PRP-3"]["res64"]) == (aid_of(2), oracle.hex64(oracle.fermat(1277)))
     assert [hashlib.md5(proof).hexdigest() for proof in server.proofs.values()] == [found["PRP-3"]["proof"]["md5"]]
+    assert server.registrations[0]["hg"] not in logged()
     assert {result["program"]["name"] for result in server.results} == {"owl"}
     (registration,) = server.registrations
     assert (registration["u"], registration["cn"], registration["a"].split(",")[1]) == ("al ice", "ga#ra;gé=", "owl")
