@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import pyopencl as cl
 
+from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Filter
 from owl.gpu.fft import sources
 from owl.gpu.fft.channels import Channel
 from owl.gpu.fft.number_types import NumberType
 from owl.gpu.fft.passes import Passes
 from owl.gpu.fft.plan import Plan
-from owl.gpu.opencl.build import has_local_memory
+from owl.gpu.opencl.build import Source, has_local_memory
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.enqueue import Range
 from owl.gpu.opencl.stream import Launch
@@ -27,22 +28,28 @@ _RADICES = (
 _RADICES_OF = {first * second * _POINTS: (first, second) for first, second in _RADICES}
 
 
-def lengths(number_type: NumberType) -> list[int]:
+def lengths(number_type: NumberType) -> tuple[int, ...]:
     """Return the lengths that a convolution can have, rising."""
-    return [length for length, (first, _) in _RADICES_OF.items() if first in number_type.middles]
+    middles = number_type.middles
+    return tuple(length for length, (first, _) in _RADICES_OF.items() if first in middles)
 
 
 def table_bytes(number_type: NumberType, length: int) -> int:
     return sum(each.point_bytes * ((1 + each.is_modular) * length + 1) for each in number_type.channels)
 
 
-def build(device: Device, plan: Plan, channel: Channel, length: int) -> cl.Program:
+def lengths_for(filter: Filter | None) -> list[int]:
+    """Return the lengths of the convolutions that a bank needs for the filter."""
+    return [*(n for n in SHORT_LENGTHS if n < filter.ring), filter.ring] if filter else []
+
+
+def program(device: Device, plan: Plan, channel: Channel, length: int) -> Source:
     """Return the program for one channel. It serves every exponent and shape of the plan's number type."""
     (first, second), (threads, bins) = _RADICES_OF[length], _group(length)
     whole = plan.variant.t2_shuffle and has_local_memory(device, channel.point_bytes * (_POINTS + 1) * threads)
     defines = {"RADIX_1": first, "RADIX_2": second, "POINTS_PER_THREAD": _POINTS, "BINS": bins, "THREADS": threads}
     defines |= {"CELL_BYTES": 16 if whole else 8, "PAD": whole, "PTX": plan.variant.ptx}
-    return sources.build(device, sources.convolution_files(plan.shape.type, channel), defines)
+    return Source(sources.convolution_files(plan.shape.type, channel), defines)
 
 
 def _group(length: int) -> tuple[int, int]:
@@ -71,7 +78,9 @@ class Convolution:
         """Return the launches that cover all bins of one channel, each with its first bin."""
         length, spectra = self._length, passes.spectra
         threads, bins = _group(length)
-        kernel = cl.Kernel(build(passes.device, passes.plan, channel, length), "convolve")
+        kernel = cl.Kernel(
+            sources.build(passes.device, *program(passes.device, passes.plan, channel, length)), "convolve"
+        )
 
         tables, powers = channel.tables, np.arange(length)
         trig = passes.upload(np.concatenate([tables.roots(powers, length), tables.convolution_scale(length)]))

@@ -37,7 +37,7 @@ def fixed_bytes(plan: Plan) -> int:
     buffers = 1 if plan.variant.layout_in == plan.variant.layout_out else 2
     carries = _carries_bytes(plan, plan.carry_bits) + 4 if plan.variant.fused_carry else 0
     checks = checksum.device_bytes(plan) if plan.has_checksum else 0
-    return buffers * _data_bytes(plan) + carries + checks + 8 + _table_bytes(replace(plan, terms=0))
+    return buffers * _data_bytes(plan) + carries + checks + 8 + _table_bytes(replace(plan, exponent=0, terms=0))
 
 
 def _data_bytes(plan: Plan) -> int:
@@ -51,15 +51,16 @@ def _carries_bytes(plan: Plan, bits: int) -> int:
 
 @lru_cache(maxsize=16)
 def _table_bytes(plan: Plan) -> int:
+    """Return the size of the tables, which does not depend on the exponent."""
     return sum(table.nbytes for table in tables.all_tables(plan))
 
 
 def build_width(device: Device, plan: Plan, tripling: bool = False) -> cl.Program:
-    return sources.build(device, sources.width_files(plan.shape.type), plan.width_defines | {"TRIPLING": tripling})
+    return sources.build(device, *sources.width_program(plan, tripling))
 
 
 def build_height(device: Device, plan: Plan) -> cl.Program:
-    return sources.build(device, sources.height_files(plan.shape.type), plan.height_defines)
+    return sources.build(device, *sources.height_program(plan))
 
 
 class Passes:

@@ -14,9 +14,9 @@ BANK_SLOTS = 3  # the slots that `bank_gives_known_answer` needs
 
 
 def dense_fraction(exponent: int, seed: int) -> tuple[mpz, mpz, mpz]:
-    """Return (x, a, b) with x = a / b mod M. The words of x look random, yet a and b have only 256 bits."""
+    """Return (x, a, b) with x = a / b mod M. The words of x look random, yet a and b have only 64 bits."""
     rng = random.Random(seed)
-    a, b = next_prime(rng.getrandbits(256)), next_prime(rng.getrandbits(256))
+    a, b = next_prime(rng.getrandbits(64)), next_prime(rng.getrandbits(64))
     return divide(a, b, exponent), a, b
 
 

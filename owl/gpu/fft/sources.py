@@ -1,13 +1,15 @@
 """Which files of kernels/ make up each program of a number type, and the building of those programs."""
 
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
 
 import pyopencl as cl
 
+from owl.arithmetic.engine import Feature
 from owl.gpu.fft.channels import MIDDLES, Channel
 from owl.gpu.fft.number_types import NumberType
-from owl.gpu.fft.plan import Defines
-from owl.gpu.opencl.build import build_files, has_sm_70
+from owl.gpu.fft.plan import Defines, Plan
+from owl.gpu.opencl.build import Source, build_ahead, build_files, has_sm_70
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.program import File, Macro, Template
 
@@ -21,8 +23,38 @@ _COMMON = "common/base", "common/layers", "common/integers"
 _BUTTERFLIES = tuple(f"fft{n}" for n in MIDDLES)
 
 
-def build(device: Device, files: Files, defines: Defines) -> cl.Program:
-    return build_files(device, files, defines | device_defines(device.is_gpu, has_sm_70(device)))
+def build(device: Device, files: Files, defines: Mapping[str, int]) -> cl.Program:
+    return build_files(device, *_for_device(device, Source(files, defines)))
+
+
+def prepare(device: Device, programs: Iterable[Source]) -> None:
+    """Start to build the programs in the background."""
+    build_ahead(device, (_for_device(device, program) for program in programs))
+
+
+def prepare_plans(device: Device, plans: Iterable[Plan]) -> None:
+    """Start to build the plans' passes in the background."""
+    prepare(device, (program for plan in plans for program in programs_of(plan)))
+
+
+def programs_of(plan: Plan) -> Iterator[Source]:
+    """Yield the programs of the plan's passes, in the order in which they are needed."""
+    yield width_program(plan)
+    yield height_program(plan)
+    if plan.variant.fused_carry and Feature.TRIPLING in plan.features:
+        yield width_program(plan, tripling=True)
+
+
+def width_program(plan: Plan, tripling: bool = False) -> Source:
+    return Source(width_files(plan.shape.type), plan.width_defines | {"TRIPLING": tripling})
+
+
+def height_program(plan: Plan) -> Source:
+    return Source(height_files(plan.shape.type), plan.height_defines)
+
+
+def _for_device(device: Device, program: Source) -> Source:
+    return Source(program.files, {**program.defines, **device_defines(device.is_gpu, has_sm_70(device))})
 
 
 def device_defines(is_gpu: bool, sm_70: bool) -> Defines:

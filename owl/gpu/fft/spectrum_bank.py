@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from gmpy2 import mpz
 
 from owl.arithmetic.engine import Health
-from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Factor, Filter, Slot
+from owl.arithmetic.spectrum_bank import Factor, Filter, Slot
 from owl.gpu.fft.checksum import PRODUCTS_UNCOMPARED
-from owl.gpu.fft.convolution import Convolution, Window
+from owl.gpu.fft.convolution import Convolution, Window, lengths_for
 from owl.gpu.fft.passes import NONE, Passes, register_bytes
 from owl.gpu.fft.plan import Plan
 from owl.gpu.opencl.devices import Device
@@ -27,10 +27,9 @@ class GpuBank:
         self._keep, self._multiply = passes.height("height_keep"), passes.height("height_multiply")
         self._resume = passes.height("height_resume")
         self._copy = passes.copy_slot()
-        lengths = [*(n for n in SHORT_LENGTHS if n < filter.ring), filter.ring] if filter else []
         try:
             self._register = passes.memory.add(register_bytes(plan))
-            self._convolutions = {length: Convolution(passes, length) for length in lengths}
+            self._convolutions = {length: Convolution(passes, length) for length in lengths_for(filter)}
         except BaseException:
             self.close()
             raise
