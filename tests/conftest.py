@@ -14,6 +14,7 @@ from owl.gpu.backend.engines import Engines
 from owl.gpu.opencl.memory import Memory
 from owl.runner.workers import manager
 from owl.storage import sharedfile
+from owl.tasks.tf import short
 from tests.cards import Card
 
 pytest.register_assert_rewrite("tests.campaign.kinds")
@@ -71,6 +72,12 @@ def folder(tmp_path, monkeypatch):
     """An empty work folder, made current."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def no_short_levels(monkeypatch):
+    """Trial factoring searches each level by itself, and with checkpoints, as it does a long one."""
+    monkeypatch.setattr(short, "SHORT_SECONDS", 0)
 
 
 @pytest.fixture

@@ -2,26 +2,6 @@
 // waits for the sieve's tables and local memory, the others on the same core multiply.
 #define COUNT_GROUP 16  // threads whose counts are summed together
 
-// The steps to 2^(1 - p), which is 2 if q is a factor. Start from 2^start / R, and square `squarings` times, doubling
-// after each if the next bit of `doublings`, from the top, is set. Then square once more. See owl/gpu/tf/tables.py.
-typedef struct {
-  uint start, squarings, doublings;
-} Ladder;
-
-// Returns the low limb of (2^(1 - p) mod q) + i * q, for some i < 8. The compiler drops the work for the other limbs.
-// Where the width leaves room, the doublings of WINDOW squarings are postponed, and done as one shift.
-INLINE uint power(const Ladder ladder, const Modulus n) {
-  Number x = power_of_two(ladder.start, n);
-  uint doublings = ladder.doublings;
-  NO_UNROLL for (uint left = ladder.squarings % WINDOW; left; --left, doublings <<= 1)
-    x = shifted(square(x, n, true), doublings >> 31);
-  NO_UNROLL for (uint left = ladder.squarings / WINDOW; left; --left, doublings <<= WINDOW) {
-    FOR(i, WINDOW) x = square(x, n, i == 0);
-    x = shifted(x, doublings >> (32 - WINDOW));
-  }
-  return square(x, n, true).limb[0];
-}
-
 // A position among the survivors. `alive` has a bit for each one in that word that has not been visited.
 typedef struct {
   uint word, alive;
@@ -64,24 +44,38 @@ INLINE uint next_survivor(local const uint *tile, Cursor *cursor) {
   return cursor->word * 32 + bit;
 }
 
+// q = 2kp + 1
+INLINE Number candidate(const ulong k, const uint exponent) {
+  Number halves = small(k);
+  halves.limb[1] = high(k);
+  Number q = shifted(plus_multiple((Long){small(0), 0}, exponent, halves).low, 1);
+  q.limb[0] += 1;
+  return q;
+}
+
+INLINE uint bit_length(const Number x) {
+  uint bits = 0;
+  FOR(i, LIMBS) bits = x.limb[i] ? 32 * (i + 1) - clz(x.limb[i]) : bits;
+  return bits;
+}
+
 // Sieves and tests `tiles` tiles of each strip. A strip's two tallies count the candidates sieved and those tested.
 //
 // A factor's power is 2 + i * q with i < 8, so its mark (power - 2) / q mod B is i. Any other mark is in effect
 // random. All candidates with a mark up to `max_mark` are hits, which the host checks: they test the same code that
 // would report a factor. A hit is stored as its strip, its j and its power.
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void search(
-    const uint first_strip, const uint tiles, global const Strip *strips, const ulong step,
+    const uint first_strip, const uint tiles, global const Strip *strips, const uint classes,
     global const Prime *primes, global const uint *roots, const uint shared, const uint repeating, const uint count,
-    const uint start, const uint squarings, const uint doublings, const uint max_mark, const uint max_hits,
-    global Outcome *outcome, global uint *tallies, global uint *hits) {
+    const uint max_mark, const uint max_hits, global Outcome *outcome, global uint *tallies, global uint *hits) {
   local uint tile[TILE_WORDS + SPARE_WORDS], by_group[THREADS / COUNT_GROUP];
   local ushort by_thread[THREADS];
   const uint me = get_local_id(0), group = get_group_id(0), s = group / tiles;
   const uint first = (group - s * tiles) * TILE_BITS;
   const Strip strip = strips[first_strip + s];
-  const uint length = min(sub_sat(strip.w, first), TILE_BITS);
+  const uint length = min(sub_sat(strip.length, first), TILE_BITS);
 
-  sieve(tile, first, length, primes, roots + s * count, shared, repeating, count);
+  sieve(tile, first, length, classes, primes, roots + s * count, shared, repeating, length ? count : 0);
   const uint survivors = count_survivors(tile, by_thread, by_group), share = (survivors + THREADS - 1) / THREADS;
   if (me == 0) {
     atomic_add(tallies + 2 * (first_strip + s), length);
@@ -89,17 +83,19 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void search(
   }
   if (me * share >= survivors) return;
 
-  const uint q_limbs[] = {strip.x, strip.y, strip.z}, step_limbs[] = {step, high(step), 0};
-  Number base, stride;
-  FOR(i, LIMBS) base.limb[i] = q_limbs[i], stride.limb[i] = step_limbs[i];
+  const Number base = candidate(strip.k + (ulong)first * classes, strip.exponent);
+  const ulong step = 2ul * classes * strip.exponent;
+  Number stride = small(step);
+  stride.limb[1] = high(step);
+  const Ladder steps = ladder(strip.exponent, bit_length(base));
   Cursor cursor = seek(tile, by_thread, by_group, me * share);
   for (uint left = min(share, survivors - me * share); left; --left) {
-    const uint j = first + next_survivor(tile, &cursor);
+    const uint j = next_survivor(tile, &cursor);
     const Modulus n = modulus(plus_multiple((Long){base, 0}, j, stride).low);
-    const uint x = power((Ladder){start, squarings, doublings}, n);
+    const uint x = power(steps, n);
     if ((2 - x) * n.inverse <= max_mark) {
       const uint slot = atomic_inc(&outcome->hits);
-      if (slot < max_hits) vstore3((uint3)(first_strip + s, j, x), slot, hits);
+      if (slot < max_hits) vstore3((uint3)(first_strip + s, first + j, x), slot, hits);
     }
   }
 }

@@ -1,32 +1,47 @@
-// The sieve. A strip is a run of candidates q = first + j * step, all of one class. A work-group sieves one tile of it
-// in local memory: bit j % 32 of word j / 32 is set when a small prime divides that candidate.
+// The sieve. A strip is a run of candidates q = 2 (k + j * classes) p + 1, all of one class. A work-group sieves one tile
+// of it in local memory: bit j % 32 of word j / 32 is set when a small prime divides that candidate.
 #define TILE_WORDS (THREADS * ROWS)
 #define TILE_BITS (TILE_WORDS * 32u)
 #define SPARE_WORDS 32
 
-#define TINY 13  // the primes from 13 to 61, which hit most words
+#define TINY 15  // the primes from 7 to 61, which hit most words
 #define TEAM 32  // threads that share a prime with many hits in a tile
 
-typedef uint4 Strip;  // the three limbs of its first candidate; the number of candidates
+typedef struct {
+  ulong k;
+  uint length, exponent;
+} Strip;
+
 typedef uint2 Prime;  // -l, as a multiply-add cannot subtract; 2^32 / l rounded down
 
 typedef struct {
   uint hits, faults;
 } Outcome;
 
+// 1 / x mod the prime l, by Euclid's algorithm, or 0 if x is 0
+INLINE uint inverse_mod(uint x, const uint l) {
+  int older = 0, newer = 1;
+  for (uint above = l; x;) {
+    const uint quotient = above / x, rest = above - quotient * x;
+    const int next = older - (int)quotient * newer;
+    above = x, x = rest, older = newer, newer = next;
+  }
+  return older < 0 ? older + l : older;
+}
+
 // Finds the root of prime i in strip s: the greatest j < 2^32 at which the prime divides q. Each root is checked here,
 // because a damaged table would remove the usual number of candidates, and so the host could not notice it.
-kernel void find_roots(const uint first_strip, const uint strip_count, global const Strip *strips, const ulong step,
-                       global const Prime *primes, global const uint *step_inverses, const uint count,
-                       global uint *roots, global Outcome *outcome) {
+// A prime that divides the number of classes has no root, and the sieve leaves it out.
+kernel void find_roots(const uint first_strip, const uint strip_count, global const Strip *strips, const uint classes,
+                       global const Prime *primes, const uint count, global uint *roots, global Outcome *outcome) {
   const uint me = get_global_id(0), s = me / count, i = me - s * count;
   if (s >= strip_count) return;
   const Strip strip = strips[first_strip + s];
   const uint l = -primes[i].x;
-  const ulong q = upsample((uint)(upsample(strip.z, strip.y) % l), strip.x) % l;
-  const uint least = (l - q) * step_inverses[i] % l, root = least + (~least / l) * l;
+  const ulong twice_p = 2 * (strip.exponent % l), q = (strip.k % l * twice_p + 1) % l, step = twice_p * classes % l;
+  const uint least = (l - q) * inverse_mod(step, l) % l, root = least + (~least / l) * l;
   roots[me] = root;
-  if ((q + root * (step % l)) % l || primes[i].y != UINT_MAX / l) atomic_inc(&outcome->faults);
+  if (((q + root * step) % l && classes % l) || primes[i].y != UINT_MAX / l) atomic_inc(&outcome->faults);
 }
 
 // Returns the distance from candidate j of the strip to the first one from there on that the prime divides.
@@ -36,18 +51,24 @@ INLINE uint first_hit(const Prime prime, const uint root, const uint j) {
 }
 
 // Initialises each word with the hits of the tiny primes. Bits past the tile's length count as sieved out.
-INLINE void sieve_tiny_primes(local uint *tile, const uint start, const uint length, global const Prime *primes,
-                              global const uint *roots) {
-  const uint tiny[TINY] = {13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61};
+INLINE void sieve_tiny_primes(local uint *tile, const uint start, const uint length, const uint classes,
+                              global const Prime *primes, global const uint *roots) {
+  const uint tiny[TINY] = {7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61};
   const uint me = get_local_id(0);
   uint hit[TINY];
+  ulong multiples[TINY];
+  FOR(i, TINY) {
+    multiples[i] = 1;
+    FOR(n, 5) multiples[i] |= n * tiny[i] < 32 ? 1u << n * tiny[i] % 32 : 0;
+    if (tiny[i] < 13 && classes % tiny[i] == 0) multiples[i] = 0;
+  }
   FOR(i, TINY) hit[i] = first_hit(primes[i], roots[i], start + 32 * me);
   uint word = me;
   for (; word * 32 < length; word += THREADS) {
     uint bits = length - word * 32 < 32 ? ~0u << length % 32 : 0;
     FOR(i, TINY) {
       const uint l = tiny[i], back = THREADS * 32 % l;
-      bits |= (1ul | 1ul << l | (l < 16 ? 1ul << 2 * l % 64 : 0)) << hit[i];
+      bits |= multiples[i] << hit[i];
       hit[i] = min(hit[i] - back, hit[i] - back + l);
     }
     tile[word] = bits;
@@ -75,10 +96,10 @@ INLINE void cross_out_four(local uint *tile, const uint start, const uint length
 
 // Sieves a tile. Primes [TINY, shared) go to teams, and the rest to single threads. Those from `repeating` on are above
 // TILE_BITS, and so hit at most once. All three counts are multiples of 4.
-INLINE void sieve(local uint *tile, const uint start, const uint length, global const Prime *primes,
+INLINE void sieve(local uint *tile, const uint start, const uint length, const uint classes, global const Prime *primes,
                   global const uint *roots, const uint shared, const uint repeating, const uint count) {
   const uint me = get_local_id(0);
-  sieve_tiny_primes(tile, start, length, primes, roots);
+  sieve_tiny_primes(tile, start, length, classes, primes, roots);
   barrier(CLK_LOCAL_MEM_FENCE);
 
   // Each thread of a team takes every 32nd hit. Those lie l words apart, at the same bit of each.

@@ -11,7 +11,7 @@ from owl.errors import OwlError
 
 MAX_BOUND = 10**18
 MAX_TF_EXPONENT = 2**32 - 1
-MAX_TF_BITS = 92
+MAX_TF_BITS = 95
 MAX_LINE_LENGTH = 4000  # of a work line, which bounds the known factors
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from owl.arithmetic.engine import EngineFactory, Feature
-from owl.arithmetic.searcher import Searcher
+from owl.arithmetic.searcher import SearcherFactory
 from owl.arithmetic.spectrum_bank import BankFactory
 from owl.gimps.assignments import Assignment, is_same_work
 from owl.gimps.results import Fields, Result
@@ -50,7 +50,7 @@ Step = Done | Background | Next
 Steps = Generator[Step, None, None]
 
 
-class Device(EngineFactory, Protocol):
+class Device(EngineFactory, SearcherFactory, Protocol):
     """A worker's device. Calling it opens an engine."""
 
     squarings_ahead: int  # the task's estimate, which sets the time for tuning
@@ -59,8 +59,6 @@ class Device(EngineFactory, Protocol):
         """Start to build an engine's kernels in the background. This never fails, and may do nothing."""
 
     def banks(self, exponent: int) -> BankFactory: ...
-
-    def searcher(self, exponent: int, span: range) -> Searcher: ...
 
 
 @dataclass(frozen=True)

@@ -136,12 +136,12 @@ def stage_2(method, b2, card, folder, trial):
 def tf(card, folder, trial):
     """One search, of two classes in two parts each. Any other count of survivors, or sample, counts as harm."""
     form = replace(variant_for(TF_BITS), depth=2**18)
-    strips = [strip[: 2 * form.tile] for strip in classes(TF_EXPONENT, level(TF_EXPONENT, TF_BITS))[:2]]
-    searcher = GpuSearcher(device(), form, TF_EXPONENT, TF_BITS)
+    strips = {TF_EXPONENT: [strip[: 2 * form.tile] for strip in classes(TF_EXPONENT, level(TF_EXPONENT, TF_BITS))[:2]]}
+    searcher = GpuSearcher(device(), form, strips)
     searcher._launch_tiles, trial.is_open = 1, True
     findings = searcher.search(strips)
     searcher.close()
-    trial.is_caught = audit(TF_EXPONENT, strips, findings) is None
+    trial.is_caught = audit(strips, findings) is None
     return findings and (findings.tested, sorted(findings.hits))
 
 

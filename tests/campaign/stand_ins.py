@@ -8,6 +8,7 @@ from owl.tasks.checking import schedule
 from owl.tasks.ll import run as ll
 from owl.tasks.prp import run as prp
 from owl.tasks.tf import run as tf_run
+from owl.tasks.tf import short as tf_short
 from owl.tasks.tf import sweep as tf_sweep
 from tests.faults import FaultyDevice
 from tests.tasks.pm1.kit import FaultyBankFactory
@@ -23,6 +24,7 @@ def save_often(patch):
     patch(durable, "RETRY_SECONDS", 0.001)
     patch(sharedfile, "GRACE_SECONDS", 0)
     patch(schedule, "seconds_between_checks", lambda passed, failed: 0)
+    patch(tf_short, "SHORT_SECONDS", 0)
     patch(tf_run, "SAVE_SECONDS", 0)
     patch(tf_sweep, "PIECE_SECONDS", 0)
     patch(tf_sweep, "FIRST_PIECE", 400)
@@ -42,9 +44,12 @@ class Device:
         engines = FaultyDevice(lambda device, operation, value: fault("engine", value), roundoff)
         memory = bank_bytes or rng.randrange(8_000, 40_000)  # as with another -maxAlloc in each run
         banks = FaultyBankFactory(lambda banks, operation, value: fault("bank", value), roundoff, most_bytes=memory)
-        sources = {"__call__": engines, "banks": lambda exponent: banks, "searcher": PlainSearchers(self._tamper)}
+        sources = {"__call__": engines, "banks": lambda exponent: banks}
         for name, source in sources.items():
             patch(Engines, name, self._noting_exponent(source))
+        searchers = PlainSearchers(self._tamper)
+        opened = self._noting_exponent(lambda exponent, strips: searchers.searcher(strips))
+        patch(Engines, "searcher", lambda engines, strips, after_error: opened(engines, min(strips), strips))
 
     def _noting_exponent(self, source):
         def opened(engines, exponent, *more, **named):
@@ -54,9 +59,10 @@ class Device:
         return opened
 
     def _tamper(self, findings):
-        numbers = [findings.sieved, findings.tested, *(number for hit in findings.hits for number in hit)]
+        numbers = [findings.sieved, findings.tested, *(number for hit in findings.hits for number in hit[1:])]
         at = self._rng.randrange(len(numbers))
         if (wrong := self._fault("searcher", numbers[at])) is not None:
             numbers[at] = wrong
         sieved, tested, *hits = numbers
-        return replace(findings, sieved=sieved, tested=tested, hits=list(zip(hits[::2], hits[1::2], strict=True)))
+        hits = [*zip((hit[0] for hit in findings.hits), hits[::2], hits[1::2], strict=True)]
+        return replace(findings, sieved=sieved, tested=tested, hits=hits)

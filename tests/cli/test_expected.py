@@ -94,6 +94,7 @@ def test_the_source_of_a_time_is_named(card):
 
 
 @shares_builds
+@pytest.mark.usefixtures("no_short_levels")
 def test_work_on_a_device_leaves_its_speed(owl, monkeypatch, tmp_path):
     monkeypatch.setenv("OWL_TUNING_DIR", str(tmp_path / "tuning"))
     monkeypatch.setattr(speedometer, "WARM_UP_SECONDS", 0)

@@ -52,11 +52,11 @@ def test_a_line_is_named_once_though_each_bit_level_changes_it(owl):
     assert (results()[-1]["factors"], WORK.read_text()) == (["9604129"], "")
 
 
-def test_a_bit_level_past_92_is_refused_and_stays(owl):
-    WORK.write_text("Factor=100109,92,93\n")
+def test_a_bit_level_past_95_is_refused_and_stays(owl):
+    WORK.write_text("Factor=3321929867,95,96\n")
     assert_refused(run := owl(), "no line can be run")
-    assert "92 bits at most" in run.out
-    assert WORK.read_text() == "Factor=100109,92,93\n"
+    assert "95 bits at most" in run.out
+    assert WORK.read_text() == "Factor=3321929867,95,96\n"
 
 
 @pytest.mark.parametrize(

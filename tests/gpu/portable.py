@@ -10,6 +10,7 @@ from unittest.mock import patch
 import numpy as np
 
 from owl.arithmetic.engine import ROUNDOFF_LIMIT, Feature
+from owl.arithmetic.searcher import CLASSES, FEW_CLASSES
 from owl.arithmetic.searcher.selftest import finds_known_factors
 from owl.arithmetic.spectrum_bank import Filter
 from owl.gpu.fft.convolution import Convolution, Window
@@ -23,7 +24,7 @@ from owl.gpu.fft.spectrum_bank import GpuBank
 from owl.gpu.fft.variant import Variant
 from owl.gpu.opencl.stream import Stream
 from owl.gpu.tf.searcher import GpuSearcher
-from owl.gpu.tf.variants import WIDTHS, TfVariant
+from owl.gpu.tf.variants import FP64_WIDTHS, WIDTHS, TfVariant
 from owl.gpu.tuning.use import parse_use
 from tests.gpu.kit import FUSED, LL, PORTABLE, SMALL, SMALL_NTT, SMALLEST, Twins, device, greatest, least, noise
 
@@ -86,9 +87,9 @@ def convolves_in_two_launches():
         return convolves(288, bins=9)
 
 
-def factors(width, threads=32, rows=5, length=100, bits=None):
+def factors(width, threads=32, rows=5, length=100, bits=None, modulus=CLASSES):
     form = TfVariant(width, threads, rows, depth=8192)
-    return finds_known_factors(partial(GpuSearcher, device(), form), bits or width.bits, width.bits, length)
+    return finds_known_factors(partial(GpuSearcher, device(), form), bits or width.bits, width.bits, length, modulus)
 
 
 def transforms(number_type):
@@ -128,6 +129,7 @@ FAMILIES = {
     "ntt-bank": partial(banks, SMALL_NTT),
     "ntt-bank-odd": partial(banks, Shape(128, 3, 8, M31_M61), variant=using("NO_MERGED_MIDDLE,LOCAL_PAD")),
     **{f"tf-{width.bits}": partial(factors, width) for width in WIDTHS},
+    **{f"tf-fp64-{width.bits}": partial(factors, width, modulus=FEW_CLASSES) for width in FP64_WIDTHS},
     "tf-ladder": partial(factors, WIDTHS[3], bits=79),  # squarings that do not fill their windows
     "tf-tiles": partial(factors, WIDTHS[0], threads=64, rows=3, length=7000),  # two teams, and two tiles
 }

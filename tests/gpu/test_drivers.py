@@ -201,8 +201,9 @@ def a_bank():
 
 
 def a_searcher():
-    searcher = GpuSearcher(device(), tf_kit.variant_for(60), P, 50)
-    return searcher, searcher._stream, [lambda: searcher.search([classes(P, level(P, 50))[0][:10]])]
+    strips = {P: [classes(P, level(P, 50))[0][:10]]}
+    searcher = GpuSearcher(device(), tf_kit.variant_for(60), strips)
+    return searcher, searcher._stream, [lambda: searcher.search(strips)]
 
 
 @pytest.mark.parametrize(
@@ -250,9 +251,9 @@ def test_no_launch_of_a_long_search_nears_the_2_seconds_of_windows(monkeypatch, 
     monkeypatch.setattr(searcher_module, "Range", work)
     monkeypatch.setattr(searcher_module, "time", SimpleNamespace(perf_counter=lambda: sum(launches)))
     strip = classes(P, level(P, 77))[0]
-    with closing(GpuSearcher(device(), form, P, 77)) as searcher:
+    with closing(GpuSearcher(device(), form, {P: [strip]})) as searcher:
         for seconds in 0.01, 0.1, 5:  # a task's pieces grow
-            searcher.search([strip[: round(seconds / tile_seconds) * form.tile]])
+            searcher.search({P: [strip[: round(seconds / tile_seconds) * form.tile]]})
     assert sum(launches) > 3
     assert max(launches) < 2
 

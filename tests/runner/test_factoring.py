@@ -202,6 +202,7 @@ def levels():
     return [(result["bitlo"], result["bithi"], result["status"]) for result in results() if "bitlo" in result]
 
 
+@pytest.mark.usefixtures("no_short_levels")
 def test_each_level_has_a_result_and_raises_the_line(owl, monkeypatch):
     run_tf, seen = tf_kind.run_tf, []
 
@@ -217,6 +218,7 @@ def test_each_level_has_a_result_and_raises_the_line(owl, monkeypatch):
     assert (levels(), WORK.read_text()) == ([(20, 21, "NF"), (21, 22, "NF"), (22, 23, "NF")], "")
 
 
+@pytest.mark.usefixtures("no_short_levels")
 def test_a_line_that_is_shortened_meanwhile_ends_sooner(owl, monkeypatch):
     run_tf = tf_kind.run_tf
     monkeypatch.setattr(tf_kind, "run_tf", lambda *arguments: WORK.write_text("Factor=67,20,21") and run_tf(*arguments))
@@ -225,6 +227,7 @@ def test_a_line_that_is_shortened_meanwhile_ends_sooner(owl, monkeypatch):
     assert (levels(), WORK.read_text()) == ([(20, 21, "NF")], "")
 
 
+@pytest.mark.usefixtures("no_short_levels")
 def test_a_factor_drops_the_work_that_does_not_know_of_it(owl):
     WORK.write_text('Factor=29,10,12\nFactor=29,12,13\nPfactor=29\nPRP=1,2,29,-1,"233"\nPRP=1,2,29,-1,"1103"\n229\n')
     Path("worktodo-7.txt").write_text("Factor=29,9,11\nTest=29\n")
@@ -237,6 +240,7 @@ def test_a_factor_drops_the_work_that_does_not_know_of_it(owl):
     ]
 
 
+@pytest.mark.usefixtures("no_short_levels")
 def test_after_factor_never_goes_on(owl):
     WORK.write_text("Factor=29,10,12\nPRP=29\n")
     owl("-afterFactor", "never")
@@ -249,6 +253,7 @@ def test_a_span_of_k_without_a_factor_is_no_result(owl):
     assert "no new factor" in ran.out
 
 
+@pytest.mark.usefixtures("no_short_levels")
 def test_the_same_command_goes_on_after_the_levels_on_record(owl):
     owl("-tf", 67, "-bits", "1,12")
     ran = owl("-tf", 67, "-bits", "1,14")

@@ -21,6 +21,8 @@ CAMPAIGN = """
 import itertools, os, shutil, sys
 from owl.cli import main as cli
 from owl.storage import sharedfile
+from owl.tasks.tf import short
+short.SHORT_SECONDS = 0
 os.fsync = lambda descriptor: None
 sharedfile.GRACE_SECONDS = 0
 

@@ -259,6 +259,7 @@ def test_a_second_assignment_goes_on_when_its_line_loses_its_id(owl):
     assert ids() == [A, None]
 
 
+@pytest.mark.usefixtures("no_short_levels")
 def test_a_level_in_the_middle_of_a_range_is_not_searched_again(owl):
     for bits in "20,23", "18,25":
         owl("-tf", 67, "-bits", bits)
@@ -295,6 +296,7 @@ def test_status_does_not_take_a_finished_test_for_a_new_line_s_progress(owl):
 
 
 @pytest.mark.parametrize("line", ["PRP={}1277", "Factor={}67,20,22"])
+@pytest.mark.usefixtures("no_short_levels")
 def test_a_new_line_is_not_taken_for_the_one_that_was_edited_just_before_a_kill(owl, monkeypatch, line):
     def rewrite_then_die(file, changes, rewrite=Worktodo.rewrite):
         rewrite(file, changes)

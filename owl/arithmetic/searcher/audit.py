@@ -9,32 +9,33 @@ from functools import lru_cache
 import gmpy2
 from gmpy2 import mpz
 
-from owl.arithmetic.searcher import FACTOR_MARKS, Findings, candidate
-from owl.arithmetic.searcher.primes import sieving_primes, surviving_share
+from owl.arithmetic.searcher import FACTOR_MARKS, Findings, Strips, candidate, modulus_of, size_of
+from owl.arithmetic.searcher.primes import Sieve
 
 DEVIATIONS = 8  # standard deviations; a correct count strays further less than once in 10^14 searches
 SHARE_TOLERANCE = 0.01  # the error of `surviving_share`
 CHECKED_DEPTH = 2**16  # hits are tested for prime factors up to this
 
 
-def audit(exponent: int, strips: Sequence[range], findings: Findings | None) -> list[int] | None:
-    """Return the candidates that divide M, in ascending order, or None if the search has gone wrong."""
-    if findings is None or not _counts_are_likely(exponent, strips, findings):
+def audit(strips: Strips, findings: Findings | None) -> list[tuple[int, int]] | None:
+    """Return each exponent with each candidate that divides its M, in ascending order, or None after an error."""
+    if findings is None or not _counts_are_likely(strips, findings):
         return None
-    powers = {mpz(candidate(exponent, k)): power for k, power in findings.hits}
-    residues = {q: gmpy2.powmod(2, 1 - exponent, q) for q in powers}
-    if len(powers) < len(findings.hits) or not all(_agrees(powers[q], residues[q], q) for q in powers):
+    powers = {(p, mpz(candidate(p, k))): power for p, k, power in findings.hits}
+    residues = {(p, q): gmpy2.powmod(2, 1 + findings.sign * p, q) for p, q in powers}
+    if len(powers) < len(findings.hits) or not all(_agrees(powers[p, q], residues[p, q], q) for p, q in powers):
         return None
-    if gmpy2.gcd(math.prod(powers), _product_of_primes(exponent, min(findings.depth, CHECKED_DEPTH))) > 1:
+    small_primes = _product_of_primes(Sieve.of(strips, min(findings.depth, CHECKED_DEPTH)))
+    if gmpy2.gcd(_product([q for _, q in powers]), small_primes) > 1:
         return None  # the sieve has missed a composite, so it may have removed other candidates instead
-    return sorted(int(q) for q in powers if residues[q] == 2)
+    return sorted((p, int(q)) for (p, q), residue in residues.items() if residue == 2)
 
 
-def _counts_are_likely(exponent: int, strips: Sequence[range], findings: Findings) -> bool:
+def _counts_are_likely(strips: Strips, findings: Findings) -> bool:
     """Return True if every candidate was sieved, and the numbers of survivors and hits are as expected."""
-    survivors = findings.sieved * surviving_share(exponent, findings.depth)
+    survivors = findings.sieved * Sieve.of(strips, findings.depth).surviving_share(modulus_of(strips))
     return (
-        findings.sieved == sum(map(len, strips))
+        findings.sieved == size_of(strips)
         and _is_near(findings.tested, survivors, SHARE_TOLERANCE * survivors)
         and _is_near(len(findings.hits), findings.tested * (findings.most_mark + 1) / 2**32)
     )
@@ -52,5 +53,12 @@ def _agrees(power: int, residue: mpz, q: mpz) -> bool:
 
 
 @lru_cache(maxsize=8)
-def _product_of_primes(exponent: int, depth: int) -> mpz:
-    return math.prod(map(mpz, sieving_primes(exponent, depth).tolist()))
+def _product_of_primes(sieve: Sieve) -> mpz:
+    return _product(sieve.primes.tolist())
+
+
+def _product(numbers: Sequence[int | mpz]) -> mpz:
+    """Return the product. Multiplying halves keeps the time nearly linear."""
+    if len(numbers) <= 64:
+        return math.prod(numbers, start=mpz(1))
+    return _product(numbers[::2]) * _product(numbers[1::2])

@@ -4,10 +4,10 @@ for."""
 from collections.abc import Callable, Iterator
 from contextlib import closing
 
-from owl.arithmetic.searcher import CLASSES, Searcher, level
+from owl.arithmetic.searcher import Searcher, Strips, level
 from owl.arithmetic.searcher.audit import audit
 
-# Exponents and factors from GIMPS's public lists.
+# Exponents and factors from GIMPS's public lists. Those of 92 bits and more are products of two.
 KNOWN = (
     (100559, 201119),
     (100943, 16352767),
@@ -41,28 +41,35 @@ KNOWN = (
     (53015323, 274600351382307201130980391),
     (51202493, 1187687882621953128925222943),
     (51612269, 1843219477441396918859201743),
+    (3321932063, 3225652350034071890133239383),
+    (3321931927, 8180121712193450301755099849),
+    (3321933697, 10826313178204608696980029049),
+    (3321929867, 27060253930668126599852002103),
 )
-_MAX_STRIP = 600_000  # candidates: a few tiles of a GPU's sieve
+MAX_STRIP = 600_000  # candidates: a few tiles of a GPU's sieve
 _POSITIONS = (0.0, 0.7, 1.0)  # where in its strip each of the three factors lies
 
 
-def finds_known_factors(open_searcher: Callable[[int, int], Searcher], bits: int, max_bits: int, length: int) -> bool:
+def finds_known_factors(
+    open_searcher: Callable[[Strips], Searcher], bits: int, max_bits: int, length: int, modulus: int
+) -> bool:
     """Return True if the searchers find the three known factors nearest in size to `bits`.
 
-    `open_searcher(exponent, bits)` handles candidates of up to `max_bits`. `length` is that of the task's strips, and
-    the test's are as long, up to a limit."""
-    for exponent, factor, strip in _cases(bits, max_bits, min(length, _MAX_STRIP)):
-        with closing(open_searcher(exponent, factor.bit_length())) as searcher:
-            if factor not in (audit(exponent, [strip], searcher.search([strip])) or ()):
+    `open_searcher` handles candidates of up to `max_bits`. `length` and `modulus` are those of the task's strips, and
+    the test's are as long, up to MAX_STRIP."""
+    for exponent, factor, strip in _cases(bits, max_bits, min(length, MAX_STRIP), modulus):
+        strips = {exponent: [strip]}
+        with closing(open_searcher(strips)) as searcher:
+            if (exponent, factor) not in (audit(strips, searcher.search(strips)) or ()):
                 return False
     return True
 
 
-def _cases(bits: int, max_bits: int, length: int) -> Iterator[tuple[int, int, range]]:
+def _cases(bits: int, max_bits: int, length: int, modulus: int) -> Iterator[tuple[int, int, range]]:
     """Yield the exponent, the factor and a strip that contains it, for each of the three."""
     usable = [(exponent, factor) for exponent, factor in KNOWN if factor.bit_length() <= max_bits]
     usable.sort(key=lambda known: abs(known[1].bit_length() - bits))
     for (exponent, factor), position in zip(usable, _POSITIONS, strict=False):
         k, span = factor // (2 * exponent), level(exponent, factor.bit_length())
-        before = min(int(position * (length - 1)), (k - span.start) // CLASSES)
-        yield exponent, factor, range(k - before * CLASSES, span.stop, CLASSES)[:length]
+        before = min(int(position * (length - 1)), (k - span.start) // modulus)
+        yield exponent, factor, range(k - before * modulus, span.stop, modulus)[:length]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from owl.arithmetic.engine import Engine, Feature
 from owl.arithmetic.exact import ExactBankFactory, ExactEngine
-from owl.arithmetic.searcher import Searcher, SearcherFactory
+from owl.arithmetic.searcher import Searcher, SearcherFactory, Strips
 from owl.arithmetic.spectrum_bank import BankFactory
 from owl.gpu.backend import speeds
 from owl.gpu.backend.known_device import KnownDevice, require_answer
@@ -53,18 +53,24 @@ class Engines:
     def banks(self, exponent: int) -> BankFactory:
         return ExactBankFactory() if exponent <= MIN_EXPONENT else self.open().banks
 
-    def searcher(self, exponent: int, span: range) -> Searcher:
-        if self._searchers is None:
-            from owl.gpu.backend.searcher_factory import GpuSearcherFactory
+    def searcher(self, strips: Strips, after_error: bool = False) -> Searcher:
+        return self._open_searchers().searcher(strips, after_error)
 
-            self._searchers = GpuSearcherFactory(self.open().device, self._stop, may_tune=self._is_alone)
-        return self._searchers(exponent, span)
+    def search_speed(self, bits: int) -> float:
+        return self._open_searchers().search_speed(bits)
 
     def keep_speed(self, measured: speeds.Measurements) -> None:
         """Store a speed that a task has reached on the device."""
         if self._gpu:
             device = self._gpu.device
             speeds.keep(device.name, self._options.workers, replace(measured, memory=device.memory.cap))
+
+    def _open_searchers(self) -> SearcherFactory:
+        if self._searchers is None:
+            from owl.gpu.backend.searcher_factory import GpuSearcherFactory
+
+            self._searchers = GpuSearcherFactory(self.open().device, self._stop, may_tune=self._is_alone)
+        return self._searchers
 
     def open(self) -> "GpuEngineFactory":
         if self._gpu is None:

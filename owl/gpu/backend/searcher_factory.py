@@ -1,10 +1,14 @@
-"""Makes the searcher for a bit level: the fastest kernels that the device builds and that find known factors."""
+"""Opens searchers, with the fastest kernels that the device builds and that find known factors."""
 
 import logging
+import math
+import time
 from dataclasses import replace
-from functools import partial
+from functools import cache, cached_property, partial
 
-from owl.arithmetic.searcher import CLASSES, candidate, classes, level
+import gmpy2
+
+from owl.arithmetic.searcher import FEW_CLASSES, Strips, bits_of, classes, level, modulus_of, size_of
 from owl.arithmetic.searcher.primes import LEAST_DEPTH
 from owl.arithmetic.searcher.selftest import finds_known_factors
 from owl.errors import DeviceError, OutOfMemoryError, OwlError
@@ -13,64 +17,109 @@ from owl.gpu.opencl.stream import driver_errors
 from owl.gpu.tf.searcher import GpuSearcher
 from owl.gpu.tf.variants import TfVariant, Width, default_variants
 from owl.gpu.tuning import tf
+from owl.gpu.tuning.rates import fp64_cost
 from owl.stop import Stop
 
 TUNED_SECONDS = 600.0  # a level that takes longer pays for tuning, which is done once
 LEAST_TIMED = 2**36  # k in a level; a shorter one is not even timed
+RETEST_SECONDS = 600.0  # for so long, kernels that have found the known factors are not tested again
+MAX_FP64_COST = 0.8  # as rates.py measures it. Below this, squaring in FP64 is faster than in integers
+_LIVE_OF_FEW = 16  # the classes mod FEW_CLASSES that can hold a factor
+_QUICK_RUN_SECONDS, _QUICK_DEPTH = 0.02, 2**18  # for a rough timing
 
 log = logging.getLogger(__name__)
+
+clock = time.monotonic
 
 
 class GpuSearcherFactory:
     def __init__(self, device: Device, stop: Stop | None = None, may_tune: bool = True) -> None:
         self._device, self._stop, self._may_tune = device, stop or Stop(), may_tune
-        self._candidate_seconds: dict[Width, float] = {}
-        self._logged: tuple[int, TfVariant] | None = None
+        self._speeds: dict[Width, float] = {}  # in candidates a second, by the default width for their bits
+        self._passed: dict[tuple[TfVariant, int], float] = {}  # when it last passed its test, with that modulus
+        self._known = cache(partial(tf.known_variant, device))
+        self._logged: TfVariant | None = None
 
     @driver_errors()
-    def __call__(self, exponent: int, span: range) -> GpuSearcher:
-        bits, size = candidate(exponent, span[-1]).bit_length(), span.stop - span.start
-        variant = self._first_to_pass(exponent, bits, size)
-        if self._may_tune and size >= LEAST_TIMED and tf.known_variant(self._device, variant) is None:
-            strips = classes(exponent, span)
-            timing = partial(tf.candidate_seconds, self._device, exponent, bits, strips[0], self._stop)
+    def searcher(self, strips: Strips, after_error: bool = False) -> GpuSearcher:
+        if after_error:
+            self._passed.clear()
+        exponent, bits, size = min(strips), bits_of(strips), size_of(strips)
+        variant = self._first_to_pass(strips)
+        is_long = len(strips) == 1 and _mean_length(strips) * modulus_of(strips) >= LEAST_TIMED
+        if self._may_tune and is_long and self._known(variant) is None:
             try:
-                if variant.width not in self._candidate_seconds:
-                    self._candidate_seconds[variant.width] = timing(variant)
-                if self._candidate_seconds[variant.width] * sum(map(len, strips)) > TUNED_SECONDS:
-                    tf.tune(self._device, exponent, variant, timing)
-                    variant = self._first_to_pass(exponent, bits, size)
+                if size > TUNED_SECONDS * self._candidate_speed(bits):
+                    self._tune(strips, variant)
+                    variant = self._first_to_pass(strips)
             except DeviceError as error:  # the task has its own checks, and recovers by itself
                 log.info(f"{exponent} goes on untuned: {error}")
-        searcher = GpuSearcher(self._device, _for_size(variant, size), exponent, bits)
-        if self._logged != (exponent, variant):
-            self._logged = exponent, variant
-            log.debug(f"{exponent} TF: {replace(variant, depth=searcher.depth)}")
+        speed = self._speeds.get(self._defaults(bits)[0].width, 0.0)
+        searcher = GpuSearcher(self._device, _fitted(variant, _mean_length(strips)), strips, speed)
+        if self._logged != (used := replace(variant, depth=searcher.sieve.depth)):
+            self._logged = used
+            log.debug(f"{exponent} TF: {used}")
         return searcher
+
+    @driver_errors()
+    def search_speed(self, bits: int) -> float:
+        return self._candidate_speed(bits) * FEW_CLASSES / _LIVE_OF_FEW
 
     @driver_errors()
     def tune(self, exponent: int, bits: int) -> None:
         """Tune for candidates of this many bits, even if tuning has been done before."""
         span = level(exponent, bits)
-        if (size := span.stop - span.start) < LEAST_TIMED:
+        if span.stop - span.start < LEAST_TIMED:
             enough = (2 * LEAST_TIMED * exponent).bit_length()
             raise OwlError(
                 f"{exponent} has too few candidates of {bits} bits to tune on: take -bits {enough},{enough + 1}"
             )
-        timing = partial(tf.candidate_seconds, self._device, exponent, bits, classes(exponent, span)[0], self._stop)
-        tf.tune(self._device, exponent, self._first_to_pass(exponent, bits, size), timing)
+        strips = {exponent: classes(exponent, span)}
+        self._tune(strips, self._first_to_pass(strips))
 
-    def _first_to_pass(self, exponent: int, bits: int, size: int) -> TfVariant:
-        device, failure = self._device, None
-        variants = (
-            variant for usual in default_variants(device, bits) for variant in (tf.known_variant(device, usual), usual)
+    def _tune(self, strips: Strips, start: TfVariant) -> None:
+        ((exponent, own),) = strips.items()
+        self._known.cache_clear()
+        tf.tune(
+            self._device, exponent, start, partial(tf.candidate_seconds, self._device, exponent, own[0], self._stop)
         )
-        for variant in dict.fromkeys(filter(None, variants)):
-            if failure:
-                log.info(f"{exponent} {failure}; trying plainer kernels")
-            searchers = partial(GpuSearcher, device, _for_size(variant, size))
+
+    def _candidate_speed(self, bits: int) -> float:
+        """Return the candidates in a second, from one rough timing for each width."""
+        width = self._defaults(bits)[0].width
+        if width not in self._speeds:
+            exponent = _timed_exponent(width.bits)
+            strip = classes(exponent, level(exponent, width.bits), FEW_CLASSES)[0]
+            variant = replace(self._first_to_pass({exponent: [strip[: 4 * _QUICK_DEPTH]]}), depth=_QUICK_DEPTH)
+            timing = partial(tf.candidate_seconds, self._device, exponent, strip, self._stop, variant)
             try:
-                if finds_known_factors(searchers, bits, variant.width.bits, length=size // CLASSES + 1):
+                self._speeds[width] = 1 / timing(_QUICK_RUN_SECONDS)
+            except DeviceError:  # one failed check does not condemn a device
+                self._speeds[width] = 1 / timing(_QUICK_RUN_SECONDS)
+        return self._speeds[width]
+
+    @cached_property
+    def _has_fast_fp64(self) -> bool:
+        return self._device.is_gpu and self._device.has_fp64 and fp64_cost(self._device) < MAX_FP64_COST
+
+    def _defaults(self, bits: int) -> list[TfVariant]:
+        return default_variants(self._device, bits, self._has_fast_fp64)
+
+    def _first_to_pass(self, strips: Strips) -> TfVariant:
+        """Return the best variant for the strips that has lately found the known factors, or now finds them."""
+        device, bits, modulus, failure = self._device, bits_of(strips), modulus_of(strips), None
+        length = _mean_length(strips)
+        listed = (variant for usual in self._defaults(bits) for variant in (self._known(usual), usual))
+        variants = {variant: _fitted(variant, length) for variant in listed if variant}
+        for variant, fitted in variants.items():
+            if clock() - self._passed.get((fitted, modulus), -math.inf) < RETEST_SECONDS:
+                return variant
+            if failure:
+                log.info(f"{min(strips)} {failure}; trying plainer kernels")
+            searchers = partial(GpuSearcher, device, fitted)
+            try:
+                if finds_known_factors(searchers, bits, variant.width.bits, length, modulus):
+                    self._passed[fitted, modulus] = clock()
                     return variant
                 failure = f"the {variant.width.bits}-bit kernel of trial factoring failed its self-test"
             except OutOfMemoryError:
@@ -80,6 +129,15 @@ class GpuSearcherFactory:
         raise DeviceError(f"{device.name}: {failure}; update its OpenCL driver, or pick another with -device")
 
 
-def _for_size(variant: TfVariant, size: int) -> TfVariant:
-    """Return the variant with a sieve no deeper than about a quarter of a class, as larger primes do not pay."""
-    return replace(variant, depth=min(variant.depth, max(LEAST_DEPTH, 1 << (size // CLASSES // 8).bit_length())))
+def _timed_exponent(bits: int) -> int:
+    """Return an exponent whose level of so many bits is long enough to time on any device."""
+    return int(gmpy2.next_prime(2 ** min(bits - 40, 31)))
+
+
+def _mean_length(strips: Strips) -> int:
+    return size_of(strips) // sum(map(len, strips.values()))
+
+
+def _fitted(variant: TfVariant, length: int) -> TfVariant:
+    """Return the variant with a sieve no deeper than about a quarter of a strip, as larger primes do not pay."""
+    return replace(variant, depth=min(variant.depth, max(LEAST_DEPTH, 1 << (length // 8).bit_length())))

@@ -1,1 +1,1 @@
-"""Trial factoring in OpenCL: the variants of its kernels, their tables, and the searcher that launches them."""
+"""Trial factoring in OpenCL: the variants of its kernels, and the searcher that launches them."""

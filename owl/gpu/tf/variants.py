@@ -7,7 +7,7 @@ import pyopencl as cl
 from owl.gpu.opencl.build import build_files, has_local_memory, has_ptx
 from owl.gpu.opencl.devices import Device
 
-FILES = tuple(f"tf/{name}" for name in ("limbs", "plain", "folded", "sieve", "search"))
+FILES = tuple(f"tf/{name}" for name in ("limbs", "plain", "folded", "ladder", "fp64", "sieve", "search"))
 MAX_DEPTH = 2**24
 _COUNT_GROUP, _SPARE_WORDS = 16, 32  # as in the kernels
 
@@ -20,17 +20,21 @@ class Width:
     limbs: int
     folded: bool = False  # whether it squares as in folded.cl, or as in plain.cl
     window: int = 1  # squarings whose doublings are done together
+    fp64: bool = False  # whether it squares as in fp64.cl instead
 
 
 # The fastest first. Folded squares need their terms' sum, 3q + x^2 / 2^96, to stay below 8q and 2^85, though x is up to
-# 3.01q times 2^(2^window - 1). Plain ones need q < 2^(32 limbs - 4).
+# 3.01q times 2^(2^window - 1). Plain ones need q < 2^(32 limbs - 4), or else more instructions.
 WIDTHS = (
     Width(60, 2),
     Width(77, 3, folded=True, window=3),
     Width(81, 3, folded=True, window=3),
     Width(83, 3, folded=True, window=2),
     Width(92, 3),
+    Width(95, 3),
 )
+# The roundings of a remainder must stay below S / 2. They add up to 0.44 S at 81 bits, and to 0.2 S at 95.
+FP64_WIDTHS = Width(81, 3, fp64=True), Width(95, 3, fp64=True)
 
 
 @dataclass(frozen=True)
@@ -65,12 +69,21 @@ class TfVariant:
 
     def __str__(self) -> str:
         sieve = f"tiles of {self.threads} x {self.rows} words, primes to {self.depth}"
-        return f"{self.width.bits}-bit kernel{' in assembly' if self.ptx else ''}, {sieve}"
+        means = " in FP64" if self.width.fp64 else " in assembly" if self.ptx else ""
+        return f"{self.width.bits}-bit kernel{means}, {sieve}"
 
 
-def default_variants(device: Device, bits: int) -> list[TfVariant]:
-    """Return the default variant, followed by simpler fallbacks. The last uses no floats, and the fewest resources."""
-    variant = TfVariant(next(width for width in WIDTHS if bits <= width.bits))
+def default_variants(device: Device, bits: int, fp64: bool = False) -> list[TfVariant]:
+    """Return the default variant, followed by simpler fallbacks. The last uses no floats, and the fewest resources.
+
+    Set `fp64` if the device's FP64 is fast."""
+    variant = TfVariant(_narrowest(WIDTHS, bits))
     while not variant.fits(device) and variant.threads > 32:
         variant = replace(variant, threads=variant.threads // 2)
-    return list(dict.fromkeys([replace(variant, ptx=has_ptx(device)), variant, TfVariant(WIDTHS[-1], threads=32)]))
+    fastest = replace(variant, ptx=has_ptx(device))
+    in_fp64 = [replace(fastest, width=_narrowest(FP64_WIDTHS, bits))] if fp64 and bits > WIDTHS[0].bits else []
+    return list(dict.fromkeys([*in_fp64, fastest, variant, TfVariant(_narrowest(WIDTHS[-2:], bits), threads=32)]))
+
+
+def _narrowest(widths: tuple[Width, ...], bits: int) -> Width:
+    return next(width for width in widths if bits <= width.bits)

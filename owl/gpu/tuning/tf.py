@@ -17,6 +17,7 @@ from owl.gpu.tuning.bar import tuning_bar
 from owl.gpu.tuning.search import search
 from owl.gpu.tuning.timing import Timing
 from owl.stop import Stop
+from owl.throttle import uninterrupted
 
 TILES = ((256, 31), (128, 31), (128, 63), (256, 47), (256, 63), (512, 31), (512, 47))  # threads and rows
 DEPTHS = tuple(2**n for n in range(16, MAX_DEPTH.bit_length()))
@@ -61,21 +62,24 @@ def tune(device: Device, exponent: int, start: TfVariant, timing: Callable[[TfVa
     return best
 
 
-def candidate_seconds(device: Device, exponent: int, bits: int, strip: range, stop: Stop, variant: TfVariant) -> float:
+@uninterrupted()
+def candidate_seconds(
+    device: Device, exponent: int, strip: range, stop: Stop, variant: TfVariant, run_seconds: float = RUN_SECONDS
+) -> float:
     """Return the seconds for each candidate, the least of a few runs. Raises DeviceError if any goes wrong."""
     length, times = variant.tile, list[float]()
-    with closing(GpuSearcher(device, variant, exponent, bits)) as searcher:
+    with closing(GpuSearcher(device, variant, {exponent: [strip]})) as searcher:
         while len(times) < RUNS:
             stop.raise_if_requested()
             began, part = time.perf_counter(), strip[:length]
-            findings = searcher.search([part])
+            findings = searcher.search({exponent: [part]})
             seconds = time.perf_counter() - began
-            if audit(exponent, [part], findings) is None:
+            if audit({exponent: [part]}, findings) is None:
                 raise DeviceError("a search failed its check")
-            if length > variant.tile and (seconds > RUN_SECONDS / 2 or length >= len(strip)):
+            if length > variant.tile and (seconds > run_seconds / 2 or length >= len(strip)):
                 times.append(seconds / len(part))
             else:
-                length = int(length * min(16, max(2, RUN_SECONDS / max(seconds, 1e-6))))
+                length = int(length * min(16, max(2, run_seconds / max(seconds, 1e-6))))
     return min(times)
 
 

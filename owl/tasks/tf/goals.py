@@ -31,13 +31,24 @@ class Position:
 
 @dataclass(frozen=True)
 class Goal:
-    """The work for one result: a bit level, or a span of k."""
+    """The work for one result: one or more bit levels, or a span of k."""
 
     exponent: int
     bit_lo: int
     bit_hi: int
     span: range  # of k
     is_whole: bool  # True for whole bit levels, False for a span given with -k
+
+    @classmethod
+    def of_levels(cls, exponent: int, bit_lo: int, bit_hi: int) -> "Goal":
+        return cls(
+            exponent, bit_lo, bit_hi, range(level(exponent, bit_lo + 1).start, level(exponent, bit_hi).stop), True
+        )
+
+    @property
+    def size(self) -> int:
+        """The number of its k, which may be too large for `len`."""
+        return self.span.stop - self.span.start
 
     @property
     def first_bits(self) -> int:
@@ -70,10 +81,7 @@ def goals(assignment: TfAssignment) -> list[Goal]:
     if assignment.k_span:
         return [Goal(exponent, low, high, range(assignment.k_span[0], assignment.k_span[1] + 1), is_whole=False)]
     first = min(max(low + 1, candidate(exponent, 1).bit_length()), high)
-    return [
-        Goal(exponent, low if bits == first else bits - 1, bits, level(exponent, bits), is_whole=True)
-        for bits in range(first, high + 1)
-    ]
+    return [Goal.of_levels(exponent, low if bits == first else bits - 1, bits) for bits in range(first, high + 1)]
 
 
 def ghz_days(exponent: int, bit_lo: int, bit_hi: int) -> float:

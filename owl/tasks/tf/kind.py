@@ -31,7 +31,7 @@ class Tf(Kind[TfAssignment]):
 
     def run(self, assignment: TfAssignment, context: Context) -> Steps:
         folder, options = folder_of(assignment.exponent), TfOptions(self.after_factor)
-        levels = run_tf(assignment, options, context.device.searcher, folder, context.report, context.stop)
+        levels = run_tf(assignment, options, context.device, folder, context.report, context.stop)
         with closing(levels):
             for result in levels:
                 level = replace(assignment, bit_lo=result.bit_lo, bit_hi=result.bit_hi)

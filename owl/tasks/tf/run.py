@@ -17,6 +17,7 @@ from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.events import Notice, Progress, Report
 from owl.tasks.formatting import duration, error_suffix, percent
 from owl.tasks.tf.goals import LIVE_CLASSES, Goal, Position, ghz_days, goals
+from owl.tasks.tf.short import search_together, short_start
 from owl.tasks.tf.split import prime_factors
 from owl.tasks.tf.sweep import sweep
 
@@ -28,7 +29,7 @@ _DAY = 86400  # seconds
 
 AfterFactor = Literal["class", "level", "never"]
 
-clock = time.monotonic
+clock = time.perf_counter
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,16 @@ class TfOptions:
 def run_tf(
     assignment: TfAssignment, options: TfOptions, factory: SearcherFactory, folder: Path, report: Report, stop: Stop
 ) -> Generator[TfResult, None, None]:
-    """Yield a result for each level, or one for a span of k. On a stop, save and raise Stopped."""
-    known = math.prod(assignment.factors)
-    for goal in goals(assignment):
+    """Yield a result for each level, or one for a span of k. On a stop, save and raise Stopped.
+
+    The first levels give one result, as many as are short together."""
+    known, left = math.prod(assignment.factors), goals(assignment)
+    is_begun = bool(left[0].checkpoints(folder).newest_first())
+    if short := None if is_begun else short_start(left, factory):
+        left = [short, *(goal for goal in left if goal.bit_hi > short.bit_hi)]
+    for goal in left:
         search = _Search(goal, known, options, factory, Checkpointer(goal.checkpoints(folder), report, stop), report)
-        result = search.factor_on_host() if goal.exponent < LEAST_EXPONENT else search.run()
+        result = search.run_at_once() if goal is short or goal.exponent < LEAST_EXPONENT else search.run()
         yield result
         if result.factors and options.after_factor != "never":
             return
@@ -88,12 +94,14 @@ class _Search:
     checkpointer: Checkpointer[Position]
     report: Report
 
-    def factor_on_host(self) -> TfResult:
-        """Return the result for an M so small that the host can factor it completely."""
-        exponent = self.goal.exponent
-        factors = prime_factors(2**exponent - 1, exponent) - {2**exponent - 1}
-        inside = sorted(factor for factor in factors if factor // (2 * exponent) in self.goal.span)
-        return self._result(Position(self.goal.bit_hi + 1, factors=tuple(inside)))
+    def run_at_once(self) -> TfResult:
+        """Search the whole goal in one piece, and return the result."""
+        self.checkpointer.check_stop()
+        divisors = [q for _, q in search_together([self.goal], self.factory, self.report)]
+        found = self._split(divisors, ())
+        position = Position(self.goal.bit_hi + 1, factors=tuple(found))
+        self._announce(found, position)
+        return self._result(position)
 
     def run(self) -> TfResult:
         """Search from the newest checkpoint to the end of the goal, and return the result."""
@@ -116,7 +124,7 @@ class _Search:
         save_due, line_due = clock() + SAVE_SECONDS, None
         with closing(sweep(exponent, span, position, self.factory, self.report)) as steps:
             for step in steps:
-                found = {f: q for q in step.divisors for f in prime_factors(q, exponent) if f not in position.factors}
+                found = self._split(step.divisors, position.factors)
                 position = replace(step.position, factors=(*position.factors, *found))
                 if position.classes == LIVE_CLASSES:
                     position = position.next_level()
@@ -124,9 +132,7 @@ class _Search:
                 if is_last or found or clock() >= save_due:
                     self.checkpointer.save(position, step.position.classes)
                     save_due = clock() + SAVE_SECONDS
-                for factor in sorted(found.keys() & self._new_factors(position)):
-                    within = f", which divides the candidate {found[factor]}" if found[factor] > factor else ""
-                    self.report(Notice(f"TF finds the factor {factor}, k = {factor // (2 * exponent)}{within}"))
+                self._announce(found, position)
                 self.report(_progress(step.position, step.done, span.stop - span.start))
                 if is_last:
                     return position
@@ -135,6 +141,16 @@ class _Search:
                     self.report(progress_notice(position, step.done, credit))
                     line_due = clock() + LINE_SECONDS
         return position.next_level()  # the level had no candidates
+
+    def _split(self, divisors: list[int], earlier: tuple[int, ...]) -> dict[int, int]:
+        """Return the primes that are not among the earlier ones, each with the least divisor that holds it."""
+        primes = {f: q for q in sorted(divisors, reverse=True) for f in prime_factors(q, self.goal.exponent)}
+        return {f: q for f, q in primes.items() if f not in earlier}
+
+    def _announce(self, found: dict[int, int], position: Position) -> None:
+        for factor in sorted(found.keys() & self._new_factors(position)):
+            within = f", which divides the candidate {found[factor]}" if found[factor] > factor else ""
+            self.report(Notice(f"TF finds the factor {factor}, k = {factor // (2 * self.goal.exponent)}{within}"))
 
     def _new_factors(self, position: Position) -> tuple[int, ...]:
         return tuple(sorted(factor for factor in position.factors if self.known % factor))

@@ -6,20 +6,17 @@ import time
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
 
-from owl.arithmetic.engine import Health
-from owl.arithmetic.searcher import Searcher, SearcherFactory, classes
-from owl.arithmetic.searcher.audit import audit
-from owl.tasks.checking.recovery import Recovery
+from owl.arithmetic.searcher import SearcherFactory, classes, strips_of
 from owl.tasks.events import Report
+from owl.tasks.tf.checked import divisors_in, open_searcher
 from owl.tasks.tf.goals import Position
 
 PIECE_SECONDS = 1.0
 FIRST_PIECE = 2**21  # candidates in the first piece, and the fewest in any
 _MAX_GROWTH = 16  # from one piece to the next
 
-clock = time.monotonic
+clock = time.perf_counter
 
 
 @dataclass(frozen=True)
@@ -31,21 +28,6 @@ class Step:
     divisors: list[int]
 
 
-@dataclass(frozen=True)
-class _Recoverable:
-    """Presents a searcher to Recovery, as an engine with exact arithmetic and no larger size to move up to."""
-
-    searcher: Searcher
-    exponent: int
-    words: int = 0
-
-    def health(self) -> Health:
-        return Health()
-
-    def close(self) -> None:
-        self.searcher.close()
-
-
 def sweep(
     exponent: int, span: range, position: Position, factory: SearcherFactory, report: Report
 ) -> Generator[Step, None, None]:
@@ -55,19 +37,17 @@ def sweep(
     mean_length = sum(map(len, strips)) / len(strips)
     if not mean_length:
         return
-    recovery = Recovery(
-        lambda above: _Recoverable(factory(exponent, span), exponent), lambda recoverable: recoverable.searcher, report
-    )
+    recovery = open_searcher(strips_of(exponent, strips), factory, report)
     recovery.earlier_errors = position.errors
     with closing(recovery):
         while position.classes < len(strips):
             began = clock()
             piece, after = _piece(strips, position, size)
-            divisors = recovery.retry(partial(_search, exponent=exponent, piece=piece), after.classes, position.classes)
+            found = divisors_in(strips_of(exponent, piece), recovery, after.classes, position.classes)
             length, seconds = max(1, sum(map(len, piece))), max(clock() - began, 1e-6)
             size = max(FIRST_PIECE, int(min(_MAX_GROWTH * size, length * PIECE_SECONDS / seconds)))
             position = replace(after, errors=recovery.errors, pace=seconds * mean_length / length)
-            yield Step(position, position.classes + position.within / mean_length, divisors)
+            yield Step(position, position.classes + position.within / mean_length, [q for _, q in found])
 
 
 def _piece(strips: list[range], position: Position, size: int) -> tuple[list[range], Position]:
@@ -78,9 +58,3 @@ def _piece(strips: list[range], position: Position, size: int) -> tuple[list[ran
     count = 1 if position.within else max(1, size // (len(rest) + 1))
     piece = [rest, *strips[position.classes + 1 : position.classes + count]]
     return piece, replace(position, classes=position.classes + len(piece), within=0)
-
-
-def _search(searcher: Searcher, exponent: int, piece: list[range]) -> list[int] | None:
-    """Return the divisors of M in the piece, or None if the search fails its audit."""
-    strips = [strip for strip in piece if strip]
-    return audit(exponent, strips, searcher.search(strips)) if strips else []

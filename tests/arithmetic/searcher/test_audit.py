@@ -4,26 +4,26 @@ from dataclasses import replace
 import gmpy2
 import pytest
 
-from owl.arithmetic.searcher import CLASSES, classes, level
+from owl.arithmetic.searcher import CLASSES, FEW_CLASSES, classes, level
 from owl.arithmetic.searcher.audit import audit
-from owl.arithmetic.searcher.primes import deepest, sieving_primes, surviving_share
+from owl.arithmetic.searcher.primes import Sieve, deepest
 from owl.arithmetic.searcher.selftest import KNOWN
 from tests.tasks.tf.kit import plain_findings, survivors
 
 P, FACTOR = 53143919, 101065926208417043231593
 K = FACTOR // (2 * P)
 STRIP = range(K - 9000 * CLASSES, K + 1000 * CLASSES, CLASSES)
-CORRECT = plain_findings(P, [STRIP])
-OTHERS = [hit for hit in CORRECT.hits if hit[0] != K]
+CORRECT = plain_findings({P: [STRIP]})
+OTHERS = [hit for hit in CORRECT.hits if hit[1] != K]
 
 
 def unsieved_hit():
     k = next(k for k in STRIP if (2 * k * P + 1) % 61 == 0)
-    return k, pow(2, 1 - P, 2 * k * P + 1) % 2**32
+    return P, k, pow(2, 1 - P, 2 * k * P + 1) % 2**32
 
 
 def test_a_correct_search_passes_and_gives_its_factor():
-    assert audit(P, [STRIP], CORRECT) == [FACTOR]
+    assert audit({P: [STRIP]}, CORRECT) == [(P, FACTOR)]
 
 
 @pytest.mark.parametrize(
@@ -34,27 +34,29 @@ def test_a_correct_search_passes_and_gives_its_factor():
         {"tested": CORRECT.tested * 6 // 5},
         {"hits": OTHERS[::3]},
         {"hits": [*CORRECT.hits, OTHERS[0]]},
-        {"hits": [*OTHERS[1:], (OTHERS[0][0], OTHERS[0][1] ^ 2**17)]},
-        {"hits": [*OTHERS[1:], (OTHERS[0][0], 2)]},
+        {"hits": [*OTHERS[1:], (P, OTHERS[0][1], OTHERS[0][2] ^ 2**17)]},
+        {"hits": [*OTHERS[1:], (P, OTHERS[0][1], 2)]},
         {"hits": [*OTHERS, unsieved_hit()]},
     ],
     ids=["skipped", "oversieved", "undersieved", "lost hits", "twice", "wrong power", "false factor", "wrong root"],
 )
 def test_each_fault_is_caught(changes):
-    assert audit(P, [STRIP], replace(CORRECT, **changes)) is None
+    assert audit({P: [STRIP]}, replace(CORRECT, **changes)) is None
 
 
-def test_survivors_are_as_many_as_expected_at_the_deepest_sieve():
+@pytest.mark.parametrize("modulus", [CLASSES, FEW_CLASSES])
+def test_survivors_are_as_many_as_expected_at_the_deepest_sieve(modulus):
     rng = random.Random(3)
     for bits in (36, 39, 42, 45):
-        p, depth = int(gmpy2.next_prime(rng.randrange(100, 1000))), deepest(2 ** (bits - 1))
-        strips = [strip[:20_000] for strip in classes(p, level(p, bits))[:40]]
+        p = int(gmpy2.next_prime(rng.randrange(100, 1000)))
+        strips = [strip[:20_000] for strip in classes(p, level(p, bits), modulus)[:40]]
+        sieve = Sieve.of({p: strips}, depth := deepest({p: strips}))
         count = sum(len(survivors(p, strip, depth)) for strip in strips)
-        assert count == pytest.approx(surviving_share(p, depth) * sum(map(len, strips)), rel=0.01)
+        assert count == pytest.approx(sieve.surviving_share(modulus) * sum(map(len, strips)), rel=0.01)
 
 
 def test_the_sieving_primes_exclude_the_exponent_and_the_factors():
-    left_out = set(filter(gmpy2.is_prime, range(13, 2**15))) - set(sieving_primes(113, 2**15).tolist())
+    left_out = set(filter(gmpy2.is_prime, range(7, 2**15))) - set(Sieve.of({113: []}, 2**15).primes.tolist())
     assert left_out == {113, 3391, 23279}
 
 

@@ -209,6 +209,7 @@ def test_the_size_and_number_type_of_a_large_fft_take_effect(owl, card, fft, siz
 
 @pytest.mark.parametrize("name", ["mfaktc.ini", "mfakto.ini"])
 @pytest.mark.parametrize(("stop", "levels"), [(0, [24, 25]), (1, [24])])
+@pytest.mark.usefixtures("no_short_levels")
 def test_mfaktc_s_settings_take_effect(owl, name, stop, levels):
     lines = ["# ComputerID=none", "V5UserID=ann", "GPUSieveSize=256", "ComputerID=old box", f"StopAfterFactor={stop}"]
     Path(name).write_text("\r\n".join([*lines, "V5UserID=bob", "ProgressFormat=%d %T | %C"]))

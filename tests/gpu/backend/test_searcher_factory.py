@@ -1,13 +1,17 @@
 import json
 import logging
+import math
 from contextlib import closing
 from dataclasses import replace
+from unittest.mock import Mock
 
+import gmpy2
 import pytest
 
 from owl.arithmetic.binary import MIB
-from owl.arithmetic.searcher import classes, level
+from owl.arithmetic.searcher import classes, level, strips_of
 from owl.arithmetic.searcher.audit import audit
+from owl.arithmetic.searcher.selftest import KNOWN
 from owl.errors import DeviceError, OutOfMemoryError
 from owl.gimps.assignments import TfAssignment
 from owl.gpu.backend import searcher_factory
@@ -22,10 +26,15 @@ from tests.gpu.kit import device
 from tests.gpu.tf.kit import shares_builds, variant_for
 from tests.tasks.tf.kit import VECTORS, brute_force, run
 
-pytestmark = [shares_builds, pytest.mark.usefixtures("folder")]
+pytestmark = [shares_builds, pytest.mark.usefixtures("folder", "no_short_levels")]
 
 P = 148777061
 SAMPLED_BITS = (18, 32, 33, 45, 54, 60, 61, 64, 65, 77, 78, 81, 82, 83, 84, 91)
+FEW = strips_of(P, classes(P, level(P, 77)[:1000]))
+
+
+def whole(bits):
+    return {P: classes(P, level(P, bits))}
 
 
 @pytest.fixture(autouse=True)
@@ -44,8 +53,8 @@ def timings(monkeypatch, tmp_path):
     """Tuning goes by these in place of timings: the best variant has 128 x 31 words and primes to 2^19."""
     timed = []
 
-    def candidate_seconds(device, exponent, bits, strip, stop, variant):
-        timed.append(variant)
+    def candidate_seconds(device, exponent, strip, stop, variant, run_seconds=None):
+        timed.extend([] if run_seconds else [variant])  # a rough timing is no part of tuning
         if variant.rows == 63:
             raise DeviceError("a search failed its check")
         return 1e-9 * (10 + abs(variant.depth.bit_length() - 20) + ((variant.threads, variant.rows) != (128, 31)))
@@ -69,6 +78,14 @@ def test_known_factors_are_found():
         assert not any(getattr(event, "errors", 0) for event in told)
 
 
+@pytest.mark.parametrize(("p", "divisor"), [known for known in KNOWN if known[1].bit_length() > 91])
+def test_a_product_of_two_factors_is_found_up_to_95_bits(p, divisor):
+    k = divisor // (2 * p)
+    (result,) = run(TfAssignment.of_span(p, k - 10**5, k + 10**5), GpuSearcherFactory(device()))
+    assert math.prod(result.factors) == divisor
+    assert all(map(gmpy2.is_prime, result.factors))
+
+
 @pytest.mark.parametrize("p", [101, 113, 131, 1013])
 def test_low_levels_equal_brute_force(p):
     results = run(TfAssignment(p, None, 1, 26), GpuSearcherFactory(device()), after_factor="never")
@@ -78,55 +95,70 @@ def test_low_levels_equal_brute_force(p):
 def test_a_factor_below_the_depth_of_the_sieve_does_not_hide_its_multiples():
     divisor = 3391 * 1066818132868207
     k = divisor // 226
-    with closing(GpuSearcher(device(), variant_for(62), 113, 62)) as searcher:
-        assert searcher.depth > 3391
-        strips = [range(k, k + 1, 4620)]
-        assert audit(113, strips, searcher.search(strips)) == [divisor]
+    strips = {113: [range(k, k + 1, 4620)]}
+    with closing(GpuSearcher(device(), variant_for(62), strips)) as searcher:
+        assert searcher.sieve.depth > 3391
+        assert audit(strips, searcher.search(strips)) == [(113, divisor)]
 
 
 def test_kernels_that_miss_a_known_factor_give_way_to_plainer_ones(monkeypatch, caplog):
-    search, blind = GpuSearcher.search, {77}
+    search, blind = GpuSearcher.search, {77, 81}
 
     def losing_factors(self, strips):
-        findings, p = search(self, strips), self.exponent
-        others = [(k, power) for k, power in findings.hits if pow(2, p, 2 * k * p + 1) != 1]
+        findings = search(self, strips)
+        others = [(p, k, power) for p, k, power in findings.hits if pow(2, p, 2 * k * p + 1) != 1]
         return replace(findings, hits=others) if self.variant.width.bits in blind else findings
 
     monkeypatch.setattr(GpuSearcher, "search", losing_factors)
     caplog.set_level(logging.INFO)
-    with closing(GpuSearcherFactory(device())(P, level(P, 77)[:1000])) as searcher:
+    with closing(GpuSearcherFactory(device()).searcher(FEW)) as searcher:
         assert searcher.variant.width.bits == 92
     assert "failed its self-test; trying plainer kernels" in caplog.text
     blind.add(92)
     with pytest.raises(DeviceError, match="failed its self-test; update its OpenCL driver"):
-        GpuSearcherFactory(device())(P, level(P, 77)[:1000])
+        GpuSearcherFactory(device()).searcher(FEW)
+
+
+def test_known_factors_are_sought_for_each_kernel_after_a_while_and_after_an_error(monkeypatch):
+    tested, now, factory = [], [0.0], GpuSearcherFactory(device(), may_tune=False)
+    monkeypatch.setattr(searcher_factory, "finds_known_factors", lambda _, bits, *more: not tested.append(bits))
+    monkeypatch.setattr(searcher_factory, "GpuSearcher", lambda device, variant, *more: Mock(sieve=variant))
+    monkeypatch.setattr(searcher_factory, "clock", lambda: now[0])
+    for bits in 74, 75, 90, 76:
+        factory.searcher(whole(bits))
+    assert tested == [74, 90]
+    now[0] += searcher_factory.RETEST_SECONDS
+    factory.searcher(whole(75))
+    factory.searcher(whole(76))
+    factory.searcher(whole(77), after_error=True)
+    assert tested == [74, 90, 75, 77]
 
 
 def test_little_memory_makes_the_sieve_shallower(memory):
     before = memory.used
     memory.limit(before + MIB // 2)
-    strips = [strip[:100] for strip in classes(P, level(P, 77))]
-    with closing(GpuSearcherFactory(device(), may_tune=False)(P, level(P, 77))) as searcher:
-        assert 2**16 < searcher.depth < searcher.variant.depth
-        assert audit(P, strips, searcher.search(strips)) == []
+    strips = {P: [strip[:100] for strip in whole(77)[P]]}
+    with closing(GpuSearcherFactory(device(), may_tune=False).searcher(whole(77))) as searcher:
+        assert 2**16 < searcher.sieve.depth < searcher.variant.depth
+        assert audit(strips, searcher.search(strips)) == []
     assert memory.used == before
     memory.limit(before + 1000)
     with pytest.raises(OutOfMemoryError, match="-maxAlloc"):
-        GpuSearcherFactory(device())(P, level(P, 77))
+        GpuSearcherFactory(device()).searcher(whole(77))
     assert memory.used == before
 
 
 def test_only_a_long_level_is_tuned_and_only_once(timings, store, monkeypatch):
     monkeypatch.setattr(searcher_factory, "finds_known_factors", lambda *arguments, **more: True)
     monkeypatch.setattr(
-        searcher_factory, "GpuSearcher", lambda device, variant, exponent, bits: variant
+        searcher_factory, "GpuSearcher", lambda device, variant, strips, speed: Mock(variant=variant, sieve=variant)
     )  # nothing is built
-    assert GpuSearcherFactory(device())(P, level(P, 65)) == replace(variant_for(65), depth=2**21)
+    assert GpuSearcherFactory(device()).searcher(whole(65)).variant == replace(variant_for(65), depth=2**21)
     assert not store.exists()
     best = replace(variant_for(77), threads=128, rows=31, depth=2**19)
-    assert GpuSearcherFactory(device())(P, level(P, 77)) == best
+    assert GpuSearcherFactory(device()).searcher(whole(77)).variant == best
     timings.clear()
-    assert GpuSearcherFactory(device())(P, level(P, 78)) == replace(best, width=variant_for(78).width)
+    assert GpuSearcherFactory(device()).searcher(whole(78)).variant == replace(best, width=variant_for(78).width)
     assert not timings
 
     (path,) = store.iterdir()
@@ -165,14 +197,14 @@ def test_a_busy_moment_does_not_mislead_tuning():
 
 def test_a_card_with_shipped_settings_is_not_tuned(timings, tmp_path):
     (tmp_path / "all.toml").write_text('[[card]]\nnames = ["*"]\ntf = { threads = 256, rows = 31, depth = 65536 }')
-    with closing(GpuSearcherFactory(device())(P, level(P, 77))) as searcher:
-        assert searcher.depth == 2**16
+    with closing(GpuSearcherFactory(device()).searcher(whole(77))) as searcher:
+        assert searcher.sieve.depth == 2**16
     assert not timings
 
 
 def test_a_timing_checks_what_it_times(monkeypatch):
     variant, strip = replace(variant_for(77), depth=2**12), classes(P, level(P, 77))[0][:1000]
-    assert tf.candidate_seconds(device(), P, 77, strip, Stop(), variant) > 0
+    assert tf.candidate_seconds(device(), P, strip, Stop(), variant) > 0
     monkeypatch.setattr(GpuSearcher, "search", lambda self, strips: None)
     with pytest.raises(DeviceError, match="failed its check"):
-        tf.candidate_seconds(device(), P, 77, strip, Stop(), variant)
+        tf.candidate_seconds(device(), P, strip, Stop(), variant)

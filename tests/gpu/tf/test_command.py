@@ -8,7 +8,8 @@ from tests.gpu.tf.kit import shares_builds
 pytestmark = shares_builds
 
 SLOWLY = """import time
-from owl.tasks.tf import sweep
+from owl.tasks.tf import short, sweep
+short.SHORT_SECONDS = 0
 sweep.PIECE_SECONDS, sweep.FIRST_PIECE, sweep.clock = 0, 1000, lambda: time.sleep(0.05) or time.monotonic()"""
 
 
@@ -16,7 +17,15 @@ def summary():
     return [(r["status"], r["bitlo"], r["bithi"], r["rangecomplete"], r.get("factors")) for r in results()]
 
 
-def test_a_line_gives_a_result_for_each_level_up_to_a_factor(owl, folder):
+def test_short_levels_of_a_line_give_one_result(owl, folder):
+    (folder / "worktodo.txt").write_text("Factor=N/A,60008387,1,40\nFactor=N/A,60002251,36,45\n")
+    assert owl().status == 0
+    assert summary() == [("NF", 1, 40, True, None), ("F", 36, 45, True, ["299171223487"])]
+    assert not (folder / "worktodo.txt").read_text()
+    assert not list(folder.glob("*/*.tf*"))
+
+
+def test_a_line_gives_a_result_for_each_level_up_to_a_factor(owl, folder, no_short_levels):
     (folder / "worktodo.txt").write_text("Factor=N/A,60008387,36,37\nFactor=N/A,60002251,36,45\n")
     assert owl().status == 0
     assert summary() == [

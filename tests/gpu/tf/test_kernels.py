@@ -1,4 +1,5 @@
 import random
+import struct
 from contextlib import closing
 from dataclasses import replace
 
@@ -7,13 +8,14 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
-from owl.arithmetic.searcher import CLASSES, FACTOR_MARKS, classes, level
+from owl.arithmetic.searcher import CLASSES, FACTOR_MARKS, FEW_CLASSES, bits_of, classes, level, size_of
 from owl.arithmetic.searcher.audit import audit
 from owl.gpu.opencl import build
 from owl.gpu.tf import searcher as searcher_module
 from owl.gpu.tf.searcher import GpuSearcher
+from owl.gpu.tf.variants import FP64_WIDTHS, WIDTHS
 from tests.gpu.kit import device
-from tests.gpu.tf.kit import each_width, shares_builds, variant_for
+from tests.gpu.tf.kit import each_width, shares_builds, variant_for, variant_of
 from tests.tasks.tf.kit import survivors
 
 pytestmark = shares_builds
@@ -29,20 +31,45 @@ kernel void squares(global uint *data) {
 }"""
 
 
-def opened(p, bits, **changes):
-    return closing(GpuSearcher(device(), replace(variant_for(bits), **changes), p, bits))
+FP64_SQUARES = """
+kernel void squares(global uint *data) {
+  global uint *mine = data + 9 * get_global_id(0);
+  const Modulus n = modulus((Number){{mine[0], mine[1], mine[2]}});
+  const long high = upsample(mine[4], mine[3]), low = upsample(mine[6], mine[5]);
+  Residue x = {high * S, low, low};
+#if IS_NARROW
+  x.middle = high;
+#endif
+  x = square(x, mine[7], n);
+  vstore4(as_uint4((long2)(x.high / S, x.low)), 0, mine + 3);
+}"""
+
+
+def opened(strips, variant=None, **changes):
+    return closing(GpuSearcher(device(), replace(variant or variant_for(bits_of(strips)), **changes), strips))
 
 
 def assert_exact(searcher, strips):
     """Assert that exactly a plain sieve's survivors are tested, including all primes, each with the right power."""
-    p, findings = searcher.exponent, searcher.search(strips, EVERY)
-    tested = sorted(k for k, _ in findings.hits)
-    assert tested == sorted(k for strip in strips for k in survivors(p, strip, findings.depth))
-    assert {k for strip in strips for k in strip[:3000] if gmpy2.is_prime(2 * k * p + 1)} <= set(tested)
-    for k, power in findings.hits:
+    findings, each = searcher.search(strips, EVERY), [(p, strip) for p, own in strips.items() for strip in own]
+    tested = sorted((p, k) for p, k, _ in findings.hits)
+    assert tested == sorted((p, k) for p, strip in each for k in survivors(p, strip, findings.depth))
+    assert {(p, k) for p, strip in each for k in strip[:3000] if gmpy2.is_prime(2 * k * p + 1)} <= set(tested)
+    for p, k, power in findings.hits:
         q = 2 * k * p + 1
-        assert (power - gmpy2.powmod(2, 1 - p, q)) * gmpy2.invert(q, 2**32) % 2**32 < FACTOR_MARKS
-    assert (findings.sieved, findings.tested) == (sum(map(len, strips)), len(tested))
+        assert (power - gmpy2.powmod(2, 1 + findings.sign * p, q)) * gmpy2.invert(q, 2**32) % 2**32 < FACTOR_MARKS
+    assert (findings.sieved, findings.tested) == (size_of(strips), len(tested))
+
+
+def squared(variant, text, data):
+    """Run a test's kernel on the cases in `data`, of 36 bytes each."""
+    text = build.source("tf/limbs", "tf/plain", "tf/folded", "tf/fp64") + text
+    program = cl.Program(device().context, text).build([f"-D{name}={value}" for name, value in variant.defines.items()])
+    queue, buffer = cl.CommandQueue(device().context), cl.Buffer(device().context, cl.mem_flags.READ_WRITE, len(data))
+    cl.enqueue_copy(queue, buffer, data)
+    program.squares(queue, (len(data) // 36,), None, buffer)
+    cl.enqueue_copy(queue, data := bytearray(data), buffer)
+    return data
 
 
 def edge_case(rng, below):
@@ -52,7 +79,7 @@ def edge_case(rng, below):
     return rng.choice([top, min(top, top >> 64 << 64 | next(limbs) << 32 | next(limbs)), rng.randrange(below)])
 
 
-@each_width
+@pytest.mark.parametrize("bits", [width.bits for width in WIDTHS])
 @pytest.mark.filterwarnings("ignore::pyopencl.CompilerWarning")
 def test_squares_are_right_up_to_their_bounds(bits):
     """A shifted number is a square moved up by the doublings of a whole window."""
@@ -61,31 +88,51 @@ def test_squares_are_right_up_to_their_bounds(bits):
     for _ in range(40_000):
         q = edge_case(rng, 2 ** rng.choice([bits, bits, rng.randrange(8, bits)])) & ~7 | rng.choice([1, 7])
         settled, most = (q * 301 // 100, 8 * q if bits > 77 else q * 33 // 10) if width.folded else (2 * q, 2 * q)
-        is_shifted = rng.getrandbits(1)
+        settled, is_shifted = q if bits > 92 else settled, rng.getrandbits(1)
         if q > 1:
             cases.append((q, edge_case(rng, settled << 2**width.window - 1 if is_shifted else most), is_shifted))
-    data = bytearray(b"".join(n.to_bytes(12, "little") for case in cases for n in case))
-    text = build.source("tf/limbs", "tf/plain", "tf/folded") + SQUARES
-    program = cl.Program(device().context, text).build([f"-D{name}={value}" for name, value in variant.defines.items()])
-    queue, buffer = cl.CommandQueue(device().context), cl.Buffer(device().context, cl.mem_flags.READ_WRITE, len(data))
-    cl.enqueue_copy(queue, buffer, data)
-    program.squares(queue, (len(cases),), None, buffer)
-    cl.enqueue_copy(queue, data, buffer)
+    data = squared(variant, SQUARES, b"".join(n.to_bytes(12, "little") for case in cases for n in case))
     for i, (q, x, _) in enumerate(cases):
         y, r = int.from_bytes(data[36 * i + 12 : 36 * i + 24], "little"), 2 ** (32 * width.limbs)
         assert (y * r - x * x) % q == 0
         assert y <= x * x // r + (3 if width.folded else 1) * q < FACTOR_MARKS * q
 
 
-@pytest.mark.parametrize("bits", [8, 9, 18, 32, 33, 60, 61, 64, 65, 77, 78, 81, 82, 83, 84, 92])
-def test_both_ends_of_a_level_are_searched_exactly(bits):
-    rng = random.Random(bits)
+@pytest.mark.parametrize("width", FP64_WIDTHS, ids=lambda width: width.bits)
+@pytest.mark.filterwarnings("ignore::pyopencl.CompilerWarning")
+def test_squares_in_fp64_are_right_up_to_their_bounds(width):
+    rng, (split, radix), cases = random.Random(width.bits), (2**32, 2**32) if width.bits == 81 else (2**48, 1), []
+    for _ in range(40_000):
+        q = edge_case(rng, 2 ** rng.choice([width.bits] * 3 + [rng.randrange(8, width.bits)])) & ~7 | rng.choice([1, 7])
+        x = rng.choice([-1, 1]) * edge_case(rng, q * 7 // 10 + 4)
+        if q > 100:
+            cases.append((q, *divmod(x + split // 2, split), rng.getrandbits(1)))
+    rows = (q.to_bytes(12, "little") + struct.pack("<qqq", high, low - split // 2, bit) for q, high, low, bit in cases)
+    data = squared(variant_of(width), FP64_SQUARES, b"".join(rows))
+    for (q, high, low, bit), (upper, lower) in zip(cases, struct.iter_unpack("<12xqq8x", data), strict=True):
+        x, y = high * split + low - split // 2, upper * split + lower
+        assert (y * radix - (x * x << bit)) % q == 0
+        assert abs(y) <= q * 7 // 10
+
+
+@pytest.mark.parametrize("fp64", [False, True], ids=["integers", "fp64"])
+@pytest.mark.parametrize("bits", [8, 9, 18, 32, 33, 60, 61, 64, 65, 77, 78, 81, 82, 83, 84, 92, 93, 95])
+def test_both_ends_of_a_level_are_searched_exactly(bits, fp64):
+    rng, variant = random.Random(bits), variant_of(FP64_WIDTHS[bits > 81]) if fp64 else None
     least, most = max(100, 2 ** (bits - 65)), min(2 ** (bits - 1), 4294967290)
     for p in map(int, map(gmpy2.next_prime, [least, min(most, rng.randrange(least, 2 * most)), most])):
-        if strips := [strip for strip in classes(p, level(p, bits)) if strip]:
-            ends = {strips[0][:200], strips[-1][-200:], *(strip[-1:] for strip in strips[1:-1:50])}
-            with opened(p, bits, depth=2**12) as searcher:
-                assert_exact(searcher, list(ends))
+        if strips := [strip for strip in classes(p, level(p, bits), rng.choice([CLASSES, FEW_CLASSES])) if strip]:
+            ends = {p: [*{strips[0][:200], strips[-1][-200:], *(strip[-1:] for strip in strips[1:-1:50])}]}
+            with opened(ends, variant, depth=2**12) as searcher:
+                assert_exact(searcher, ends)
+
+
+@pytest.mark.parametrize("width", [WIDTHS[0], WIDTHS[1], FP64_WIDTHS[0]], ids=["60", "77", "81-fp64"])
+def test_one_search_takes_many_exponents_and_levels(width):
+    exponents = [int(gmpy2.next_prime(n)) for n in (100, 5000, 10**6, 3 * 10**9, 2**32 - 6)]
+    strips = {p: classes(p, range(1, 1 + 2**45 // p)[:20_000], FEW_CLASSES) for p in exponents}
+    with opened(strips, variant_of(width)) as searcher:
+        assert_exact(searcher, strips)
 
 
 def test_the_sieve_removes_no_prime_candidate():
@@ -97,8 +144,8 @@ def test_the_sieve_removes_no_prime_candidate():
         strips = [strip for strip in classes(p, level(p, bits)) if strip]
         strips = [strip[rng.randrange(len(strip)) :][:500] for strip in rng.sample(strips, min(8, len(strips)))]
         if strips:
-            with opened(p, bits) as searcher:
-                tested = {k for k, _ in searcher.search(strips, EVERY).hits}
+            with opened({p: strips}) as searcher:
+                tested = {k for _, k, _ in searcher.search({p: strips}, EVERY).hits}
             wanted = {k for strip in strips for k in strip if gmpy2.is_prime(2 * k * p + 1)}
             assert wanted <= tested, (p, bits)
             primes += len(wanted)
@@ -106,47 +153,64 @@ def test_the_sieve_removes_no_prime_candidate():
 
 
 @each_width
-def test_exponents_of_every_length_and_first_power(bits):
-    rng = random.Random(bits)
+def test_exponents_of_every_length_and_first_power(width):
+    rng, strips = random.Random(width.bits), {}
     exponents = [*range(100, 700, 9), *(rng.getrandbits(n) | 1 << n for n in range(9, 31))]
     for p in map(int, map(gmpy2.next_prime, exponents)):
-        top = min(bits, 63 + p.bit_length())
-        with closing(GpuSearcher(device(), replace(variant_for(bits), depth=64), p, top)) as searcher:
-            assert_exact(searcher, [classes(p, level(p, top))[rng.randrange(960)][-40:]])
+        strips[p] = [classes(p, level(p, min(width.bits, 63 + p.bit_length())))[rng.randrange(960)][-40:]]
+    with opened(strips, variant_of(width)) as searcher:
+        assert_exact(searcher, strips)
 
 
 def test_strips_are_cut_at_the_edges_of_words_tiles_and_launches():
     p, tile = 148777061, variant_for(77).tile
     lengths = [1, 31, 32, 33, tile - 1, tile, 2 * tile + 1]
     strips = [strip[:length] for strip, length in zip(classes(p, level(p, 77)), lengths, strict=False)]
-    with opened(p, 77, depth=2**19) as searcher:
+    with opened({p: strips}, depth=2**19) as searcher:
         searcher._launch_tiles = 2
-        assert_exact(searcher, strips)
+        assert_exact(searcher, {p: strips})
 
 
 def test_the_far_end_of_the_longest_strip_has_the_right_roots():
     """No CPU could search that far, so the roots are read from the device and checked."""
     p, strip = 4294967291, range(2**59, 2**60, CLASSES)
-    with opened(p, 92, depth=2**16) as searcher:
-        searcher.search([strip[:1]])
+    with opened({p: [strip[:1]]}, depth=2**16) as searcher:
+        searcher.search({p: [strip[:1]]})
         roots, primes = np.zeros(searcher._count, np.uint32), np.zeros((searcher._count, 2), np.uint32)
         searcher._stream.download(roots, searcher._roots)
         searcher._stream.download(primes, searcher._primes)
-    for root, prime in zip(roots.tolist(), (-primes[:, 0]).tolist(), strict=True):
+    for root, prime in zip(roots[2:].tolist(), (-primes[2:, 0]).tolist(), strict=True):  # 7 and 11 have none
         assert root >= searcher_module.MAX_STRIP
         assert (2 * strip[root] * p + 1) % prime == 0
 
 
-@pytest.mark.parametrize("table", ["_primes", "_step_inverses"])
-def test_a_bit_flipped_in_a_table_is_noticed_and_repaired(table):
-    p, rng = 148777061, random.Random(table)
-    strips = [classes(p, level(p, 77))[0][:500]]
-    with opened(p, 77, depth=2**12) as searcher:
+def flip_a_bit(searcher, buffer, rng):
+    words = np.zeros(buffer.size // 4, np.uint32)
+    searcher._stream.download(words, buffer)
+    words[rng.randrange(len(words))] ^= 1 << rng.randrange(32)
+    searcher._stream.upload(buffer, words)
+
+
+def test_a_bit_flipped_in_the_table_of_primes_is_noticed_and_repaired():
+    p, rng = 148777061, random.Random(1)
+    strips = {p: [classes(p, level(p, 77))[0][:500]]}
+    with opened(strips, depth=2**12) as searcher:
         for _ in range(20):
-            assert audit(p, strips, searcher.search(strips)) == []
-            buffer = getattr(searcher, table)
-            words = np.zeros(buffer.size // 4, np.uint32)
-            searcher._stream.download(words, buffer)
-            words[rng.randrange(len(words))] ^= 1 << rng.randrange(32)
-            searcher._stream.upload(buffer, words)
+            assert audit(strips, searcher.search(strips)) == []
+            flip_a_bit(searcher, searcher._primes, rng)
             assert searcher.search(strips) is None
+
+
+def test_a_bit_flipped_in_one_strip_of_many_is_noticed(monkeypatch):
+    rng, upload = random.Random(1), GpuSearcher._upload
+    strips = {p: classes(p, range(1, 3000), FEW_CLASSES) for p in (1000003, 1000033, 1000037)}
+
+    def flipping(searcher, array):
+        buffer = upload(searcher, array)
+        if array.dtype.names:
+            flip_a_bit(searcher, buffer, rng)
+        return buffer
+
+    monkeypatch.setattr(GpuSearcher, "_upload", flipping)
+    with opened(strips) as searcher:
+        assert [searcher.search(strips) for _ in range(10)] == [None] * 10

@@ -6,8 +6,8 @@ from pathlib import Path
 import gmpy2
 import numpy as np
 
-from owl.arithmetic.searcher import CLASSES, SAMPLES, Findings
-from owl.arithmetic.searcher.primes import LEAST_DEPTH, sieving_primes
+from owl.arithmetic.searcher import SAMPLES, Findings, size_of
+from owl.arithmetic.searcher.primes import LEAST_DEPTH, Sieve
 from owl.stop import Stop
 from owl.tasks.tf import TfOptions, run_tf
 from tests.oracle import rows
@@ -27,17 +27,20 @@ def brute_force(p, bit_lo, bit_hi):
 
 def survivors(p, strip, depth):
     alive = np.ones(len(strip), bool)
-    for prime in sieving_primes(p, depth).tolist():
-        alive[-(2 * strip.start * p + 1) * pow(2 * p * CLASSES, -1, prime) % prime :: prime] = False
+    for prime in Sieve.of({p: [strip]}, depth).primes.tolist():
+        if strip.step % prime:
+            alive[-(2 * strip.start * p + 1) * pow(2 * p * strip.step, -1, prime) % prime :: prime] = False
     return [strip[j] for j in np.flatnonzero(alive).tolist()]
 
 
-def plain_findings(p, strips, samples=SAMPLES):
-    ks = [k for strip in strips for k in survivors(p, strip, LEAST_DEPTH)]
-    most_mark = min(2**32 * samples // max(1, len(ks)), 2**32 - 1)
-    powers = ((k, int(gmpy2.powmod(2, 1 - p, 2 * k * p + 1))) for k in ks)
-    hits = [(k, x % 2**32) for k, x in powers if (x - 2) * gmpy2.invert(2 * k * p + 1, 2**32) % 2**32 <= most_mark]
-    return Findings(sum(map(len, strips)), LEAST_DEPTH, len(ks), most_mark, hits)
+def plain_findings(strips, samples=SAMPLES):
+    ks = [(p, k) for p, own in strips.items() for strip in own for k in survivors(p, strip, LEAST_DEPTH)]
+    most_mark, hits = min(2**32 * samples // max(1, len(ks)), 2**32 - 1), []
+    for p, k in ks:
+        x = int(gmpy2.powmod(2, 1 - p, q := 2 * k * p + 1))
+        if (x - 2) * gmpy2.invert(q, 2**32) % 2**32 <= most_mark:
+            hits.append((p, k, x % 2**32))
+    return Findings(size_of(strips), LEAST_DEPTH, len(ks), most_mark, hits)
 
 
 @dataclass
@@ -47,15 +50,19 @@ class PlainSearchers:
     tamper: object = None
     searched: list = field(default_factory=list)  # the strips
     is_open: bool = False
+    speed: float = 0.0
 
-    def __call__(self, exponent, span):
+    def searcher(self, strips, after_error=False):
         assert not self.is_open
-        self.exponent, self.is_open = exponent, True
+        self.is_open = True
         return self
 
+    def search_speed(self, bits):
+        return self.speed
+
     def search(self, strips, samples=SAMPLES):
-        self.searched += strips
-        findings = plain_findings(self.exponent, strips, samples)
+        self.searched += [strip for own in strips.values() for strip in own]
+        findings = plain_findings(strips, samples)
         return self.tamper(findings) if self.tamper else findings
 
     def close(self):

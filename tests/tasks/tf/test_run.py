@@ -21,7 +21,7 @@ from tests import oracle
 from tests.tasks.kit import Killed, log_of, says
 from tests.tasks.tf.kit import PlainSearchers, brute_force, run
 
-pytestmark = pytest.mark.usefixtures("folder")
+pytestmark = pytest.mark.usefixtures("folder", "no_short_levels")
 
 FIXTURE = oracle.DATA / "checkpoints" / "tf-1.bin"  # not written by owl
 P, FACTOR = 10007, 60282169  # k = 3012. Its other small factor is 240169
