@@ -4,11 +4,21 @@ gmpy2's own conversions go byte by byte and hold the GIL, which leaves the devic
 directly. That needs a little-endian host, as owl's kernels do."""
 
 import ctypes
+import sys
 
 from gmpy2 import mpz, xmpz
 
 MIB = 2**20
 _LIMB = xmpz.limb_size
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of glibc's mallopt
+
+
+def reuse_freed_memory() -> None:
+    """Have glibc keep freed blocks of a residue's size. By default it hands them back to the system, and the page
+    faults of each new copy of a number take several times as long as the copying."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 32 * MIB)  # the most that it takes
+        mallopt(_M_TRIM_THRESHOLD, 256 * MIB)
 
 
 def to_bytes(value: mpz, size: int) -> bytes:

@@ -1,4 +1,7 @@
+import platform
 import random
+import subprocess
+import sys
 
 import pytest
 from gmpy2 import mpz
@@ -20,3 +23,17 @@ def test_conversions_agree_with_pythons(size):
 def test_a_number_that_does_not_fit_is_refused(value):
     with pytest.raises(OverflowError):
         binary.to_bytes(mpz(value), 3)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it sets options of glibc")
+def test_copies_of_a_residue_touch_no_new_pages():
+    code = """
+import resource
+from owl.arithmetic import binary
+binary.reuse_freed_memory()
+x = binary.from_bytes(b"x" * 2**24)
+for _ in range(4):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    binary.from_bytes(binary.to_bytes(x, 2**24))
+print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)"""
+    assert int(subprocess.check_output([sys.executable, "-c", code])) < 8

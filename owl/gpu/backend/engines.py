@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from owl.arithmetic.binary import reuse_freed_memory
 from owl.arithmetic.engine import Engine, Feature
 from owl.arithmetic.exact import ExactBankFactory, ExactEngine
 from owl.arithmetic.searcher import Searcher, SearcherFactory, Strips
@@ -110,6 +111,7 @@ def open_factory(
     log.info(f"Device {device.number}: {device.name}", extra={"card": (device.number, device.name)})
     if not device.is_gpu:
         log.warning("Running on the CPU, which is far slower than a GPU; `owl -h` lists the devices")
+    reuse_freed_memory()
     device.memory.limit(options.max_alloc, options.workers)
     return engine_factory.GpuEngineFactory(device, fft, options.carry, options.use, options.time, stop, squarings_ahead)
 
