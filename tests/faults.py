@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from owl.arithmetic.engine import Health, next_minus_bit
+from owl.arithmetic.engine import Feature, Health, next_minus_bit
 from owl.arithmetic.exact import ExactEngine
 
 FIRST_SIZE = 1024
@@ -10,7 +10,8 @@ FIRST_SIZE = 1024
 
 class FaultyDevice:
     """An EngineFactory. Each write, read, copy, product and single squaring is a step, and its value passes through
-    `fault(device, operation, value)`, which returns another value or None."""
+    `fault(device, operation, value)`, which returns another value or None. An engine that was opened with the checksum
+    notices any such change."""
 
     def __init__(self, fault=lambda device, operation, value: None, roundoff=lambda device: 0.1):
         self.fault = fault
@@ -18,9 +19,9 @@ class FaultyDevice:
         self.counts = Counter()
         self.engines = []
 
-    def __call__(self, exponent, above=0, features=None):
+    def __call__(self, exponent, above=0, features=Feature.NONE):
         assert all(engine.closed for engine in self.engines)
-        self.engines.append(_Wrapper(self, ExactEngine(exponent), words=above + FIRST_SIZE))
+        self.engines.append(_Wrapper(self, ExactEngine(exponent), above + FIRST_SIZE, Feature.CHECKSUM in features))
         return self.engines[-1]
 
     @property
@@ -48,7 +49,8 @@ def flip(value):
 
 
 class _Wrapper:
-    def __init__(self, device, inner, words):
+    def __init__(self, device, inner, words, has_checksum):
+        self._has_checksum, self._has_erred = has_checksum, False
         self._device = device
         self._inner = inner
         self.exponent = inner.exponent
@@ -59,7 +61,9 @@ class _Wrapper:
     def _step(self, operation, value):
         self._device.counts[operation] += 1
         wrong = self._device.fault(self._device, operation, value)
-        return value if wrong is None else wrong % (2**self.exponent - 1)
+        wrong = value if wrong is None else wrong % (2**self.exponent - 1)
+        self._has_erred |= wrong != value
+        return wrong
 
     def _finish(self, operation, r):
         self._inner.write(r, self._step(operation, self._inner.read(r)))
@@ -90,7 +94,7 @@ class _Wrapper:
         self._finish("multiply", r)
 
     def health(self):
-        return Health(self._device.roundoff(self._device))
+        return Health(self._device.roundoff(self._device), self._has_checksum and self._has_erred)
 
     def close(self):
         self.closed = True

@@ -48,8 +48,9 @@ class LlResult:
     is_prime: bool
     res64: int
     words: int = 0
-    errors: int = 0
+    errors: int = 0  # that a complete check caught, and that were repaired
     shift: int = 0  # that of the last residue
+    jacobi_errors: int = 0
 
 
 @dataclass(frozen=True)
@@ -151,13 +152,15 @@ def _own_fields(result: Result) -> Fields:
                 "proof": proof and {"version": 2, "power": proof.power, "hashsize": 64, "md5": proof.md5},
             }
         case LlResult():
+            errors = {"repaired": result.errors, "jacobi": result.jacobi_errors}
             return _head(result, "LL", "P" if result.is_prime else "C") | {
                 "res64": f"{result.res64:016x}",
                 "fft-length": result.words or None,
                 "shift-count": result.shift,
-                # Jacobi's check misses half of all errors, so the server must not take this run for a clean one.
-                "error-code": f"{min(result.errors, 15) << 4:08X}",
-                "errors": {"jacobi": result.errors} if result.errors else None,
+                # These four bits are Prime95's count of failed Jacobi checks, which makes a result suspect. That check
+                # misses half of all errors. One that a complete check has repaired leaves no doubt, and is not counted.
+                "error-code": f"{min(result.jacobi_errors, 15) << 4:08X}",
+                "errors": {name: count for name, count in errors.items() if count} or None,
             }
         case CertResult():
             return _head(result, "Cert", None) | {

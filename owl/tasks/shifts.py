@@ -13,7 +13,7 @@ from gmpy2 import mpz, powmod
 from owl.arithmetic.exact import rotate
 from owl.storage.checkpoints import Checkpoints
 from owl.tasks.checking.checkpointer import Checkpointer
-from owl.tasks.events import Notice
+from owl.tasks.events import Notice, Report
 
 
 @dataclass(frozen=True)
@@ -52,22 +52,28 @@ def checkpoints(folder: Path, exponent: int) -> Checkpoints[_Saved]:
     return Checkpoints(folder, exponent, "shift", _Saved, lambda saved: 0 < saved.start < exponent)
 
 
-def choose_shift(checkpointer: Checkpointer[Any], k: int, asked: int | None, random_by_default: bool) -> Shift:
-    """Return the shift of a test that is at iteration k, and have it saved before each savefile.
+def settle_shift(exponent: int, kept: int | None, asked: int | None, random_by_default: bool, report: Report) -> Shift:
+    """Return and log a test's shift. One that is under way has `kept` its own. A new one takes what is asked for."""
+    if kept is None:
+        start = random.randrange(1, exponent) if asked is None and random_by_default else (asked or 0) % exponent
+    else:
+        start = kept
+        if asked is not None and asked % exponent != start:
+            report(Notice(f"keeps its shift of {start}, as -shift applies to new tests"))
+    if start:
+        report(Notice(f"has a starting shift of {start}"))
+    return Shift(exponent, start)
 
-    A new test takes the shift that is asked for. One that is under way keeps its own."""
+
+def choose_shift(checkpointer: Checkpointer[Any], k: int, asked: int | None, random_by_default: bool) -> Shift:
+    """Return the shift of a test that is at iteration k, and have it saved before each savefile."""
     p = checkpointer.files.exponent
     files = checkpoints(checkpointer.files.folder, p)
     saved = files.newest()
-    if k:
-        start = saved.start if saved and k <= saved.k else 0
-        if asked is not None and asked % p != start:
-            checkpointer.report(Notice(f"keeps its shift of {start}, as -shift applies to new tests"))
-    else:
-        start = random.randrange(1, p) if asked is None and random_by_default else (asked or 0) % p
+    kept = saved.start if saved and k <= saved.k else 0
+    start = settle_shift(p, kept if k else None, asked, random_by_default, checkpointer.report).start
     if saved and saved.start != start:
         files.remove()
     if start:
-        checkpointer.report(Notice(f"has a starting shift of {start}"))
         checkpointer.before_save = lambda k: files.save(_Saved(start, k))
     return Shift(p, start)

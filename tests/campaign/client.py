@@ -33,7 +33,7 @@ class Client:
         early += [aid for aid in jobs if aid not in firsts.values() and rng.random() < 0.5]
         self._late = [aid for aid in jobs if aid not in early]
         rng.shuffle(self._late)
-        twice = rng.choice([aid for aid in early if not jobs[aid].has_ll])
+        twice = rng.choice(early)
         self._work.write_text("".join(map(self._line, [*early, twice])))
         self._keep_as_it_is(twice)
         count("queued a line twice")
@@ -106,11 +106,8 @@ class Client:
                 self._count("gave a line its ID")
 
     def _bring_back_line(self):
-        """Append a line that the file once had. An LL test that met an error would rightly be run again."""
-        ll = [result for result in self.all_results() if result["worktype"] == "LL"]
-        clean = {result.get("aid") for result in ll if not int(result["error-code"], 16)}
-        repeatable = clean | {aid for aid, job in self._jobs.items() if not job.has_ll}
-        lines = sorted(line for line in self._seen if self._id_of(line) in repeatable)
+        """Append a line that the file once had."""
+        lines = sorted(self._seen)
         if lines and self._stale_lines < STALE_LINES and self._rng.random() < 0.2:
             line = self._rng.choice(lines)
             with self._work.open("a") as file:

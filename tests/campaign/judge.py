@@ -64,12 +64,8 @@ class Judge:
     def _judge_results(self, aid, results):
         for expected, result in itertools.zip_longest(self.jobs[aid].results, results, fillvalue={}):
             self.tally["results"] += 1
-            if not (expected and expected.items() <= (dict.fromkeys(expected) | result).items()):
-                assert _may_be_missed(expected, result, self.trace.faults[aid]), f"{aid}: {result} is not {expected}"
-                self.tally[f"excused: {expected['worktype']} changed by a flip that it cannot see"] += 1
-                kinds = [result["worktype"] for result in results]
-                assert len(kinds) == len(set(kinds)), results
-                return
+            is_right = expected and expected.items() <= (dict.fromkeys(expected) | result).items()
+            assert is_right, f"{aid}: {result} is not {expected}"
 
     def _judge_proofs(self, found):
         named = set()
@@ -105,11 +101,3 @@ class Judge:
 
 def _power(result):
     return result.get("proof", {}).get("power", 0)
-
-
-def _may_be_missed(expected, result, faults):
-    """Return True if a flip has made LL end composite with another residue, or stage 2 lose its factor."""
-    machine = {("LL", "C"): "engine", ("P-1", "NF"): "bank"}.get((result.get("worktype"), result.get("status")))
-    is_of_stage_1 = expected.get("worktype") == "P-1" and not expected["b2"]
-    is_same_kind = expected.get("worktype") == result.get("worktype")
-    return is_same_kind and not is_of_stage_1 and ("flipped bit", machine) in faults

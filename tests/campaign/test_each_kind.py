@@ -129,10 +129,9 @@ def test_a_device_that_errs_at_random_is_given_up_and_a_sound_one_goes_on(case):
 
 
 @only("LL")
-def test_a_bit_flipped_in_any_of_the_last_read_backs_is_caught_and_redone(case, owl):
-    """Jacobi's check would miss half of them. The other kinds are tried at every step, in their own tests."""
+def test_a_bit_flipped_in_any_read_back_is_caught_and_redone(case, owl):
     owl("-block", 200, device=(sound := FaultyDevice()))
-    for read in range(sound.counts["read"] - 5, sound.counts["read"] + 1):
+    for read in range(1, sound.counts["read"] + 1):
         for folder in [*Path().glob("ll-*"), Path("owl-records")]:
             shutil.rmtree(folder)
         Path("results.txt").unlink()

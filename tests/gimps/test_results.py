@@ -69,4 +69,10 @@ def test_an_unusable_results_path_is_refused_before_any_work(owl, path):
 
 @pytest.mark.parametrize(("errors", "code"), [(0, "00000000"), (2, "00000020"), (99, "000000F0")])
 def test_an_ll_run_with_errors_is_not_called_clean(errors, code):
-    assert fields_of(LlResult(101, False, 1, errors=errors), aid=None, user=None, computer=None)["error-code"] == code
+    fields = fields_of(LlResult(101, False, 1, jacobi_errors=errors), aid=None, user=None, computer=None)
+    assert fields["error-code"] == code
+
+
+def test_errors_that_were_repaired_do_not_make_an_ll_run_suspect():
+    fields = fields_of(LlResult(101, False, 1, errors=3), aid=None, user=None, computer=None)
+    assert (fields["error-code"], fields["errors"]) == ("00000000", {"repaired": 3})

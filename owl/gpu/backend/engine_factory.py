@@ -237,10 +237,10 @@ def self_test(device: Device, plan: Plan, on_stall: Callable[[], None]) -> None:
     build_ahead(device, islice(programs.of_passes(device, plan), 1, None))  # this process builds the first meanwhile
     with closing(GpuEngine(device, plan)) as engine:
         engine.passes.on_stall = on_stall
-        right, roundoff = gives_known_answer(engine, features=plan.features), engine.health().roundoff
-    if roundoff >= ROUNDOFF_LIMIT and plan.exponent > plan.shape.max_exponent:
-        raise TooSmallError(f"round-off reaches {roundoff:.2f}")
-    if not right or roundoff >= ROUNDOFF_LIMIT:
+        right, health = gives_known_answer(engine, features=plan.features), engine.health()
+    if health.roundoff >= ROUNDOFF_LIMIT and plan.exponent > plan.shape.max_exponent:
+        raise TooSmallError(f"round-off reaches {health.roundoff:.2f}")
+    if not right or not health.is_good:
         raise DeviceError(f"the kernels ({plan.variant}) failed their self-test")
 
 

@@ -8,9 +8,9 @@ from owl.gimps.assignments import LlAssignment
 from owl.gimps.results import LlResult
 from owl.gimps.savefiles import LlSavefiles
 from owl.storage.series import Series
-from owl.tasks.checking.jacobi_history import error_counts
 from owl.tasks.checking.schedule import IterationLimit, Options
 from owl.tasks.kind import Context
+from owl.tasks.ll.history import error_counts
 from owl.tasks.ll.run import FEATURES, run_ll
 from owl.tasks.primality import PrimalityTest
 from owl.tasks.record import Record
@@ -48,7 +48,7 @@ class Ll(PrimalityTest[LlAssignment]):
         return f"{mark} {p} / {p}, {result.res64:016x}: 2^{p} - 1 is {meaning} by the Lucas-Lehmer test"
 
     def is_satisfied_by(self, record: Record) -> bool:
-        """Return False if the test caught an error: Jacobi's check misses half, so one caught suggests one missed."""
+        """Return False if a Jacobi check failed: it misses half of all errors, so the test may hold another."""
         is_clean = not str((record.result or {}).get("error-code", "")).strip("0")
         return is_clean and super().is_satisfied_by(record)
 

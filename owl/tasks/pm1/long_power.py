@@ -1,4 +1,4 @@
-"""Computes a long power with checks and saves, for P-1's stage 1 and for the direct test of a cofactor."""
+"""Computes a long power with checks and saves, for P-1's stage 1."""
 
 import time
 from collections.abc import Callable

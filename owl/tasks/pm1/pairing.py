@@ -8,24 +8,20 @@ from itertools import islice, pairwise
 
 from owl.arithmetic.spectrum_bank import Factor, Slot, SpectrumBank
 from owl.tasks.pm1.pairs import babies, pair_up
-from owl.tasks.pm1.plans import COMMON_SLOTS, PAIRING_SPARES, Pairing
-from owl.tasks.pm1.sweep import PRODUCT, STEP_RATIO, Span, Sweep
+from owl.tasks.pm1.plans import COMMON_SLOTS, Pairing
+from owl.tasks.pm1.sweep import PRODUCT, Span, Sweep
 
-_SPARES = range(COMMON_SLOTS, COMMON_SLOTS + PAIRING_SPARES)
-_PART = _SPARES[0]
-_PART_TERMS = 2000  # a part goes into PRODUCT once it has so many terms
 _MAX_GAP = 50  # across a longer gap in j, powering is quicker than stepping
 
 
 class PairingSweep(Sweep):
-    """The bank holds the common slots, two spare ones, a ring of giant steps, and the baby steps."""
+    """The bank holds the common slots, a ring of giant steps, and the baby steps."""
 
     def __init__(self, bank: SpectrumBank, plan: Pairing, span: Span, check_stop: Callable[[], None]) -> None:
         self._plan = plan
-        self._giants = range(_SPARES.stop, _SPARES.stop + plan.giants)
+        self._giants = range(COMMON_SLOTS, COMMON_SLOTS + plan.giants)
         self._babies = {j: slot for slot, j in enumerate(babies(plan), self._giants.stop)}
         self._k = span.ks(plan.stride).start  # of the newest giant
-        self._terms_in_part = 0
         super().__init__(bank, plan.stride, span, check_stop)
 
     def _set_up(self) -> None:
@@ -51,29 +47,9 @@ class PairingSweep(Sweep):
                     self._k = k
                 terms += [(giant, self._babies[j]) for j in js]
             if terms:
-                self.bank.multiply(_PART, _PART if self._terms_in_part else STEP_RATIO, terms)
-                self._terms_in_part += len(terms)
-            if self._terms_in_part >= _PART_TERMS:
-                self._end_part()
+                self.bank.multiply(PRODUCT, PRODUCT, terms)
             terms = []
             yield self._span.high if self._k == last_k else (self._k + 1) * stride - max(last_j, stride // 2) - 1
-
-    def check_slots(self) -> tuple[Slot, Slot]:
-        """Return the newest giant step times all baby steps, and the same as one power of x.
-
-        An error in any giant step stays in all later ones, so the newest shows it."""
-        self._end_part()
-        found, expected = _SPARES
-        self._write_x(found)
-        self._power(expected, (self._k * self._stride) ** 2 + sum(j * j for j in self._babies))
-        self.bank.multiply(found, self._giant(self._k), list(self._babies.values()))
-        return found, expected
-
-    def _end_part(self) -> None:
-        """Multiply the present part into PRODUCT."""
-        if self._terms_in_part:
-            self.bank.multiply(PRODUCT, PRODUCT, [_PART])
-        self._terms_in_part = 0
 
     def _giant(self, k: int) -> Slot:
         """Return the slot of the giant step for k."""

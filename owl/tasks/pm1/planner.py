@@ -11,7 +11,7 @@ from owl.arithmetic.binary import MIB
 from owl.arithmetic.spectrum_bank import BankFactory, Offer
 from owl.errors import OutOfMemoryError, OwlError
 from owl.tasks.pm1 import strides
-from owl.tasks.pm1.plans import COMMON_SLOTS, MIN_BATCH, PAIRING_SPARES, Method, Pairing, Plan, Polynomial
+from owl.tasks.pm1.plans import COMMON_SLOTS, MIN_BATCH, Method, Pairing, Plan, Polynomial
 from owl.tasks.pm1.probability import Floats
 
 TIME_TOLERANCE = 1.01  # a plan up to this much slower than the fastest is preferred if it takes less memory
@@ -77,7 +77,7 @@ class Planner:
 def _pairings(offer: Offer, max_bytes: float) -> Iterator[Pairing]:
     """Yield pairing plans for each stride, with more and more baby steps up to what fits."""
     room = int(min(offer.most_slots, (max_bytes - offer.fixed_bytes) / offer.slot_bytes))
-    room -= COMMON_SLOTS + PAIRING_SPARES
+    room -= COMMON_SLOTS
     for stride in _PAIRING_STRIDES:
         offsets = strides.half_totient(stride)
         for depth in _PAIRING_DEPTHS:

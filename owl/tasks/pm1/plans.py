@@ -15,9 +15,8 @@ from owl.tasks.pm1.probability import Floats
 Method = Literal["pairing", "polynomial"]
 
 COMMON_SLOTS = 3  # PRODUCT, STEP and STEP_RATIO of sweep.py
-PAIRING_SPARES = 2
 PAIRING_ROWS = 4096  # primes are paired within groups of so many values of k
-MIN_BATCH = 8  # the check borrows this many slots of a batch
+MIN_BATCH = 8  # the product tree needs a ring with some slots to spare
 
 # The shifts t of `pairs.py`. No two differences between them are equal, so primes rarely compete for a partner, and far
 # more of them are paired than with consecutive shifts.
@@ -65,7 +64,7 @@ class Pairing(Plan):
 
     @property
     def slots(self) -> int:
-        return COMMON_SLOTS + PAIRING_SPARES + self.giants + self.babies
+        return COMMON_SLOTS + self.giants + self.babies
 
     @property
     def depth(self) -> float:
@@ -124,9 +123,8 @@ class Polynomial(Plan):
 
     def squarings(self, low: ArrayLike, high: ArrayLike) -> Floats:
         n, points = self.degree, np.subtract(high, low) / self.stride + 1
-        # One pass over the offsets builds the tree's leaves, and one is made in each check.
-        offset_pass = self.stride / 4 * costs.FACTOR + n * (2 * costs.PRODUCT + costs.DIFFERENCE)
-        setup = 3 * offset_pass + _tree_cost(n, self.ring) + 7 * n * costs.PRODUCT + 3 * _POWERING
+        leaves = self.stride / 4 * costs.FACTOR + n * (2 * costs.PRODUCT + costs.DIFFERENCE)
+        setup = leaves + _tree_cost(n, self.ring) + 7 * n * costs.PRODUCT + 3 * _POWERING
         batches = np.ceil(points / self.batch) * (costs.convolution(self.ring, 0) + costs.CALL)
         return np.asarray(setup + batches + points * (2 * costs.PRODUCT + costs.OUTPUT + costs.FACTOR))
 

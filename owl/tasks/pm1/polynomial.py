@@ -16,7 +16,7 @@ from itertools import pairwise
 
 from owl.arithmetic.spectrum_bank import Slot, SpectrumBank
 from owl.tasks.pm1 import strides
-from owl.tasks.pm1.plans import COMMON_SLOTS, MIN_BATCH, Polynomial
+from owl.tasks.pm1.plans import COMMON_SLOTS, Polynomial
 from owl.tasks.pm1.sweep import PRODUCT, Span, Sweep
 
 
@@ -47,31 +47,11 @@ class PolynomialSweep(Sweep):
 
     def steps(self) -> Iterator[int]:
         for first in self._ks[:: self._batch]:
-            self._last = ks = range(first, min(first + self._batch, self._ks.stop))
+            ks = range(first, min(first + self._batch, self._ks.stop))
             self._extend_g_to(ks[-1] + self._n)
             self.bank.filter(self._ring, self._h, first, len(ks))
-            part, *others = (self._at(k - self._n) for k in ks)
-            if others:
-                self.bank.multiply(part, part, others)
-            self.bank.multiply(PRODUCT, PRODUCT, [part])
+            self.bank.multiply(PRODUCT, PRODUCT, [self._at(k - self._n) for k in ks])
             yield ks[-1] * self._stride + self._stride // 2
-
-    def check_slots(self) -> tuple[Slot, Slot]:
-        """Return the last y, and the same value computed as the product over j.
-
-        y depends on all of h, and on the newest g, which keeps any error in an earlier one."""
-        bank, n, k = self.bank, self._n, self._last[-1]
-        y = self._at(k - n)
-        spares = [slot for i in range(MIN_BATCH) if (slot := self._at(self._last.start - n + i)) != y]
-        x, expected, z, zc, one, c, x2 = spares[:7]
-        self._write_x(x)
-        bank.write(one, 1)
-        self._power(z, k * self._stride)
-        self._power(expected, self._stride // 2 * (k - n) ** 2)
-        for _ in self._step_through_offsets(c, x2):
-            bank.multiply(zc, z, [c])
-            bank.multiply(expected, expected, [(z, c), (zc, one)])
-        return y, expected
 
     def _build(self) -> None:
         """Set h = F, by a product tree that uses the ring as work space."""

@@ -1,16 +1,13 @@
 """Runs stage 2, with its checks and saves. The arithmetic is in `sweep.py`.
 
-No cheap identity checks the product of the terms, but an error in it can only lose a factor, never invent one. To limit
-the loss, each interval between checks has a product of its own, which is then multiplied into the saved product twice
-and compared. The bank is not saved: it is quickly set up again from x, under any plan that fits."""
+The bank's checksum covers every product. The bank is not saved: it is quickly set up again from x, under any plan that
+fits."""
 
 import math
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-
-from gmpy2 import mpz
 
 from owl.arithmetic.spectrum_bank import BankFactory, SpectrumBank
 from owl.errors import DeviceError, OutOfMemoryError
@@ -28,8 +25,6 @@ from owl.tasks.pm1.sweep import PRODUCT, Span, Sweep
 
 _RETRY_SHARE = 0.7  # after a failed allocation, plan again with this share of its size
 _PROGRESS_SECONDS = 0.2
-# Up to here P-1 may find every factor of M at once, which makes the product 0. Above, a product of 0 is an error.
-_TINY_EXPONENT = 1000
 
 
 def plan_notice(plan: Plan, low: int, high: int) -> Notice:
@@ -109,10 +104,12 @@ class Stage2:
                 self.method = "pairing"
 
     def _sweep(self, recovery: Recovery[SpectrumBank]) -> None:
-        """Set up the bank and work on from `state`, until B2, a range that is already covered, or a failed check."""
+        """Set up the bank and work on from `state`, until B2, a range that is already covered, or a new bank."""
         report, start = self.checkpointer.report, time.perf_counter()
         span = Span(self.state.x, self.state.b1, self.state.high, self.state.end_of_gap(self.b2))
         sweep = set_up(recovery.workspace, self.plan, span, self.checkpointer.check_stop)
+        sweep.bank.write(PRODUCT, self.state.product)
+        recovery.needs_reload = False
         recovery.wait()
         report(Notice(f"P2 set up in {time.perf_counter() - start:.2f}s"))
 
@@ -132,16 +129,18 @@ class Stage2:
                 self.checks_passed, recovery.failures
             ):
                 continue
-            if not (self._check(recovery, sweep, covered, start) and self._should_continue()):
+            if not (self._check(recovery, covered, start) and self._should_continue()):
+                return
+            recovery.move_up_if_needed()
+            if recovery.needs_reload:
                 return
             start = time.perf_counter()
 
-    def _check(self, recovery: Recovery[SpectrumBank], sweep: Sweep, covered: int, start: float) -> bool:
+    def _check(self, recovery: Recovery[SpectrumBank], covered: int, start: float) -> bool:
         """Check the work up to `covered`, which began at the time `start`. If it passes, save it and return True."""
         recovery.wait()
-        swept = time.perf_counter()
-        # Round-off is the only check of the terms, so a high one counts as a failure.
-        if (product := self._checked_product(sweep)) is None or not recovery.is_healthy():
+        swept, product = time.perf_counter(), recovery.workspace.read(PRODUCT)
+        if not recovery.passes_checksum():
             recovery.failed(covered, self.state.high)
             return False
         recovery.passed(covered)
@@ -150,20 +149,7 @@ class Stage2:
         self.state = replace(self.state, high=covered, product=product, errors=recovery.errors)
         self.state = self.state.for_stage_2(covered)  # joins it to the next range, if it has reached that
         self.checkpointer.save(self.state, covered)
-        sweep.restart_product()
         self.checkpointer.report(
             Stage2Checked(covered, self.b2, iteration_time, time.perf_counter() - swept, recovery.errors)
         )
         return True
-
-    def _checked_product(self, sweep: Sweep) -> mpz | None:
-        """Return the saved product times this interval's, or None if a check fails."""
-        bank, spares = sweep.bank, sweep.check_slots()
-        found, expected = map(bank.read, spares)
-        for spare in spares:
-            bank.write(spare, self.state.product)
-            bank.multiply(spare, spare, [PRODUCT])
-        product, again = map(bank.read, spares)
-        # A dead device gives zero, or the same value from every slot, and either would pass the comparisons.
-        is_dead = self.exponent > _TINY_EXPONENT and (found == 0 or product in (0, found))
-        return product if found == expected and product == again and not is_dead else None

@@ -33,19 +33,17 @@ class Span:
 
 
 class Sweep(ABC):
-    """Sets up a bank, and then multiplies the terms into its slot PRODUCT.
+    """Sets up a bank, and then multiplies the terms into its slot PRODUCT, which starts as x.
 
-    An error in a running product loses all terms before it. So the terms are multiplied up in short parts, and only the
-    parts go into PRODUCT."""
+    A power of x does not change the GCD."""
 
     def __init__(self, bank: SpectrumBank, stride: int, span: Span, check_stop: Callable[[], None]) -> None:
         self.bank, self._stride, self._span, self._check_stop = bank, stride, span, check_stop
         # A prime that divides D has no form kD + j. To cover those above B1, x is first raised to their product.
         # If that power is 1 mod f, every term is a multiple of f.
         self._stride_primes = math.prod(q for q in strides.prime_divisors(stride) if q > span.b1)
-        self._write_x(PRODUCT)
+        bank.write(PRODUCT, span.x)
         self._set_up()
-        self.restart_product()
 
     @abstractmethod
     def _set_up(self) -> None:
@@ -56,30 +54,14 @@ class Sweep(ABC):
         """Do one step at a time, and yield the bound up to which all primes are covered. It may lie outside the
         span."""
 
-    @abstractmethod
-    def check_slots(self) -> tuple[Slot, Slot]:
-        """Return two slots that are equal if everything that later steps depend on is still right.
-
-        One of them is computed afresh from the host's x. Call this between steps. The caller may then overwrite both,
-        and PRODUCT holds every term so far."""
-
-    def restart_product(self) -> None:
-        """Empty PRODUCT of its terms."""
-        self.bank.copy(PRODUCT, STEP_RATIO)  # any power of x will do, as it does not change the GCD
-
-    def _write_x(self, slot: Slot) -> None:
-        """Write x to the slot, from which `_power` will read it."""
-        self._x = slot
-        self.bank.write(slot, self._span.x)
-
     def _power(self, slot: Slot, exponent: int) -> None:
-        """slot = x^exponent"""
+        """slot = x^exponent. This serves only the set-up, while PRODUCT holds x."""
         if not exponent:
             self.bank.write(slot, 1)
             return
-        self.bank.copy(slot, self._x)
+        self.bank.copy(slot, PRODUCT)
         for digit in f"{self._stride_primes * exponent:b}"[1:]:
-            self.bank.multiply(slot, slot, [slot, self._x] if digit == "1" else [slot])
+            self.bank.multiply(slot, slot, [slot, PRODUCT] if digit == "1" else [slot])
 
     def _begin_squares(self, slot: Slot, scale: int, m: int, gap: int = 1) -> None:
         """slot = x^(scale m^2). Each `_next_square` then adds `gap` to m, by second differences."""

@@ -1,18 +1,17 @@
 """The direct PRP test of a cofactor C = M / F, where F is the product of the known factors.
 
 Residue type 1 is 3^(C-1) mod C, and type 2 is its square root 3^((C-1) / 2) mod C. The device raises 3 to (C-1) / 2
-mod M, a bit at a time and under the check of P-1's stage 1. The host does the rest. Such a test has no proof."""
+mod M, a bit at a time and under the engine's checksum. The host does the rest. Such a test has no proof."""
 
 import math
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from gmpy2 import mpz
 
-from owl.arithmetic.engine import EngineFactory, Feature
+from owl.arithmetic.engine import Engine, EngineFactory, Feature, Register
 from owl.arithmetic.exact import ExactEngine, reduce
 from owl.errors import OwlError
 from owl.gimps.assignments import PrpAssignment
@@ -21,12 +20,12 @@ from owl.stop import Stop
 from owl.storage.checkpoints import Checkpoints
 from owl.tasks import events
 from owl.tasks.checking.checkpointer import Checkpointer
+from owl.tasks.checking.checksummed import Checksummed, Workspace, open_checksummed
 from owl.tasks.checking.confirm import CONFIRM_LIMIT, CONFIRMED
 from owl.tasks.checking.gerbicz import res64
-from owl.tasks.checking.recovery import Recovery, open_engine
+from owl.tasks.checking.recovery import Recovery
 from owl.tasks.checking.schedule import CheckIntervals, IterationLimit, Options
-from owl.tasks.pm1.long_power import LongPower
-from owl.tasks.pm1.powering import Powering
+from owl.tasks.shifts import Shift, settle_shift
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,7 @@ class State:
     k: int
     x: mpz  # 3 raised to the k highest bits of (C-1) / 2, mod M
     errors: int = 0
+    shift: int = 0  # that the test began with. x is unshifted
 
 
 def checkpoints(folder: Path, exponent: int) -> Checkpoints[State]:
@@ -53,8 +53,9 @@ def run_cofactor(
     power = cofactor >> 1
     checkpointer = Checkpointer(checkpoints(folder, p), report, stop)
     saved = checkpointer.resume(lambda state: None if state.factors == factors else "it is for other known factors")
-    with closing(open_engine(p, partial(factory, features=Feature.TRIPLING), Powering, report)) as recovery:
-        state = _raise(saved or State(factors, 0, mpz(1)), power, options, recovery, checkpointer)
+    shift = settle_shift(p, saved.shift if saved else None, options.shift, True, report)
+    with closing(open_checksummed(p, factory, Feature.TRIPLING, report)) as recovery:
+        state = _raise(saved or State(factors, 0, mpz(1), shift=shift.start), power, options, recovery, checkpointer)
         words = recovery.words
     if state.k < power.bit_length():
         checkpointer.fail_if_unsaved()
@@ -72,7 +73,8 @@ def run_cofactor(
     else:
         residue = reduce(state.x**2, p) % cofactor
         is_prime = residue == 1
-    return PrpResult.of(assignment, residue, is_prime, words, state.errors)
+    result = PrpResult.of(assignment, residue, is_prime, words, state.errors)
+    return replace(result, shift=shift.at(state.k + (assignment.residue_type != 2)))
 
 
 def exact_power_of_3(power: int | mpz, exponent: int, check_stop: Callable[[], None]) -> mpz:
@@ -86,19 +88,25 @@ def exact_power_of_3(power: int | mpz, exponent: int, check_stop: Callable[[], N
 
 
 def _raise(
-    state: State, power: mpz, options: Options, recovery: Recovery[Powering], checkpointer: Checkpointer[State]
+    state: State, power: mpz, options: Options, recovery: Recovery[Workspace], checkpointer: Checkpointer[State]
 ) -> State:
     """Go through the bits of `power` from the given state on, to the last bit or as far as -iters allows."""
     total, report = power.bit_length(), checkpointer.report
-    block = options.new_block(total, recovery.workspace.engine, recovery.workspace.scratch)
+    block = options.new_block(total, *recovery.workspace)
     goal, recovery.earlier_errors = options.goal(state.k, total), state.errors
     intervals = CheckIntervals("PRP", total, options.check_every, recovery, report, checkpointer.stop)
     report(events.Began("PRP", state.k, total, block, res64(state.x), checkpointer.loaded))
 
-    def save(k: int, x: mpz) -> None:
+    def square(engine: Engine, x: Register, k: int, times: int) -> None:
+        engine.square_and_triple(x, times, power[total - k - times : total - k])
+
+    def save(k: int, x: mpz, iteration_time: float) -> None:
         nonlocal state
         state = replace(state, k=k, x=x, errors=recovery.errors)
         checkpointer.save(state, k)
 
-    LongPower(None, power, block, recovery, intervals, checkpointer.check_stop).run(state.k, state.x, goal, save)
+    squarings = Checksummed(square, save, Shift(recovery.exponent, state.shift), block, recovery, intervals)
+    while state.k < goal:
+        checkpointer.check_stop()
+        squarings.advance(state.k, state.x, goal)
     return state

@@ -1,3 +1,4 @@
+import math
 import os
 import random
 import shutil
@@ -10,10 +11,12 @@ from owl.errors import DeviceError, OwlError
 from owl.gimps.assignments import LlAssignment
 from owl.gimps.savefiles import LlSavefiles, LlState
 from owl.stop import Stopped
-from owl.tasks.checking import jacobi, jacobi_history
+from owl.tasks.checking import jacobi
 from owl.tasks.checking.schedule import IterationLimit, Options
 from owl.tasks.events import Checked
+from owl.tasks.ll import history
 from owl.tasks.ll import run as ll
+from owl.tasks.shifts import Shift
 from tests import oracle
 from tests.faults import FIRST_SIZE, FaultyDevice, flip
 from tests.oracle import lucas_lehmer
@@ -44,11 +47,11 @@ def run(p=P, device=None, told=None, **options):
     return ll.run_ll(LlAssignment(p), options, device or FaultyDevice(), files(p), told, told.stop)
 
 
-def assert_right(result, errors=0):
+def assert_right(result, errors=0, jacobi_errors=0):
     p = result.exponent
     assert (result.res64, result.is_prime) == (lucas_lehmer(p)[-1] % 2**64, lucas_lehmer(p)[-1] == 0)
     assert all(residue == lucas_lehmer(p)[k] for k, residue in saved(p).items())
-    assert errors is None or result.errors == errors
+    assert (result.errors, result.jacobi_errors) == (errors, jacobi_errors)
 
 
 def wrong_value(k, symbol, p=P):
@@ -62,6 +65,14 @@ def erring_once_at(k, wrong, p=P):
     return FaultyDevice(lambda _, __, value: left.pop() if left and value == lucas_lehmer(p)[k] else None)
 
 
+def save_as_if_unchecked(k, wrong, later, p=P):
+    """Save the states at `later` of a test in which s[k] went wrong, as a program without the checksum would."""
+    for at in range(k + 1, max(later) + 1):
+        wrong = (wrong * wrong - 2) % oracle.modulus(p)
+        if at in later:
+            files(p).save(LlState(p, at, wrong))
+
+
 def make_checks_slow(monkeypatch, polls):
     """Make each Jacobi check finish only after it has been polled so many times."""
 
@@ -73,7 +84,7 @@ def make_checks_slow(monkeypatch, polls):
             self.asked += 1
             return self.asked > polls
 
-    monkeypatch.setattr(jacobi_history, "JacobiCheck", Slow)
+    monkeypatch.setattr(history, "JacobiCheck", Slow)
 
 
 def test_every_exponent_up_to_300_gives_the_right_result():
@@ -139,18 +150,48 @@ def test_residues_with_leading_zeros_survive(zero_bytes):
     assert files().newest() == state
 
 
-@pytest.mark.parametrize("polls", [0, 3, 45, 500])
+@pytest.mark.parametrize("symbol", [1, -1])
 @pytest.mark.parametrize("k", [1, 400, 555, 1274])
-def test_an_error_goes_back_to_the_last_state_that_passed(monkeypatch, polls, k):
+def test_an_error_goes_back_one_interval(k, symbol):
+    told = Told(P)
+    assert_right(run(device=erring_once_at(k, wrong_value(k, symbol)), told=told), errors=1)
+    assert f"going back to {(k - 1) // 100 * 100};" in told.text
+    assert told.text.count("Jacobi check passed") == 1
+
+
+def test_the_device_does_not_wait_for_the_check_of_a_savefile_and_the_older_ones_are_kept(monkeypatch):
+    run(iters=200)
+    make_checks_slow(monkeypatch, 10**9)
+    with pytest.raises(Stopped):
+        run(told=Told(P, progress_of("LL", 1050)))
+    assert sorted(saved()) == [100, 200, 900, 1000, 1050]
+
+
+@pytest.mark.parametrize("polls", [0, 25, 500])
+@pytest.mark.parametrize("is_interrupted", [False, True])
+def test_an_error_that_was_saved_unchecked_is_found_after_a_restart(monkeypatch, polls, is_interrupted):
+    run(iters=200)
+    save_as_if_unchecked(250, wrong_value(250, 1), [300])
+    if is_interrupted:
+        with monkeypatch.context() as patch, pytest.raises(Stopped):
+            make_checks_slow(patch, 10**9)
+            run(told=Told(P, progress_of("LL", 500)))
     make_checks_slow(monkeypatch, polls)
     told = Told(P)
-    assert_right(run(device=erring_once_at(k, wrong_value(k, 1)), told=told), errors=1)
-    assert polls or f"going back to {(k - 1) // 100 * 100};" in told.text
+    assert_right(run(told=told), jacobi_errors=3 if is_interrupted else 1)
+    assert "000000300.ll: it fails the Jacobi check" in told.text
+    assert Path("ll-1277/1277-000000300.ll.bad").exists()
+
+
+def test_iters_reports_no_residue_from_a_savefile_that_fails_its_check(monkeypatch):
+    save_as_if_unchecked(250, wrong_value(250, 1), [300])
+    make_checks_slow(monkeypatch, 100)
+    assert run(iters=50) == IterationLimit(350, lucas_lehmer(P)[350] % 2**64)
 
 
 @pytest.mark.parametrize("k", [1, 2, 4, 7])
-def test_an_early_error_that_would_bring_a_prime_to_zero_too_soon_is_caught(k):
-    """Jacobi's check passes it, and every later state would then be a dead end."""
+def test_a_saved_error_that_brings_a_prime_to_zero_too_soon_is_found_at_the_end(k):
+    """Jacobi's check passes every state on the way."""
     p = 607
 
     def ends_too_soon(s):
@@ -160,37 +201,38 @@ def test_an_early_error_that_would_bring_a_prime_to_zero_too_soon_is_caught(k):
 
     wrong = next(filter(ends_too_soon, (lucas_lehmer(p)[k] ^ 1 << bit for bit in range(p))))
     assert gmpy2.jacobi(wrong * wrong - 4, oracle.modulus(p)) == -1
-    assert_right(run(p, erring_once_at(k, wrong, p)), errors=1)
+    save_as_if_unchecked(k, wrong, [100], p)
+    assert run(p).is_prime
 
 
-def test_the_device_does_not_wait_for_a_check_and_the_last_passed_file_is_kept(monkeypatch):
-    run(iters=200)
-    make_checks_slow(monkeypatch, 10**9)
-    with pytest.raises(Stopped):
-        run(told=Told(P, progress_of("LL", 1050)))
-    assert sorted(saved()) == [100, 200, 900, 1000, 1050]
+@pytest.mark.parametrize("times", [1, math.inf])
+def test_a_last_state_that_is_damaged_in_the_host_fails_its_check(monkeypatch, times):
+    undo, damaged = Shift.undo, []
 
+    def damaging(shift, shifted, k):
+        if k == P - 3 and len(damaged) < times:
+            damaged.append(k)
+            return wrong_value(k, 1)
+        return undo(shift, shifted, k)
 
-@pytest.mark.parametrize("polls", [0, 25, 500])
-def test_an_error_that_was_saved_unchecked_is_found_after_a_restart(monkeypatch, polls):
-    run(iters=200)
-    with monkeypatch.context() as patch:
-        make_checks_slow(patch, 10**9)
-        with pytest.raises(Stopped):
-            run(device=erring_once_at(250, wrong_value(250, 1)), told=Told(P, progress_of("LL", 700)))
-    make_checks_slow(monkeypatch, polls)
-    told = Told(P)
-    result = run(told=told)
-    assert_right(result, errors=None)
-    assert result.errors > 0
-    assert "000000700.ll: it fails the Jacobi check" in told.text
-    assert Path("ll-1277/1277-000000700.ll.bad").exists()
+    monkeypatch.setattr(Shift, "undo", damaging)
+    if times == 1:
+        assert_right(run(), jacobi_errors=1)
+    else:
+        with pytest.raises(OwlError, match="this computer is faulty"):
+            run()
 
 
 def test_a_count_of_errors_of_version_1_is_read():
     files().folder.mkdir()
     shutil.copy(DATA.parent / "checkpoints" / "errors-1.bin", files().folder / f"{P}-000000001.errors")
-    assert_right(run(), errors=3)
+    assert_right(run(), jacobi_errors=3)
+
+
+def test_a_count_with_repaired_errors_is_read():
+    files().folder.mkdir()
+    shutil.copy(DATA.parent / "checkpoints" / "errors-repaired-1.bin", files().folder / f"{P}-000000001.errors")
+    assert_right(run(), errors=2, jacobi_errors=1)
 
 
 def test_errors_and_time_add_up_over_runs():
@@ -202,25 +244,19 @@ def test_errors_and_time_add_up_over_runs():
 
 @pytest.mark.parametrize("p", [61, 101], ids=["prime", "composite"])
 @pytest.mark.parametrize("damage", DAMAGES)
-def test_a_fault_at_any_step_gives_no_false_prime_and_is_mostly_caught(p, damage):
-    """Only a squaring that is wrong in some bit may go unseen, and about half of those do."""
-
+def test_a_fault_at_any_step_changes_no_result(p, damage):
     def attempt(device):
         shutil.rmtree(f"ll-{p}", ignore_errors=True)
-        return run(p, device, check_every=60)
+        return run(p, device, check_every=30, shift=17)
 
-    missed = 0
-    for device in faulty_at_each_step(attempt, damage):
-        result = attempt(device)
-        assert p == 61 or not result.is_prime
-        missed += result.res64 != lucas_lehmer(p)[-1] % 2**64
-    assert missed < 0.7 * p if "bit" in damage else missed == 0
+    assert {attempt(device).res64 for device in faulty_at_each_step(attempt, damage)} == {lucas_lehmer(p)[-1] % 2**64}
 
 
 def test_gmpy2_corrects_a_small_test(monkeypatch):
     monkeypatch.setattr(ll, "CONFIRM_LIMIT", P)
     told = Told(P)
-    result = run(device=erring_once_at(500, wrong_value(500, -1)), told=told)
+    save_as_if_unchecked(500, wrong_value(500, -1), [600])
+    result = run(told=told)
     assert (result.res64, result.errors) == (lucas_lehmer(P)[-1] % 2**64, 1)
     assert "corrected" in told.text
 
@@ -235,6 +271,11 @@ def test_a_savefile_that_is_stuck_or_damaged_is_passed_over(residue):
     assert all(phrase in told.text for phrase in ("2 or -2", "it is empty", "200 loaded"))
 
 
+def test_high_roundoff_moves_up_a_size_and_loses_no_work():
+    assert_right(result := run(device=FaultyDevice(roundoff=lambda device: 0.45 if device.size == 1 else 0.3)))
+    assert result.words == 2 * FIRST_SIZE
+
+
 def test_high_roundoff_repeats_the_interval_with_a_larger_fft():
     device = erring_once_at(50, wrong_value(50, -1))
     device.roundoff = lambda device: 0.45 if device.size == 1 else 0.3
@@ -243,14 +284,12 @@ def test_high_roundoff_repeats_the_interval_with_a_larger_fft():
 
 
 @pytest.mark.parametrize(("is_lasting", "errors", "size"), [(False, 1, 1), (True, 2, 2)], ids=["a flip", "a bad size"])
-def test_a_roundoff_of_one_half_moves_up_a_size_only_if_it_repeats(is_lasting, errors, size):
-    roundoffs = iter([0.5])
+def test_an_error_moves_up_a_size_only_if_it_repeats(is_lasting, errors, size):
+    def fault(device, operation, value):
+        is_troubled = device.size == 1 if is_lasting else len(device.engines) == 1
+        return flip(value) if is_troubled and value == lucas_lehmer(P)[50] else None
 
-    def roundoff(device):
-        is_troubled = device.size == 1 and device.counts["square"] > 50
-        return next(roundoffs, 0.5 if is_lasting else 0.3) if is_troubled else 0.3
-
-    assert_right(result := run(device=(device := FaultyDevice(roundoff=roundoff))), errors=errors)
+    assert_right(result := run(device=(device := FaultyDevice(fault))), errors=errors)
     assert len(device.engines) == 1 + errors  # each with new tables
     assert result.words == size * FIRST_SIZE
 

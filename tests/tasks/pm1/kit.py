@@ -18,6 +18,7 @@ from owl.gimps.assignments import Pm1Assignment
 from owl.stop import Stop
 from owl.tasks.pm1 import Pm1Options, run_pm1
 from owl.tasks.pm1.state import savefiles
+from owl.tasks.pm1.sweep import PRODUCT
 from tests.oracle import modulus, rows
 from tests.tasks.kit import log_of
 
@@ -123,7 +124,7 @@ class SizesOnlyBankFactory:
 class FaultyBankFactory(ExactBankFactory):
     """Opens banks whose every read and written value passes through `fault(factory, operation, value)`.
 
-    A bank of more than `really_fit` slots cannot be allocated."""
+    Their checksum notices any change. A bank of more than `really_fit` slots cannot be allocated."""
 
     def __init__(self, fault=lambda *_: None, roundoff=lambda banks: 0.1, really_fit=math.inf, most_bytes=2**22):
         super().__init__(most_bytes)
@@ -151,18 +152,18 @@ class _FaultyBank:
         self._banks, self._inner, self._filter = banks, ExactBank(exponent, slots), filter
         self.exponent, self.slots, self.words = exponent, slots, words
         self._written = set()
-        self.closed = False
+        self.closed = self._has_erred = False
 
     def _step(self, operation, value):
         self._banks.counts[operation] += 1
         wrong = self._banks.fault(self._banks, operation, value)
+        self._has_erred |= wrong not in (None, value)
         return value if wrong is None else mpz(wrong)
 
     def _finish(self, operation, targets, sources):
         assert self._written.issuperset(sources)
         assert min(targets) >= 0
         self._written.update(targets)
-        self._last = operation
         for slot in targets:
             self._inner.write(slot, self._step(operation, self._inner.read(slot)))
 
@@ -182,8 +183,7 @@ class _FaultyBank:
         assert factors
         self._inner.multiply(slot, first, factors)
         sources = [part for factor in factors for part in (factor if isinstance(factor, tuple) else [factor])]
-        are_terms = self._last == "filter" if self._filter else isinstance(factors[0], tuple)
-        self._finish("product" if slot == 0 else "terms" if are_terms else "multiply", [slot], [first, *sources])
+        self._finish("terms" if slot == PRODUCT else "multiply", [slot], [first, *sources])
 
     def multiply_polynomials(self, product, f, g):
         assert len(product) == len(f) + len(g) - 1 <= self._filter.degree + 1
@@ -199,7 +199,7 @@ class _FaultyBank:
         self._finish("filter", window[:count], [*window, *h])
 
     def health(self):
-        return Health(self._banks.roundoff(self._banks))
+        return Health(self._banks.roundoff(self._banks), self._has_erred)
 
     def close(self):
         self.closed = True

@@ -113,7 +113,7 @@ def test_the_plan_comes_before_stage_1_and_the_engine_is_closed_before_the_bank(
 
 def test_too_little_memory_is_refused_before_any_work(bench):
     with pytest.raises(OutOfMemoryError, match="needs at least"):
-        bench.run(ROW.p, ROW.b1, ROW.b2, factory=None, banks=ExactBankFactory(1000))
+        bench.run(ROW.p, ROW.b1, ROW.b2, factory=None, banks=ExactBankFactory(800))
     assert bench.run(ROW.p, ROW.b1, ROW.b1, banks=ExactBankFactory(0)).b2 is None
 
 

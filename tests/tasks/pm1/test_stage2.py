@@ -33,7 +33,7 @@ def test_the_polynomial_method_gives_the_reference_values():
     span = Span(stage_1(1409, 61), 61, 285, 300)
     sweep = PolynomialSweep(bank, Polynomial(None, stride=30, ring=16), span, lambda: None)
     assert list(sweep.steps()) == [315]
-    h_0, h_4, y_10 = 3, 7, sweep.check_slots()[0]
+    h_0, h_4, y_10 = 3, 7, 8 + (10 - 4)
     expected = [0xC11A7B3FA9ADEBEB, 0xAE607283055CB749, 0x5FC04BD979599003]
     assert [res64(bank.read(slot)) for slot in (h_0, h_4, y_10)] == expected
 
@@ -93,7 +93,7 @@ def test_every_checkpoint_is_a_true_b2_under_any_mixture_of_plans(monkeypatch, t
     assert len(tracer.missed(State(b1, 0, tracer.x, low=b1, high=b2, product=state.product))) == len(tracer.primes)
     while state.high < b2:
         method = METHODS[seed % 2] if seed < 4 else rng.choice(METHODS)
-        slots = rng.randint(7 if method == "pairing" else 22, 70)
+        slots = rng.randint(5 if method == "pairing" else 22, 70)
         last, state = state, tracer.run(state, b2, method, slots, tmp_path, rng.choice([1, 1, 4]))
         assert last.high < state.high <= b2
         assert tracer.missed(state) == []
@@ -137,8 +137,7 @@ def test_a_resume_from_each_checkpoint_finds_the_factor(bench, tmp_path, check_a
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_fault_is_caught_or_else_spoils_only_some_terms(bench, tmp_path, method):
-    """Wherever it falls, the product is that of a healthy run, unless the fault was in a term or a product of terms."""
+def test_any_fault_is_caught_and_redone(bench, tmp_path, method):
     small = row(3203)
     bench.run(small.p, small.b1, 0)
     stage_1_folder = bench.folder
@@ -152,33 +151,26 @@ def test_a_fault_is_caught_or_else_spoils_only_some_terms(bench, tmp_path, metho
     for operation, steps in healthy.counts.items():
         for step in random.Random(1).sample(range(1, steps + 1), min(steps, 25)):
             result = run(FaultyBankFactory(once(step, flip, operation)), f"{operation}{step}")
-            assert set(result.factors) <= {small.factor}
-            if operation not in ("terms", "product", "filter"):
-                assert result.factors == (small.factor,)
-            if operation in ("read", "write", "tree", "multiply"):
-                assert result.errors == 1 or bench.saved(small.p).product == product
+            assert (result.factors, result.errors) == ((small.factor,), 1)
+            assert gmpy2.gcd(bench.saved(small.p).product, 2**small.p - 1) == gmpy2.gcd(product, 2**small.p - 1)
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_an_undetected_fault_in_a_term_does_not_lose_much_earlier_terms(bench, tmp_path, method):
-    bench.run(ROW.p, ROW.b1, 200000, banks=(healthy := FaultyBankFactory(most_bytes=50 * SLOT_BYTES)), method=method)
-    bench.folder = tmp_path / "faulty"
-    banks = FaultyBankFactory(once(healthy.counts["terms"] - 1, flip, "terms"), most_bytes=50 * SLOT_BYTES)
-    result = bench.run(ROW.p, ROW.b1, 200000, banks=banks, method=method)
-    assert (result.factors, result.errors) == ((ROW.factor,), 0)
+def test_a_failed_check_goes_back_one_interval(bench, tmp_path, check_always, method):
+    bench.run(ROW.p, ROW.b1, ROW.b2, banks=(healthy := FaultyBankFactory()), method=method)
+    saved = [event.covered for event in bench.seen(events.Stage2Checked)]
+    bench.folder, banks = tmp_path / "faulty", FaultyBankFactory(once(healthy.counts["terms"], flip, "terms"))
+    assert bench.run(ROW.p, ROW.b1, ROW.b2, banks=banks, method=method).factors == (ROW.factor,)
+    assert [(event.k, event.back_to) for event in bench.seen(events.CheckFailed)] == [(saved[-1], saved[-2])]
+    assert [bank.words for bank in banks.opened] == [1024, 1024]
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize(("sign", "sizes"), [("zero", [1024, 1024]), (0.5, [1024, 1024]), (0.45, [1024, 2048])])
-def test_a_detectable_fault_in_the_terms_is_redone(bench, method, sign, sizes):
-    if sign == "zero":
-        banks = FaultyBankFactory(once(2, lambda value: 0, "terms"))
-    else:
-        roundoffs = iter([sign])
-        banks = FaultyBankFactory(roundoff=lambda banks: next(roundoffs, 0.1) if banks.counts["terms"] > 1 else 0.1)
+def test_high_roundoff_moves_up_a_size_and_loses_no_work(bench, check_always, method):
+    banks = FaultyBankFactory(roundoff=lambda banks: 0.45 if len(banks.opened) == 1 else 0.1)
     result = bench.run(ROW.p, ROW.b1, ROW.b2, banks=banks, method=method)
-    assert (result.factors, result.errors) == ((ROW.factor,), 1)
-    assert [bank.words for bank in banks.opened] == sizes
+    assert (result.factors, result.errors) == ((ROW.factor,), 0)
+    assert [bank.words for bank in banks.opened] == [1024, 2048]
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -191,7 +183,7 @@ def test_a_dead_bank_overwrites_no_checkpoint(bench, method, stuck):
     assert all(bank.closed for bank in banks.opened)
 
 
-@pytest.mark.parametrize(("method", "slots"), [(None, 7), (None, 30), ("pairing", 9), ("polynomial", 22)])
+@pytest.mark.parametrize(("method", "slots"), [(None, 5), (None, 30), ("pairing", 9), ("polynomial", 22)])
 def test_a_failed_allocation_is_planned_again_with_less(bench, method, slots):
     result = bench.run(ROW.p, ROW.b1, ROW.b2, banks=FaultyBankFactory(really_fit=slots), method=method)
     assert result.factors == (ROW.factor,)
@@ -202,11 +194,11 @@ def test_a_failed_allocation_is_planned_again_with_less(bench, method, slots):
 
 def test_if_nothing_can_be_allocated_there_is_no_result_and_stage_1_is_kept(bench):
     with pytest.raises(OutOfMemoryError, match="another program"):
-        bench.run(ROW.p, ROW.b1, ROW.b2, banks=FaultyBankFactory(really_fit=6))
+        bench.run(ROW.p, ROW.b1, ROW.b2, banks=FaultyBankFactory(really_fit=4))
     assert bench.run(ROW.p, ROW.b1, ROW.b2, factory=None).factors == (ROW.factor,)
 
 
-def test_the_fft_size_stays_the_same_if_no_larger_one_fits(bench):
+def test_the_fft_size_stays_the_same_if_no_larger_one_fits(bench, check_always):
     class Tight(FaultyBankFactory):
         def offer(self, exponent, degree=0, above=0):
             return ExactBankFactory(0).offer(exponent) if above else super().offer(exponent)

@@ -95,6 +95,17 @@ def test_a_direct_test_resumes_from_any_iteration(owl):
     assert [(result["status"], int(result["res64"], 16)) for result in results()] == [("P", 1)]
 
 
+@pytest.mark.parametrize(("residue_type", "squarings"), [(1, 2687), (2, 2686)])
+def test_a_direct_test_keeps_its_shift(owl, residue_type, squarings):
+    """(C - 1) / 2 has 2686 bits, and each takes a squaring."""
+    WORK.write_text(line(FACTORS[:1], residue_type=residue_type))
+    owl("-shift", 345, "-iters", 500)
+    assert "keeps its shift of 345" in owl("-shift", 7).out
+    (result,) = results()
+    assert int(result["res2048"], 16) == direct_residue(2699, FACTORS[:1], residue_type) % 2**2048
+    assert result["shift-count"] == 345 * 2**squarings % 2699
+
+
 def test_a_direct_test_does_not_resume_one_with_other_factors(owl):
     WORK.write_text(line(FACTORS[:1], residue_type=1))
     owl("-iters", 500)
@@ -107,7 +118,7 @@ def test_a_checkpoint_of_format_1_loads():
     state = checkpoints(Path(), 2699).load(oracle.DATA / "checkpoints" / "prp1-1.bin")
     power = oracle.modulus(2699) // 5399 // 2
     x = gmpy2.powmod(3, power >> (power.bit_length() - 100), oracle.modulus(2699))
-    assert (state.factors, state.k, state.x, state.errors) == ("5399", 100, x, 0)
+    assert (state.factors, state.k, state.x, state.errors, state.shift) == ("5399", 100, x, 0, 0)
 
 
 @pytest.mark.parametrize("step", [100, 900, 2500])
