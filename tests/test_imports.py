@@ -80,3 +80,9 @@ def test_no_modules_import_each_other_in_a_ring():
 )
 def test_only_some_parts_use(used, users):
     assert {part_of(module) for module in IMPORTS if used in map(part_of, IMPORTS[module])} <= set(users.split())
+
+
+def test_no_task_times_itself_with_monotonic():
+    """Before Python 3.13 it ticks only every 16 ms on Windows, and it does not share perf_counter's origin."""
+    nodes = {node: module for module in TREES if part_of(module) == "tasks" for node in ast.walk(TREES[module])}
+    assert {module for node, module in nodes.items() if getattr(node, "attr", "") == "monotonic"} == set()

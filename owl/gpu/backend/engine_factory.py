@@ -2,7 +2,6 @@
 and gets right."""
 
 import logging
-import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
@@ -31,6 +30,7 @@ from owl.gpu.tuning.space import Space
 from owl.gpu.tuning.tuner import Tuner, known_choice
 from owl.gpu.tuning.use import CARRY, Use, spell_options, spell_use
 from owl.stop import Stop
+from owl.throttle import working_clock
 
 # The types that stand in for one whose kernels fail: one is all floating point, and the other has none.
 _PLAIN_TYPES = FP64, M31_M61
@@ -59,7 +59,7 @@ class GpuEngineFactory:
     def __call__(self, exponent: int, above: int = 0, features: Feature = Feature.NONE) -> GpuEngine:
         types = self._types_of_task(exponent)
         while True:
-            began = time.monotonic()
+            began = working_clock()
             try:
                 tuner = self.tuner(exponent, above, features)
                 break
@@ -70,7 +70,7 @@ class GpuEngineFactory:
         given = tuner.space.given
         # A task that moves up a size is not tuned again.
         if not above and tuner.is_wanted and given.items() <= vars(tuner.best.variant).items():
-            tuner.tune_before_task(self.squarings_ahead(exponent), check_seconds=time.monotonic() - began)
+            tuner.tune_before_task(self.squarings_ahead(exponent), check_seconds=working_clock() - began)
         _log_plan(tuner.best, tuner.space)
         engine = GpuEngine(self.device, tuner.best, self.profile)
         engine.passes.on_stall = self._stalled.set

@@ -164,7 +164,7 @@ class Worker:
 
         done.add_done_callback(send)
         self._background = {other for other in (*self._background, sent) if not other.done()}
-        while len(self._background) > MAX_BACKGROUND and not self._stop.requested:
+        while len(self._background) > MAX_BACKGROUND and not job.stop.requested:
             self._background = wait(self._background, _POLL_SECONDS, FIRST_COMPLETED).not_done
 
     def _end(self, job: _Job) -> None:
