@@ -22,6 +22,7 @@ from owl.gpu.fft.selftest import BANK_SLOTS, bank_gives_known_answer
 from owl.gpu.fft.shapes import Shape
 from owl.gpu.fft.spectrum_bank import GpuBank
 from owl.gpu.fft.variant import Variant
+from owl.gpu.opencl.memory import Allocations
 from owl.gpu.opencl.stream import Stream
 from owl.gpu.tf.searcher import GpuSearcher
 from owl.gpu.tf.variants import FP64_WIDTHS, WIDTHS, TfVariant
@@ -136,7 +137,10 @@ FAMILIES = {
 
 
 def write_whole_buffers():
-    """After the host has written a part of a buffer, Oclgrind takes the rest for uninitialised, whatever kernels do."""
+    """After the host has written a part of a buffer, Oclgrind takes the rest for uninitialised, whatever kernels do.
+
+    It does the same with a buffer that takes the address of a released one, so none is released."""
+    Allocations.release = lambda allocations: None
     upload = Stream.upload
     Stream.upload = lambda stream, buffer, data: upload(stream, buffer, bytes(data).ljust(buffer.size, b"\xff"))
     Stream.fill = lambda stream, buffer, value: upload(stream, buffer, value.tobytes() * (buffer.size // value.nbytes))
