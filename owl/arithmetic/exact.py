@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gmpy2 import bit_scan0, invert, mpz, pack, unpack
+from gmpy2 import bit_scan0, divexact, invert, mpz, pack, powmod, unpack
 
 from owl.arithmetic.binary import residue_size
 from owl.arithmetic.engine import Health, Register, next_minus_bit
@@ -26,9 +26,8 @@ def rotate(value: mpz, bits: int | mpz, exponent: int) -> mpz:
 
 def divide(value: mpz, divisor: int | mpz, exponent: int) -> mpz:
     """Return value / divisor mod M. Adding a multiple of M makes the division exact, and so quick for a short one."""
-    modulus = (mpz(1) << exponent) - 1
-    multiple = -value % divisor * invert(modulus % divisor, divisor) % divisor
-    return (value + multiple * modulus) // divisor
+    multiple = -(value % divisor) * invert(powmod(2, exponent, divisor) - 1, divisor) % divisor
+    return divexact((multiple << exponent) + (value - multiple), divisor)
 
 
 class ExactEngine:
@@ -141,6 +140,9 @@ class ExactBankFactory:
     def offer(self, exponent: int, degree: int = 0, above: int = 0) -> Offer:
         slot_bytes = residue_size(exponent)
         return Offer(words=0, slot_bytes=slot_bytes, fixed_bytes=0, most_slots=self._most_bytes // slot_bytes)
+
+    def prepare(self, exponent: int, filter: Filter | None = None) -> None:
+        pass
 
     def bank(self, exponent: int, slots: int, filter: Filter | None = None, above: int = 0) -> ExactBank:
         return ExactBank(exponent, slots)

@@ -22,6 +22,7 @@ class Filter:
 
     degree: int  # of the reciprocal polynomial, which has 2 * degree + 1 terms
     ring: int  # the length of the cyclic convolution, above 2 * degree
+    number_type: str = ""  # the name of an OtherType to do it in, or none for the engine's
 
 
 class SpectrumBank(Protocol):
@@ -79,6 +80,16 @@ class Offer:
     fixed_bytes: int  # for tables and work space
     most_slots: int  # how many fit once the task has closed its engine; may be 0
     word_cost: float = 1.0  # the time for each word, relative to that of the task's engine
+    other_type: "OtherType | None" = None
+
+
+@dataclass(frozen=True)
+class OtherType:
+    """A number type besides the engine's in which a Filter may be faster, as more of its slots fit."""
+
+    name: str
+    offer: Offer
+    rings: tuple[int, ...]
 
 
 class BankFactory(Protocol):
@@ -91,6 +102,9 @@ class BankFactory(Protocol):
         """Return the sizes of a bank for a Filter of that degree, or for none if it is 0. This allocates nothing.
 
         A higher degree means longer sums, which need a larger FFT."""
+
+    def prepare(self, exponent: int, filter: Filter | None = None) -> None:
+        """Start to build a bank's kernels in the background. This may do nothing."""
 
     def bank(self, exponent: int, slots: int, filter: Filter | None = None, above: int = 0) -> SpectrumBank:
         """Open a bank that has passed a known-answer test. Raises OutOfMemoryError. `above` is as for an

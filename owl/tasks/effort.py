@@ -108,5 +108,8 @@ class _TypicalBanks:
         words = 1 + int(exponent / (_BITS_A_WORD_FOR_SUMS if degree else _BITS_A_WORD))
         return Offer(words, slot_bytes=8 * words, fixed_bytes=32 * words, most_slots=self.memory // (8 * words) - 4)
 
+    def prepare(self, exponent: int, filter: Filter | None = None) -> None:
+        pass
+
     def bank(self, exponent: int, slots: int, filter: Filter | None = None, above: int = 0) -> SpectrumBank:
         raise OutOfMemoryError("there is no device")

@@ -87,7 +87,7 @@ class Card:
 
     def __init__(self, fft, carry):
         self._source = GpuEngineFactory(device(), parse_fft(fft), carry)
-        self.rings = self._source.banks.rings
+        self.rings, self.prepare = self._source.banks.rings, self._source.banks.prepare
         self._plan = None
 
     def __call__(self, exponent, above=0, features=Feature.NONE):

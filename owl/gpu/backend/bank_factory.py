@@ -1,22 +1,29 @@
 """Makes the spectrum bank for an exponent: a shape with room for its sums, and the best kernels known for it."""
 
 import logging
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import product
 
-from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Filter, Offer
+from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Filter, Offer, OtherType
 from owl.errors import DeviceError, OutOfMemoryError
-from owl.gpu.fft import convolution, spectra
-from owl.gpu.fft.number_types import NumberType
+from owl.gpu.fft import convolution, sources, spectra
+from owl.gpu.fft.number_types import FP64, NumberType
 from owl.gpu.fft.passes import fixed_bytes, register_bytes
 from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.selftest import BANK_SLOTS, bank_gives_known_answer
 from owl.gpu.fft.shapes import Shape, usual_shapes
 from owl.gpu.fft.spectrum_bank import GpuBank
+from owl.gpu.opencl.build import Source
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.stream import driver_errors
 from owl.gpu.tuning.estimate import estimated_microseconds
+
+_LONGEST_RING = convolution.lengths(FP64)[-1]
+_MOST_DENSITY = 2  # no type fits more than twice the slots of another
+_OTHER_COST = 1.1  # another type than the engine's has to win by this factor: its time is only an estimate
 
 log = logging.getLogger(__name__)
 
@@ -31,29 +38,50 @@ class GpuBankFactory:
     plans: Callable[[int, Shape], list[Plan]]  # the best first
     profile: bool
     on_stall: Callable[[], None]
+    _failed_types: set[str] = field(default_factory=set, init=False)  # these are not offered again
 
     def rings(self, exponent: int) -> Sequence[int]:
         return convolution.lengths(self.usual_shape(exponent).type)
 
     @driver_errors()
     def offer(self, exponent: int, degree: int = 0, above: int = 0) -> Offer:
-        plans = self._plans(exponent, degree, above)
+        usual, terms = self.usual_shape(exponent), 2 * degree + 1
+        plans = self._own_plans(exponent, terms, above)
         if not plans:
-            largest = usual_shapes(self.usual_shape(exponent).type)[-1]
-            return Offer(largest.words, slot_bytes=1, fixed_bytes=0, most_slots=0)
-        plan, memory = plans[0], self.device.memory
-        each = spectra.slot_bytes(plan)
-        fixed = fixed_bytes(plan) + register_bytes(plan) + (_roots_bytes(plan) if degree else 0)
+            return Offer(usual_shapes(usual.type)[-1].words, slot_bytes=1, fixed_bytes=0, most_slots=0)
+        offer = self._offer_of(plans[0])
+        # Another type is no use if the longest ring fits, or if the shortest is far from fitting.
+        if degree and 3 * degree / _MOST_DENSITY <= offer.most_slots < degree + _LONGEST_RING:
+            for other in self._other_plans(exponent, terms, above, _polynomial_cost(plans[0].shape))[:1]:
+                rings = convolution.lengths(other.shape.type)
+                return replace(offer, other_type=OtherType(other.shape.type.name, self._offer_of(other), rings))
+        return offer
+
+    def _offer_of(self, plan: Plan) -> Offer:
+        memory, each = self.device.memory, spectra.slot_bytes(plan)
+        fixed = fixed_bytes(plan) + register_bytes(plan) + (_roots_bytes(plan) if plan.terms > 1 else 0)
         most = min(max(0, memory.cap - fixed) // each, spectra.most_slots(plan, memory.largest))
-        return Offer(
-            plan.shape.words, each, fixed, most, _word_cost(plan.shape) / _word_cost(self.usual_shape(exponent))
-        )
+        usual = self.usual_shape(plan.exponent)
+        word_cost = _word_cost(plan.shape) / _word_cost(usual) * (1 if plan.shape.type == usual.type else _OTHER_COST)
+        return Offer(plan.shape.words, each, fixed, most, word_cost)
+
+    @driver_errors()
+    def prepare(self, exponent: int, filter: Filter | None = None) -> None:
+        def programs() -> Iterator[Source]:
+            for plan in self._plans(exponent, filter, above=0)[:1]:
+                yield from sources.programs_of(plan)
+                for length, channel in product(convolution.lengths_for(filter), plan.shape.type.channels):
+                    yield convolution.program(self.device, plan, channel, length)
+
+        sources.prepare(self.device, programs())
 
     @driver_errors()
     def bank(self, exponent: int, slots: int, filter: Filter | None = None, above: int = 0) -> GpuBank:
         failure = f"no transform holds the sums of exponent {exponent}"
-        plans = self._plans(exponent, filter.degree if filter else 0, above)
+        plans = self._plans(exponent, filter, above)
         for plan in plans:
+            if filter and filter.number_type not in ("", plan.shape.type.name):
+                self._failed_types.add(filter.number_type)
             try:
                 return self._checked(plan, slots, filter)
             except OutOfMemoryError:
@@ -84,36 +112,46 @@ class GpuBankFactory:
             raise
         return bank
 
-    def _plans(self, exponent: int, degree: int, above: int) -> list[Plan]:
-        """Return the plans of the best shape, and then those of the engine's type if that is another.
+    def _plans(self, exponent: int, filter: Filter | None, above: int) -> list[Plan]:
+        """Return the plans of the filter's number type, if it names one, and then those of the engine's."""
+        terms = 2 * filter.degree + 1 if filter else 1
+        others = self._other_plans(exponent, terms, above) if filter and filter.number_type else []
+        return [*others, *self._own_plans(exponent, terms, above)]
 
-        A polynomial's speed grows with the slots that fit in memory. All types with a field allow the same ring
-        lengths. So if the engine's type has one, the polynomial takes whichever of them has the least time times
-        bytes."""
-        terms, usual = 2 * degree + 1, self.usual_shape(exponent)
-        own = _smallest(
-            [usual, *(s for s in usual_shapes(usual.type) if s.words > usual.words)], exponent, terms, above
-        )
-        others = [
-            shape
-            for each in (self.number_types if degree and usual.type.is_modular else ())
-            if each.is_modular and each != usual.type and (usual.type.needs_fp64 or not each.needs_fp64)
-            for shape in _smallest(usual_shapes(each), exponent, terms, above)
-            if shape.words > above
-        ]
-        ranked = sorted([*own, *others], key=lambda s: estimated_microseconds(s) * s.words * s.type.point_bytes)
-        plans = [plan for shape in own for plan in self.plans(exponent, shape)]
-        if ranked[:1] != own:
-            with suppress(DeviceError):  # the user's options may not fit the other type
-                plans = [*self.plans(exponent, ranked[0]), *plans]
+    def _own_plans(self, exponent: int, terms: int, above: int) -> list[Plan]:
+        """Return the plans of the least shape in the engine's type that holds the sums in more words than `above`, or
+        else of the largest that holds them."""
+        usual = self.usual_shape(exponent)
+        shapes = [usual, *(shape for shape in usual_shapes(usual.type) if shape.words > usual.words)]
+        shape = _first_to_hold(shapes, exponent, terms, above) or _first_to_hold(shapes[::-1], exponent, terms, 0)
+        return self._plans_for_sums(exponent, shape, terms) if shape else []
+
+    def _other_plans(self, exponent: int, terms: int, above: int, to_beat: float = math.inf) -> list[Plan]:
+        """Return the plans of the best shape for a polynomial outside the engine's type, if it costs under `to_beat`.
+        Where the engine does without FP64, so do they."""
+        own = self.usual_shape(exponent).type
+        types = (each for each in self.number_types if each != own and (own.needs_fp64 or not each.needs_fp64))
+        shapes = (_first_to_hold(usual_shapes(each), exponent, terms, above) for each in types)
+        best = min(filter(None, shapes), key=_polynomial_cost, default=None)
+        if best and _OTHER_COST * _polynomial_cost(best) < to_beat and best.type.name not in self._failed_types:
+            with suppress(DeviceError):  # the user's options may not fit that type
+                return self._plans_for_sums(exponent, best, terms)
+        return []
+
+    def _plans_for_sums(self, exponent: int, shape: Shape, terms: int) -> list[Plan]:
+        plans = self.plans(exponent, shape)
         return [replace(plan, terms=terms) for plan in plans if plan.shape.holds_sums(exponent, terms)]
 
 
-def _smallest(shapes: Sequence[Shape], exponent: int, terms: int, above: int) -> list[Shape]:
-    """Return the first shape that holds the sums in more words than `above`, or else the largest that holds them.
-    The list is empty if none does."""
-    fitting = [shape for shape in shapes if shape.holds_sums(exponent, terms)]
-    return [shape for shape in fitting if shape.words > above][:1] or fitting[-1:]
+def _first_to_hold(shapes: Sequence[Shape], exponent: int, terms: int, above: int) -> Shape | None:
+    """Return the first of a number type's shapes that holds the sums in more words than `above`, if any does."""
+    least = max(above, exponent / shapes[0].type.base_bits)  # quicker to compare with than `holds_sums`
+    return next((shape for shape in shapes if shape.words > least and shape.holds_sums(exponent, terms)), None)
+
+
+def _polynomial_cost(shape: Shape) -> float:
+    """Return a squaring's time times a slot's bytes, as a polynomial's speed grows with the slots that fit."""
+    return estimated_microseconds(shape) * shape.words * shape.type.point_bytes
 
 
 def _word_cost(shape: Shape) -> float:

@@ -9,7 +9,7 @@ from itertools import count
 
 from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.backend.measuring import errors_name_plan
-from owl.gpu.fft import programs
+from owl.gpu.fft import sources
 from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.fft.plan import Plan
 from owl.gpu.tuning import timing
@@ -41,7 +41,7 @@ def cases(factory: GpuEngineFactory, exponents: Sequence[int], endless: bool) ->
     """Yield one round of cases, or rounds without end. The kernels of the next few are being built meanwhile."""
     upcoming = deque[Case]()
     for plan in _plans(factory, exponents, endless):
-        programs.prepare(factory.device, [plan])
+        sources.prepare_plans(factory.device, [plan])
         upcoming.append(Case(factory, plan))
         if len(upcoming) > LOOK_AHEAD:
             yield upcoming.popleft()

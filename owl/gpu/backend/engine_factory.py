@@ -13,7 +13,7 @@ from typing import Literal
 from owl.arithmetic.engine import ROUNDOFF_LIMIT, Feature
 from owl.errors import DeviceError, OutOfMemoryError, OwlError
 from owl.gpu.backend.bank_factory import GpuBankFactory
-from owl.gpu.fft import programs
+from owl.gpu.fft import sources
 from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.fft.fft_flag import FftChoice, choose_shape
 from owl.gpu.fft.number_types import FP64, M31_M61, NUMBER_TYPES, NumberType
@@ -21,7 +21,6 @@ from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.selftest import gives_known_answer
 from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, Shape
 from owl.gpu.fft.variant import Variant
-from owl.gpu.opencl.build import build_ahead
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.stream import driver_errors
 from owl.gpu.tuning.estimate import fastest_shape
@@ -83,9 +82,10 @@ class GpuEngineFactory:
             space = self._space(exponent, shape, is_given=bool(self.fft and self.fft.shape == shape))
             return self.plans(replace(space, least_words=shape.words))
 
+        usual_shape = lru_cache(maxsize=4)(self._shape)
         return GpuBankFactory(
             self.device,
-            usual_shape=lambda p: self._shape(p, self._types_of_task(p)[0]),
+            usual_shape=lambda p: usual_shape(p, self._types_of_task(p)[0]),
             number_types=self.allowed_types if self.device.is_gpu else (),
             plans=lambda p, shape: plans(p, shape, self._stalled.is_set()),
             profile=self.profile,
@@ -133,7 +133,7 @@ class GpuEngineFactory:
             yield self.plans(replace(space, features=features))[0]
 
         with suppress(OwlError), driver_errors():
-            programs.prepare(self.device, best_plan())
+            sources.prepare_plans(self.device, best_plan())
 
     @driver_errors()
     def tuner(
@@ -234,7 +234,7 @@ class GpuEngineFactory:
 
 def self_test(device: Device, plan: Plan, on_stall: Callable[[], None]) -> None:
     """Build the plan's kernels, and raise DeviceError unless they give a known answer."""
-    build_ahead(device, islice(programs.of_passes(device, plan), 1, None))  # this process builds the first meanwhile
+    sources.prepare(device, islice(sources.programs_of(plan), 1, None))  # this process builds the first meanwhile
     with closing(GpuEngine(device, plan)) as engine:
         engine.passes.on_stall = on_stall
         right, health = gives_known_answer(engine, features=plan.features), engine.health()

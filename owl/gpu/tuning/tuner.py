@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from owl.errors import DeviceError
-from owl.gpu.fft import programs
+from owl.gpu.fft import sources
 from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.fft.plan import Plan
 from owl.gpu.tuning import shipped, store
@@ -83,7 +83,7 @@ class Tuner:
     def _run(self, runs: int, seconds: float | None = None, build_seconds: float = 0.0) -> None:
         space, start, began = self.space, self.best, clock()
         changes = families(space)
-        prepare = partial(programs.prepare, space.device)
+        prepare = partial(sources.prepare_plans, space.device)
         trials = search(start, changes, lambda plan: timing_of(space, plan, runs, self.stop), _as_built, prepare)
         baseline = None
         try:

@@ -89,13 +89,17 @@ def _pairings(offer: Offer, max_bytes: float) -> Iterator[Pairing]:
 
 
 def _polynomials(exponent: int, banks: BankFactory, above: int) -> Iterator[Polynomial]:
-    """Yield a polynomial plan for each efficient stride and each ring that is long enough for it."""
+    """Yield a polynomial plan for each efficient stride and each ring that is long enough for it, in each number type
+    that is offered."""
     rings = banks.rings(exponent)
     for stride in _efficient_strides():
         degree = strides.half_totient(stride)
-        if fitting := [ring for ring in rings if ring >= 2 * degree + MIN_BATCH]:
+        least = 2 * degree + MIN_BATCH
+        if any(ring >= least for ring in rings):
             offer = banks.offer(exponent, degree, above)
-            yield from (Polynomial(offer, stride, ring) for ring in fitting)
+            yield from (Polynomial(offer, stride, ring) for ring in rings if ring >= least)
+            if other := offer.other_type:
+                yield from (Polynomial(other.offer, stride, ring, other.name) for ring in other.rings if ring >= least)
 
 
 @functools.cache

@@ -101,6 +101,7 @@ class Polynomial(Plan):
     """A plan for `polynomial.py`."""
 
     ring: int  # the length of the cyclic convolution
+    number_type: str = ""  # as in a Filter
 
     method = "polynomial"
 
@@ -119,7 +120,7 @@ class Polynomial(Plan):
 
     @property
     def filter(self) -> Filter:
-        return Filter(self.degree, self.ring)
+        return Filter(self.degree, self.ring, self.number_type)
 
     def squarings(self, low: ArrayLike, high: ArrayLike) -> Floats:
         n, points = self.degree, np.subtract(high, low) / self.stride + 1

@@ -128,6 +128,7 @@ class _Task:
             report(self._estimate(iteration_time * (stage1.squarings_left(state, self.b1) + stage_2_squarings)))
             if plan:
                 report(stage2.plan_notice(plan, covered, self.b2))
+                self.banks.prepare(p, plan.filter)
 
         if state and not state.bits_left and state.b1 == self.b1:
             announce(iteration_time := 0.0)

@@ -30,6 +30,7 @@ _PROGRESS_SECONDS = 0.2
 def plan_notice(plan: Plan, low: int, high: int) -> Notice:
     """Return the log line that gives the plan's range, method and memory."""
     shape = f", degree {plan.filter.degree}, ring {plan.filter.ring}" if plan.filter else ""
+    shape += f", in {plan.filter.number_type}" if plan.filter and plan.filter.number_type else ""
     return Notice(
         f"P-1 stage 2 from {low} to {high} by {plan.method} (D={plan.stride}{shape}): "
         f"{plan.slots} buffers of {memory_size(plan.offer.slot_bytes)}, {memory_size(plan.bytes)} in all"

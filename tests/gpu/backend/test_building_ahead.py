@@ -7,7 +7,7 @@ import pytest
 from owl.arithmetic.engine import Feature
 from owl.gpu.backend.burn_in import cases
 from owl.gpu.backend.engine_factory import GpuEngineFactory
-from owl.gpu.fft import programs
+from owl.gpu.fft import sources
 from owl.gpu.fft.fft_flag import parse_fft
 from owl.gpu.tuning.search import LOOK_AHEAD
 from tests.cards import ITERATION_TIME, P
@@ -22,7 +22,7 @@ def prepared(card, monkeypatch):
         for plan in more:
             plans.setdefault(plan, len(card.timed))
 
-    monkeypatch.setattr(programs, "prepare", prepare)
+    monkeypatch.setattr(sources, "prepare_plans", prepare)
     return plans
 
 

@@ -19,6 +19,7 @@ from owl.gpu.fft.variant import BOTH, NEITHER
 from owl.gpu.tuning import store
 from owl.gpu.tuning.estimate import estimated_microseconds, fastest_shape
 from owl.gpu.tuning.rates import fp64_cost
+from owl.tasks.pm1.planner import Planner
 from tests import oracle
 from tests.cards import ITERATION_TIME, P, ship
 from tests.gpu.kit import device
@@ -166,16 +167,29 @@ def test_the_rates_of_a_real_device_are_those_of_some_hardware():
     assert 1 / 200 < fp64_cost(device()) < 200
 
 
-@pytest.mark.parametrize(("fft", "stays"), [("nofp64", False), ("fp32+m31", True), ("fp64", True), (None, True)])
-def test_a_polynomial_takes_a_denser_type_where_that_is_open(card, fft, stays):
-    card.memory.cap = card.memory.largest = 12 * 10**9
+def plan_in(card, gigabytes, fft=None, p=P):
+    card.memory.cap = card.memory.largest = gigabytes * 10**9
     banks = GpuEngineFactory(card, fft and parse_fft(fft)).banks
-    pairing, polynomial = banks.offer(P), banks.offer(P, degree=48)
-    assert (pairing.words, pairing.word_cost) == (8 * 2**20, 1)
+    return banks, Planner(p, banks, "polynomial").best(10**6, 10**10)
+
+
+@pytest.mark.parametrize(("fft", "stays"), [("nofp64", False), ("fp32+m31", True), ("fp64", True)])
+def test_a_polynomial_takes_a_denser_type_where_that_is_open(card, fft, stays):
+    banks, plan = plan_in(card, 12, fft)
+    pairing, own = banks.offer(P), banks.offer(P, degree=48)
+    assert (pairing.words, pairing.word_cost, own.words) == (8 * 2**20, 1, 9 * 2**20)
     if stays:
-        assert polynomial.words == 9 * 2**20
+        assert (own.other_type, plan.filter.number_type) == (None, "")
     else:
-        assert polynomial.most_slots > 1.3 * pairing.most_slots and polynomial.word_cost > 2
+        denser = own.other_type.offer
+        assert denser.most_slots > 1.3 * pairing.most_slots and denser.word_cost > 2
+        assert plan.filter.number_type == own.other_type.name and plan.filter.ring in own.other_type.rings
+
+
+def test_a_card_with_fast_fp64_takes_a_denser_type_only_where_that_wins(card):
+    assert plan_in(card, 72, p=136279841)[1].number_type != ""
+    assert plan_in(card, 24, p=136279841)[1].number_type == ""
+    assert plan_in(card, 24, p=2000003)[0].offer(2000003, degree=240).other_type is None
 
 
 def test_a_polynomial_goes_back_to_the_engine_s_type_if_the_denser_one_fails(card, monkeypatch):
@@ -184,7 +198,10 @@ def test_a_polynomial_goes_back_to_the_engine_s_type_if_the_denser_one_fails(car
 
     monkeypatch.setattr(bank_factory, "GpuBank", open_bank)
     monkeypatch.setattr(bank_factory, "bank_gives_known_answer", lambda bank, _: bank.plan.shape.type == FP32_M31)
-    assert GpuEngineFactory(card, parse_fft("nofp64")).banks.bank(P, 200, Filter(48, 112)).plan.shape.size == "9M"
+    banks, _ = plan_in(card, 12, "nofp64")
+    filter = Filter(48, 112, banks.offer(P, degree=48).other_type.name)
+    assert banks.bank(P, 200, filter).plan.shape.size == "9M"
+    assert banks.offer(P, degree=48).other_type is None
 
 
 def test_a_new_mix_of_channels_needs_no_entry_in_the_estimate():

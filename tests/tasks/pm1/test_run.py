@@ -224,3 +224,10 @@ def test_autoprimenet_can_read_the_log(bench):
     log = "\n".join(f"100523 {line}" for line in bench.log.splitlines())
     assert re.search(r"^100523 P1 B1=1000, B2=3001; 1456 bits.*^100523 P1 +1456 .*; +\d+ us/it", log, re.M | re.S)
     assert "\n100523 P2 3001/3001:" in log
+
+
+def test_the_bank_s_kernels_are_asked_for_before_stage_1_runs(bench):
+    banks, asked = FaultyBankFactory(), []
+    banks.prepare = lambda exponent, filter: asked.append((exponent, filter, bench.seen(events.Stage1Began)))
+    bench.run(ROW.p, ROW.b1, ROW.b2, banks=banks, method="polynomial")
+    assert asked == [(ROW.p, banks.opened[0]._filter, [])]
