@@ -13,6 +13,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
+import psutil
+
 from owl import display, hours
 from owl.errors import EXPECTED, DeviceError, DeviceHangError, OutOfMemoryError, OwlError, explain
 from owl.runner.workers.messages import Ended, Logged, Lost, Message, Request, Setup
@@ -34,6 +36,7 @@ class WorkerProcess:
     def __init__(self, number: int, deliver: Callable[[Message], None], is_alone: bool, is_forked: bool) -> None:
         self.number, self._is_alone = number, is_alone
         self._is_killed = False
+        self._helpers: list[psutil.Process] = []  # those that were killed with it
         self._sending = threading.Lock()
         self._pipe, far_end = multiprocessing.Pipe()
         context: Any = multiprocessing.get_context("fork" if is_forked else "spawn")
@@ -50,20 +53,26 @@ class WorkerProcess:
 
     @property
     def has_ended(self) -> bool:
-        return not self._listener.is_alive()
+        return not self._listener.is_alive() and not any(map(_is_alive, self._helpers))
 
     def request(self, request: Request | Setup) -> None:
         with self._sending, suppress(OSError):  # the listener reports a lost worker
             self._pipe.send(request)
 
     def kill(self) -> None:
+        """Kill the process, and those that it has started, which may hold some of the card's memory too."""
         self._is_killed = True
+        if self._process.is_alive():
+            with suppress(psutil.Error):
+                worker = psutil.Process(self._process.pid)
+                worker.suspend()  # so that it starts no more
+                self._helpers += _kill_children(worker)
         self._process.kill()
 
     def wait(self) -> bool:
         """Wait a little for the process to end, and return True if it has. A driver may block it for ever."""
         self._listener.join(_EXIT_SECONDS)
-        return self.has_ended
+        return not self._listener.is_alive()
 
     def _listen(self, number: int, deliver: Callable[[Message], None]) -> None:
         prefix, subject = ("", "the worker's") if self._is_alone else (f"[{number}] ", "its")
@@ -124,6 +133,7 @@ def _main(number: int, connection: Connection, runners_end: Connection | None) -
                 _serve(setup, pipe, stop)
         except EXPECTED as error:
             pipe.send(Lost(number, _picklable(error)))
+    _kill_children(psutil.Process())  # multiprocessing ends a process without calling what `atexit` has
 
 
 def _serve(setup: Setup, pipe: _Pipe, stop: Stop) -> None:
@@ -138,6 +148,21 @@ def _serve(setup: Setup, pipe: _Pipe, stop: Stop) -> None:
     with hours.in_force(setup.settings.hours):
         worker.open_device()
         worker.serve()
+
+
+def _kill_children(process: psutil.Process) -> list[psutil.Process]:
+    """Kill all the process's descendants, and return them."""
+    children = process.children(recursive=True)
+    for child in children:
+        with suppress(psutil.Error):
+            child.kill()
+    return children
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def _picklable(error: Exception) -> Exception:

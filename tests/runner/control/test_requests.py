@@ -19,7 +19,13 @@ from tests.runner.kit import WORK
 from tests.runner.workers.kit import install_fault, is_gone
 
 SAMPLE = Path(__file__).parents[2] / "data/control/format-1.json"
-SLOW = """open(f"{os.getpid()}.pid", "w").close(); os.path.exists("go") or time.sleep(0.02)"""
+# Each worker starts a helper, as it does to build kernels ahead, and notes both processes.
+SLOW = """if not (os.path.exists("go") or os.path.exists(f"{os.getpid()}.pid")):
+        import subprocess, sys
+        quiet = dict(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        helper = subprocess.Popen([sys.executable, "-IS", "-c", "import time; time.sleep(99)"], **quiet)
+        for pid in os.getpid(), helper.pid: open(f"{pid}.pid", "w").close()
+    os.path.exists("go") or time.sleep(0.02)"""
 
 
 @pytest.fixture
@@ -30,7 +36,7 @@ def working(spawn, tmp_path_factory, monkeypatch):
         install_fault(SLOW, tmp_path_factory.mktemp("site"), monkeypatch)
         WORK.write_text("9973\n9967\n9949\n")
         process = spawn("-workers", workers, "-block", 10, "-wait", *words)
-        wait_until(lambda: len([*Path().glob("99*/*.prp")]) >= workers == len([*Path().glob("*.pid")]))
+        wait_until(lambda: len({path.parent for path in Path().glob("99*/*.prp")}) == workers)
         return process, [psutil.Process(int(path.stem)) for path in Path().glob("*.pid")]
 
     return start
@@ -40,7 +46,7 @@ def working(spawn, tmp_path_factory, monkeypatch):
 def test_a_pause_ends_the_workers_and_finish_completes_their_tasks(working, owl, workers):
     process, computing = working(workers)
     assert "owl is paused until owl -resume" in owl("-pause").out
-    assert (all(map(is_gone, computing)), process.poll()) == (True, None)
+    assert ([*map(is_gone, computing)], process.poll()) == ([True] * 2 * workers, None)
     assert "paused" in owl("-pause").out
     assert "exits after the tasks under way" in owl("-finish").out
     Path("go").touch()
@@ -53,11 +59,12 @@ def test_a_pause_ends_the_workers_and_finish_completes_their_tasks(working, owl,
 
 
 def test_stop_returns_once_owl_has_saved_and_exited(working, owl, folder):
-    process, _ = working(1)
+    process, computing = working(1)
     Path("config.txt").write_text("-nonsense")
     os.chdir("..")
     assert "owl has stopped" in owl("-stop", "-dir", folder).out
     assert process.poll() == 0
+    wait_until(lambda: all(map(is_gone, computing)))
     assert oracle.is_true_savefile(max(Path("9973").glob("*.prp")), 9973)
 
 
