@@ -1,136 +1,137 @@
-"""python -m tests.campaign.flips: what becomes of one bit flipped in the memory of a real OpenCL device.
+"""python -m tests.campaign.flips: what becomes of one fault on a real OpenCL device.
 
-Each trial runs a short task on the real kernels. Before one launch, a bit flips anywhere in all that owl has
-allocated. The outcome is compared with that of a run with no flip.
-
-A flip in a transform's tables lasts, and so is easy to catch. They are a large share of so small a transform and next
-to none of a real one. So they are spared in LL and stage 2, whose shares they would flatter."""
+Each trial runs a short task on the real kernels, with one fault from `device_faults`. The outcome is compared with
+gmpy2's. The trials of a kind of work are spread evenly over the number types, the two carries and the faults."""
 
 import math
+import os
 import random
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import cycle
 from pathlib import Path
 from unittest.mock import patch
 
-import numpy as np
-import pyopencl as cl
 import typer
+from gmpy2 import prev_prime
 
 from owl.arithmetic.engine import Feature
+from owl.arithmetic.exact import ExactBank, ExactBankFactory, ExactEngine
 from owl.arithmetic.searcher import classes, level
 from owl.arithmetic.searcher.audit import audit
-from owl.gimps.assignments import CertAssignment, LlAssignment, Pm1Assignment, PrpAssignment
+from owl.arithmetic.spectrum_bank import Offer
+from owl.gimps.assignments import CertAssignment, LlAssignment, PrpAssignment
 from owl.gimps.savefiles import LlSavefiles, Savefiles
 from owl.gpu.backend.engine_factory import GpuEngineFactory
+from owl.gpu.fft import tables
 from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.fft.fft_flag import parse_fft
-from owl.gpu.fft.passes import Passes
-from owl.gpu.opencl.stream import Stream
+from owl.gpu.fft.number_types import NUMBER_TYPES
+from owl.gpu.fft.spectrum_bank import GpuBank
 from owl.gpu.tf.searcher import GpuSearcher
 from owl.stop import Stop
 from owl.tasks import events
 from owl.tasks.cert.run import run_cert
 from owl.tasks.checking import schedule
+from owl.tasks.checking.checkpointer import Checkpointer
+from owl.tasks.checking.recovery import open_engine
 from owl.tasks.checking.schedule import Options
 from owl.tasks.ll.run import run_ll
-from owl.tasks.pm1 import Pm1Options, run_pm1
-from owl.tasks.pm1.state import savefiles
+from owl.tasks.pm1.planner import Planner
+from owl.tasks.pm1.powering import Powering
+from owl.tasks.pm1.stage1 import Stage1
+from owl.tasks.pm1.stage2 import Stage2
+from owl.tasks.pm1.state import State, savefiles
+from owl.tasks.prp.cofactor import run_cofactor
 from owl.tasks.prp.run import PrpOptions, run_prp
-from tests.gpu.kit import device
+from tests.campaign.device_faults import FAULTS, Saboteur
+from tests.gpu.kit import device, noise
 from tests.gpu.tf.kit import variant_for
 from tests.runner.kit import write_start
-from tests.tasks.kit import of_type, says
-from tests.tasks.pm1.kit import exact_source
+from tests.tasks.kit import of_type
 
-P = 40_013  # near the limit of the least transform, and with no factor that these P-1 bounds find
 TF_EXPONENT, TF_BITS = 148_777_061, 77
-POOL_BYTES = 2**20
+SLOTS, RING, TERMS = 24, 16, 9  # of a bank: room for a polynomial of degree 4
+OUTCOMES = "harmless", "false alarm", "caught", "missed"
 
 
-def _allocated():
-    return [buffer for owner in device().memory._owners for buffer in owner._buffers]
+class Card(ExactBankFactory):
+    """Opens engines and banks of one shape, near its limit. It has no self-tests, and never moves up a size."""
+
+    def __init__(self, fft, carry):
+        choice = parse_fft(fft)
+        self.exponent = int(prev_prime(int(choice.shape.most_bits(TERMS) * choice.shape.words)))
+        factory = GpuEngineFactory(device(), choice, carry)
+        self.plan, self.is_exact = factory.plans(factory.space(self.exponent))[0], False
+
+    def __call__(self, exponent, above=0, features=Feature.NONE):
+        return ExactEngine(exponent) if self.is_exact else GpuEngine(device(), replace(self.plan, features=features))
+
+    def rings(self, exponent):
+        return [RING]
+
+    def offer(self, exponent, degree=0, above=0):
+        return Offer(self.plan.shape.words, slot_bytes=1, fixed_bytes=0, most_slots=SLOTS)
+
+    def bank(self, exponent, slots, filter=None, above=0):
+        plan = replace(self.plan, terms=TERMS)
+        return ExactBank(exponent, slots) if self.is_exact else GpuBank(device(), plan, slots, filter)
 
 
 @dataclass
 class Trial:
-    """The Report of its task. Launches count from the event that `begin` accepts to the one that `end` accepts."""
+    """The Report of its task. A fault may strike once the event has come that `begin` accepts."""
 
-    rng: random.Random
-    flip_at: int | None
-    begin: Callable | None = None
-    end: Callable = lambda event: False
-    spared: list = field(default_factory=_allocated)  # at first, the buffers that are not its own
-    launches: int = 0
-    is_open: bool = False
+    saboteur: Saboteur
+    begin: Callable = lambda event: False
     is_caught: bool = False
 
     def __call__(self, event):
-        self.is_caught |= isinstance(event, events.CheckFailed) or says("moves up")(event)
-        self.is_open = self.begin(event) or (self.is_open and not self.end(event))
-
-    def before_launch(self, stream):
-        if self.is_open and self.launches == self.flip_at:
-            buffers = [buffer for buffer in _allocated() if not any(buffer is other for other in self.spared)]
-            (buffer,) = self.rng.choices(buffers, [buffer.size for buffer in buffers])
-            byte, place = np.zeros(1, np.uint8), self.rng.randrange(buffer.size)
-            cl.enqueue_copy(stream.queue, byte, buffer, src_offset=place)
-            cl.enqueue_copy(stream.queue, buffer, byte ^ np.uint8(1 << self.rng.randrange(8)), dst_offset=place)
-        self.launches += self.is_open
-
-
-class Card:
-    """It stays at one size, which spares a build where a task would move up."""
-
-    def __init__(self, fft, carry):
-        self._source = GpuEngineFactory(device(), parse_fft(fft), carry)
-        self.rings, self.prepare = self._source.banks.rings, self._source.banks.prepare
-        self._plan = None
-
-    def __call__(self, exponent, above=0, features=Feature.NONE):
-        self._plan = self._plan or self._source.tuner(exponent).best
-        return GpuEngine(device(), replace(self._plan, features=features))
-
-    def offer(self, exponent, degree=0, above=0):
-        return self._source.banks.offer(exponent, degree)
-
-    def bank(self, exponent, slots, filter=None, above=0):
-        return self._source.banks.bank(exponent, slots, filter)
+        self.is_caught |= isinstance(event, events.CheckFailed)
+        self.saboteur.is_open |= self.begin(event)
 
 
 def prp(card, folder, trial):
-    trial.begin, options = of_type(events.Began), PrpOptions(iters=300, block=50, proof_power=0)
-    return run_prp(PrpAssignment(P), options, card, Savefiles(folder, P), trial, Stop())
+    trial.begin, options, p = of_type(events.Began), PrpOptions(100, 20, shift=0, proof_power=0), card.exponent
+    return run_prp(PrpAssignment(p), options, card, Savefiles(folder, p), trial, Stop())
 
 
 def cert(card, folder, trial):
-    trial.begin = of_type(events.Began)
-    write_start(P, folder)
-    work = CertAssignment(P, None, 300)
-    return run_cert(work, folder / f"M{P}.cert", Options(block=50), card, folder, trial, Stop()).sha3
+    trial.begin, p = of_type(events.Began), card.exponent
+    write_start(p, folder)
+    return run_cert(
+        CertAssignment(p, None, 100), folder / f"M{p}.cert", Options(block=20), card, folder, trial, Stop()
+    ).sha3
 
 
 def stage_1(card, folder, trial):
-    trial.begin = of_type(events.Stage1Began)
-    run_pm1(Pm1Assignment(P, b1=200, b2=200), Pm1Options(), card, card, folder, trial, Stop()).result()
-    return savefiles(folder, P).newest().x
+    trial.begin, p = of_type(events.Stage1Began), card.exponent
+    recovery = open_engine(p, partial(card, features=Feature.TRIPLING), Powering, trial)
+    state = Stage1(recovery, Checkpointer(savefiles(folder, p), trial, Stop()), 1e-6, None).run(None, 60)
+    recovery.close()
+    return state.x
 
 
 def ll(card, folder, trial):
-    """One block, as long as a real test's. The checks after it, and the first squarings that are done twice, would
-    take next to none of a real test's flips."""
-    trial.begin, trial.end = of_type(events.Began), of_type(events.Progress)
-    with patch("owl.tasks.ll.run._REPEATED_SQUARINGS", 0):
-        return run_ll(LlAssignment(P), Options(iters=1000, block=1000), card, LlSavefiles(folder, P), trial, Stop())
+    trial.begin, p = of_type(events.Began), card.exponent
+    return run_ll(LlAssignment(p), Options(60, 30, shift=p // 3), card, LlSavefiles(folder, p), trial, Stop())
+
+
+def cofactor(card, folder, trial):
+    """Only the end of the test would need a true factor."""
+    trial.begin, p = of_type(events.Began), card.exponent
+    work = PrpAssignment(p, factors=(2 * p + 1,), residue_type=1)
+    return run_cofactor(work, Options(60, 30, shift=p // 3), card, folder, trial, Stop())
 
 
 def stage_2(method, b2, card, folder, trial):
-    trial.begin, work = says("P2 set up"), Pm1Assignment(P, b1=30, b2=b2)
-    run_pm1(work, Pm1Options(method=method), exact_source, card, folder, trial, Stop()).result()
-    return savefiles(folder, P).newest().product
+    trial.saboteur.is_open, p = True, card.exponent
+    state, checkpointer = State(30, 0, noise(p, 1)).for_stage_2(30), Checkpointer(savefiles(folder, p), trial, Stop())
+    plan = Planner(p, card, method).best(30, b2)
+    return Stage2(p, state, b2, plan, method, card, checkpointer, lambda: False).run().product
 
 
 def tf(card, folder, trial):
@@ -138,72 +139,74 @@ def tf(card, folder, trial):
     form = replace(variant_for(TF_BITS), depth=2**18)
     strips = {TF_EXPONENT: [strip[: 2 * form.tile] for strip in classes(TF_EXPONENT, level(TF_EXPONENT, TF_BITS))[:2]]}
     searcher = GpuSearcher(device(), form, strips)
-    searcher._launch_tiles, trial.is_open = 1, True
+    searcher._launch_tiles, trial.saboteur.is_open = 1, True
     findings = searcher.search(strips)
     searcher.close()
     trial.is_caught = audit(strips, findings) is None
     return findings and (findings.tested, sorted(findings.hits))
 
 
-pairing, polynomial = partial(stage_2, "pairing", 6000), partial(stage_2, "polynomial", 20_000)
-CASES = {
-    "PRP": (prp, "fp64", "short"),
-    "Cert": (cert, "fp64", "short"),
-    "stage 1": (stage_1, "fp64", "short"),
-    "LL": (ll, "fp64", "short"),
-    "LL, long carry": (ll, "fp64", "long"),
-    "LL, integer transform": (ll, "ntt", "short"),
-    "LL, FP32+M31": (ll, "fp32+m31", "short"),
-    "LL, FP32+M31+M61": (ll, "fp32+m31+m61", "short"),
-    "pairing": (pairing, "fp64", "short"),
-    "pairing, long carry": (pairing, "fp64", "long"),
-    "pairing, integer transform": (pairing, "ntt", "short"),
-    "polynomial": (polynomial, "fp64", "short"),
-    "polynomial, FP32+M31": (polynomial, "fp32+m31", "short"),
-    "trial factoring": (tf, "fp64", "short"),
+# These read one residue for one check. So it is known whether a fault that fails the check has changed that residue.
+CHECKSUMMED = {
+    "LL": ll,
+    "pairing": partial(stage_2, "pairing", 300),
+    "polynomial": partial(stage_2, "polynomial", 700),
+    "cofactor": cofactor,
 }
+WORK = CHECKSUMMED | {"PRP": prp, "Cert": cert, "stage 1": stage_1, "TF": tf}
 
 
-def measure(case, harmful, seed=1):
-    """Flips until so many have had an effect, and counts the outcomes. What is caught must then come out right."""
-    work, *kind = CASES[case]
-    card, rng, launch, upload = Card(*kind), random.Random(seed), Stream.launch, Passes.upload
+def measure(name, card, harmful, seed=1):
+    """Return the counts of outcomes for each fault, once so many have been caught or missed. What is caught must then
+    come out right."""
+    work, rng, tally = WORK[name], random.Random(seed), defaultdict(Counter)
+    faults = ["points"] if work is tf else [fault for fault in FAULTS if fault != "checksum" or name in CHECKSUMMED]
 
-    def outcome(trial):
-        def flipping(stream, kernel):
-            trial.before_launch(stream)
-            launch(stream, kernel)
-
-        def sparing(passes, table):
-            trial.spared.append(upload(passes, table))
-            return trial.spared[-1]
-
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            patch.object(Stream, "launch", flipping),
-            patch.object(Passes, "upload", upload if work in (prp, cert, stage_1) else sparing),
-        ):
-            return work(card, Path(folder), trial)
+    def run(fault=None, at=None):
+        with tempfile.TemporaryDirectory() as folder, Saboteur(rng, fault, at) as saboteur:
+            return work(card, Path(folder), trial := Trial(saboteur)), trial
 
     with (
         patch.object(schedule, "seconds_between_checks", lambda passed, failed: math.inf),
-        patch.object(device().memory, "cap", device().memory.used + POOL_BYTES),
+        patch.object(tables, "all_tables", cache(tables.all_tables)),
+        patch.object(os, "fsync", lambda descriptor: None),
     ):
-        right, tally = outcome(sound := Trial(rng, None)), Counter()
-        while tally["caught"] + tally["missed"] < harmful:
-            trial = Trial(rng, rng.randrange(sound.launches))
-            is_right = outcome(trial) == right or (work is tf and trial.is_caught)
-            assert is_right or not trial.is_caught
-            tally["missed" if not is_right else "caught" if trial.is_caught else "harmless"] += 1
-    return tally
+        with patch.object(card, "is_exact", True):
+            right, _ = run()
+        outcome, sound = run()
+        assert outcome == right and not sound.is_caught
+        for fault in cycle(faults):
+            if sum(counts["caught"] + counts["missed"] for counts in tally.values()) >= harmful:
+                return tally
+            outcome, trial = run(fault, rng.randrange(sound.saboteur.launches))
+            if outcome != right and not (work is tf and trial.is_caught):
+                assert not trial.is_caught
+                tally[fault]["missed"] += 1
+            elif trial.is_caught:
+                was_right = name in CHECKSUMMED and trial.saboteur.reads[0] == sound.saboteur.reads[0]
+                tally[fault]["false alarm" if was_right else "caught"] += 1
+            elif trial.saboteur.has_struck:
+                tally[fault]["harmless"] += 1
 
 
-def main(harmful: int = 100, seed: int = 1, case: list[str] | None = None) -> None:
-    print(f"{device().name}\n\n| Work | Flips | Harmless | Caught | Missed | Share caught |\n|---|---|---|---|---|---|")
-    for name in case or CASES:
-        tally = measure(name, harmful, seed)
-        counts = tally.total(), tally["harmless"], tally["caught"], tally["missed"]
-        print(f"| {name} | {' | '.join(map(str, counts))} | {tally['caught'] / harmful:.1%} |", flush=True)
+def main(
+    harmful: int = 250,
+    seed: int = 1,
+    work: list[str] | None = None,
+    number_type: list[str] | None = None,
+    carry: list[str] | None = None,
+    shape: str = "128:1:8",
+) -> None:
+    """Run each kind of work in each type and carry, until `harmful` faults have changed its outcome."""
+    print(f"{device().name}\n\n| Work | Fault | {' | '.join(map(str.capitalize, OUTCOMES))} |\n{'|---' * 6}|")
+    for name in work or WORK:
+        total = defaultdict(Counter)
+        for each in number_type or [each.name for each in NUMBER_TYPES]:
+            for way in carry or ["short", "long"]:
+                for fault, counts in measure(name, Card(f"{each}:{shape}", way), harmful, f"{seed}{each}{way}").items():
+                    total[fault] += counts
+        for fault, counts in [*total.items(), ("all", sum(total.values(), Counter()))]:
+            print(f"| {name} | {fault} | {' | '.join(str(counts[outcome]) for outcome in OUTCOMES)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,17 @@
-"""Bits flipped in the memory of the first OpenCL device."""
+"""Faults on the first OpenCL device."""
 
-from tests.campaign.flips import measure
+import pytest
+
+from tests.campaign.device_faults import FAULTS
+from tests.campaign.flips import Card, measure
 from tests.gpu.kit import shares_builds
 
 
 @shares_builds
-def test_ll_sees_nearly_every_flip_inside_its_transforms():
-    """Jacobi's check alone would see 10 of 20."""
-    assert measure("LL", harmful=20)["caught"] >= 18
+@pytest.mark.parametrize("work", ["LL", "pairing"])
+def test_no_fault_is_missed(work):
+    tally = measure(work, Card("fp64:128:1:8", "short"), harmful=25)
+    assert set(tally) == set(FAULTS)
+    assert not any(counts["missed"] for counts in tally.values())
+    assert all(tally[fault]["caught"] for fault in ("carries", "lost launches"))
+    assert tally["checksum"]["false alarm"]

@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from owl.arithmetic.engine import ROUNDOFF_LIMIT, Feature
+from owl.arithmetic.engine import Feature
 from owl.arithmetic.searcher import CLASSES, FEW_CLASSES
 from owl.arithmetic.searcher.selftest import finds_known_factors
 from owl.arithmetic.spectrum_bank import Filter
@@ -45,26 +45,26 @@ def squares(shape, variant=PORTABLE, exponent=greatest):
         x, y = (twins.register(noise(engine.exponent, seed)) for seed in (1, 2))
         twins.square_and_triple(x, 3 if variant.fused_carry else 1, threes=0b101)
         twins.multiply(x, y, minus_bit=1)
-        return twins.agree(x) and engine.health().roundoff < ROUNDOFF_LIMIT
+        return twins.agree(x) and engine.health().is_good
 
 
-def sampled_squares(shape):
+def checksummed_squares(shape):
     with closing(GpuEngine(device(), WideSlots(greatest(shape), shape, FUSED, features=LL))) as engine:
         twins = Twins(engine)
         x = twins.register(noise(engine.exponent, 1))
         twins.square(x, 2, minus_bit=1)
-        return twins.agree(x) and engine.health().roundoff < ROUNDOFF_LIMIT
+        return twins.agree(x) and engine.health().is_good
 
 
 def banks(shape, filter=None, variant=PORTABLE, slots=BANK_SLOTS):
     plan = Plan(greatest(shape) - 2 * shape.words, shape, variant, terms=15)
     with closing(GpuBank(device(), plan, slots, filter)) as bank:
-        return bank_gives_known_answer(bank, filter) and bank.health().roundoff < ROUNDOFF_LIMIT
+        return bank_gives_known_answer(bank, filter) and bank.health().is_good
 
 
 def banks_in_eight_parts(variant):
-    with patch.object(device().memory, "largest", 2**15):
-        return banks(SMALL, variant=variant, slots=14)
+    with patch.object(device().memory, "largest", 2**16):
+        return banks(SMALL, variant=variant, slots=28)
 
 
 def convolves(length, variant=PORTABLE, bins=1):
@@ -106,7 +106,7 @@ def transforms(number_type):
         "-tall": partial(squares, shape(128, 1, 16), using("T2_SHUFFLE,LOCAL_PAD,WORKINGIN5,WORKINGOUT1")),
         "-middle-layouts": partial(squares, shape(128, 2, 8), using("NO_MERGED_MIDDLE,WORKINGIN4,WORKINGOUT5")),
         "-short-carry": partial(squares, small, FUSED),
-        "-short-carry-sampled": partial(sampled_squares, small),
+        "-short-carry-checksum": partial(checksummed_squares, small),
     }
     return {small.type.name + name: family for name, family in families.items()}
 

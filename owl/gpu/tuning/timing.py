@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from statistics import median, quantiles
 
-from owl.arithmetic.engine import ROUNDOFF_LIMIT, Register
+from owl.arithmetic.engine import Register
 from owl.arithmetic.exact import divide
 from owl.arithmetic.iteration_time import estimate_iteration_time
 from owl.errors import DeviceError
@@ -45,9 +45,9 @@ def measure(engine: GpuEngine, runs: int, stop: Stop, seed: int = 0) -> Timing:
         stop.raise_if_requested()
         seconds.append(engine.time_squarings(register, times) / times)
     engine.multiply(r, inverse)
-    product, roundoff = engine.read(r), engine.health().roundoff
-    if roundoff >= ROUNDOFF_LIMIT or product != 1:
-        cause = "wrong answer" if product != 1 else "too much round-off"
-        raise DeviceError(f"{cause} after {times * len(seconds)} squarings (round-off {roundoff:.2f})")
+    product, health = engine.read(r), engine.health()
+    if not health.is_good or product != 1:
+        cause = "wrong answer" if product != 1 or health.checksum_failed else "too much round-off"
+        raise DeviceError(f"{cause} after {times * len(seconds)} squarings (round-off {health.roundoff:.2f})")
     low, _, high = quantiles(seconds[1:], method="inclusive")
     return Timing(middle := median(seconds[1:]), (high - low) / middle, times * len(seconds))
