@@ -141,7 +141,9 @@ def _signature_and_time(lock: Path) -> tuple[str, int] | None:
     """Return the lock's content and when it was last touched, or None if it cannot be read."""
     try:
         signed = lock / _SIGNATURE_FILE if lock.is_dir() else lock
-        return signed.read_bytes().decode(errors="replace"), lock.stat().st_mtime_ns
+        # Another program's lock is empty, and is never opened: on Windows its owner could not delete it meanwhile.
+        content = signed.read_bytes() if signed.stat().st_size else b""
+        return content.decode(errors="replace"), lock.stat().st_mtime_ns
     except OSError:
         return None
 

@@ -212,3 +212,12 @@ def test_a_lock_is_given_up_though_windows_refuses_while_others_read_it(folder, 
     with locked(WORK, Stop()):
         assert list(Path().iterdir()) == [LOCK]
     assert not LOCK.exists()
+
+
+def test_another_programs_lock_is_never_opened(folder, monkeypatch):
+    LOCK.touch()
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "open", lambda path, *rest, **named: pytest.fail(f"{path} was opened"))
+        locks.sweep(WORK, impatient())
+        with pytest.raises(Stopped), locked(WORK, impatient()):
+            pass

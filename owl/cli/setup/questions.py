@@ -1,5 +1,6 @@
 """Asks the questions of -setup, and collects the answers as flags."""
 
+import io
 import re
 import signal
 import sys
@@ -23,7 +24,7 @@ class Questions:
         self.answers: dict[str, str | None] = {
             name: value for name, value in flags.Layer().parser.pairs(words) if name in config_edit.FIELDS
         }
-        self.has_terminal = sys.stdin is not None and sys.stdin.isatty()
+        self.has_terminal = _has_terminal()
 
     def is_answered(self, flag: str) -> bool:
         return config_edit.FIELDS[flag] in map(config_edit.FIELDS.get, self.answers)
@@ -61,6 +62,12 @@ class Questions:
         field = config_edit.FIELDS[flag]
         new = getattr(flags.parse([] if value is None else [f"{flag}={value}"]), field)
         return Settings(**vars(self.settings) | {field: new})
+
+
+def _has_terminal() -> bool:
+    """Return True if a person can answer. On Windows NUL passes for a terminal, but a console is no FileIO."""
+    raw = getattr(getattr(sys.stdin, "buffer", None), "raw", None)
+    return sys.stdin is not None and sys.stdin.isatty() and not (sys.platform == "win32" and isinstance(raw, io.FileIO))
 
 
 def _typed(prompt: str) -> str:

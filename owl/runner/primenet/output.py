@@ -14,10 +14,9 @@ _SENDING = re.compile(r"Sending result to server: (?:UID: .*, )?\W?M(?P<exponent
 # After these errors it marks the result as sent, and never tries again.
 _REFUSAL = re.compile(r"PrimeNet error (?:40|43|45|47|48):")
 _NEWS = re.compile(r"Got assignment|CPU credit|successfully uploaded")
-_QUERY = re.compile(
-    r"\?\w+=\S*"
-)  # of a URL that an error quotes; it holds the key by which PrimeNet knows the computer
-_ROUTINE = re.compile(r"lockfile already exists|Finish cannot be estimated")  # warnings that need nobody
+_QUERY = re.compile(r"\?\w+=\S*")  # of a URL in an error; it holds the computer's key at PrimeNet
+# Warnings that need nobody, and what Python prints when the guard interrupts it.
+_ROUTINE = re.compile(r"lockfile already exists|Finish cannot be estimated|^Traceback|^KeyboardInterrupt|^During hand")
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +24,7 @@ log = logging.getLogger(__name__)
 class Output:
     def __init__(self, alerts: Alerts) -> None:
         self.last_error = ""
+        self.has_lost_thread = False  # it then runs on, but may send nothing and keep a lock
         self._alerts = alerts
         self._sending: dict[str, str] = {}  # for each of its threads, the exponent whose result is on its way
         self._logged: dict[str, float] = {}
@@ -35,6 +35,7 @@ class Output:
         for line in lines:
             text = "".join(filter(str.isprintable, line.rstrip()))
             text = _QUERY.sub("", text)
+            self.has_lost_thread |= text.startswith("Exception in thread")
             if found := _LINE.search(text):
                 level, text = found["level"], found["text"]
                 self._look_for_refusal(found["thread"], level, text)

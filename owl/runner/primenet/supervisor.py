@@ -63,9 +63,10 @@ class Supervisor(PollingHook):
         if not self._process:
             if now >= self._start_time:
                 self._try_to_start()
-        elif self._process.has_ended:
-            status = self._end(self._process)
-            self._fail(f"it ended with status {status}" + (f" after: {e}" if (e := self.output.last_error) else ""))
+        elif self._process.has_ended or self.output.has_lost_thread:
+            status, error = self._end(self._process), self.output.last_error
+            reason = "a part of it crashed" if self.output.has_lost_thread else f"it ended with status {status}"
+            self._fail(f"{reason} after: {error}" if error else reason)
         elif self._empty.has_just_lasted(IDLE_SECONDS):
             log.info("The queue is empty, so AutoPrimeNet is started again, to fetch work now")
             self._end(self._process)
@@ -84,7 +85,7 @@ class Supervisor(PollingHook):
             self.sets = settings_file.match(self._settings, self._workers)
             settings_file.save()
             log.info(f"Starting {self._program.path} for the user {settings_file.user}")
-            self.output.last_error = ""
+            self.output.last_error, self.output.has_lost_thread = "", False
             self._process = process.Process([*self._program.command, *ini.FLAGS], self.output)
             self._start_time = time.monotonic()
         except (OwlError, OSError) as error:

@@ -1,6 +1,7 @@
 """-setup, on a simulated card."""
 
 import io
+import os
 import re
 import sys
 from contextlib import nullcontext
@@ -60,6 +61,12 @@ def test_the_defaults_need_no_terminal_and_give_no_consent(owl, system, monkeypa
     }
     assert (ran.status, SCRIPT.read_text(), system.files()) == (0, STAND_IN, [])
     assert "-patchPrimenet on" in ran.out
+
+
+def test_the_null_device_is_no_terminal(owl, monkeypatch):
+    with Path(os.devnull).open() as nothing:
+        monkeypatch.setattr(sys, "stdin", nothing)
+        assert owl("-setup").status == 0
 
 
 def test_questions_are_asked_until_the_answers_are_good(owl, system, typing):

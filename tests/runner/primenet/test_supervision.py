@@ -40,7 +40,7 @@ def has_alert(words):
 
 def test_plain_owl_starts_it_waits_for_its_work_and_ends_it(spawn):
     Path("config.txt").write_text(" ".join(FLAGS))
-    running = spawn()
+    running = spawn(stdout=subprocess.DEVNULL)
     wait_until(starts)
     Path("worktodo-0.add").write_text("101\n")
     wait_until(lambda: results("results-0.txt"))
@@ -51,7 +51,7 @@ def test_plain_owl_starts_it_waits_for_its_work_and_ends_it(spawn):
 
 def test_it_ends_when_owl_is_killed_even_if_it_resists(spawn, caplog):
     Path("stubborn").touch()
-    running = spawn(*FLAGS)
+    running = spawn(*FLAGS, stdout=subprocess.DEVNULL)
     wait_until(starts)
     running.kill()
     wait_until(lambda: not is_running(*starts()))
@@ -73,6 +73,12 @@ def test_it_is_restarted_ever_more_slowly_and_its_error_is_shown(monkeypatch, ca
         monkeypatch.setattr(supervisor, "STEADY_SECONDS", 0)
         wait_until(lambda: not has_alert("keeps failing"))
     assert "AutoPrimeNet: Sérver  is gone" in caplog.text
+
+
+def test_a_crash_of_one_of_its_threads_is_a_failure(caplog):
+    Path("say").write_text("Exception in thread ReportResults:\nTraceback (most recent call last):\n  x\nKeyError: 1")
+    with supervising():
+        wait_until(lambda: "as a part of it crashed after: KeyError: 1" in caplog.text)
 
 
 def test_an_empty_queue_has_it_fetch_work_at_once(monkeypatch):

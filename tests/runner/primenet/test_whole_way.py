@@ -1,7 +1,7 @@
 """owl with the real AutoPrimeNet and a mock server, from fetching work to credit."""
 
 import hashlib
-import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from owl.runner.primenet import supervisor, watch
 dispatcher.WAIT_SECONDS = notify.POLL_SECONDS = supervisor.POLL_SECONDS = watch.POLL_SECONDS = 0.1
 supervisor.FIRST_DELAY = watch.RESULT_SECONDS = 0.5
 """
+OPTIONS = {"before": QUICK, "stdout": subprocess.DEVNULL}  # a full pipe would hold owl up
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ def test_from_fetching_to_credit(server, spawn, folder):
     server.add_prp(aid_of(2), 1277, bits=20, tests_saved=1.3)
 
     server.is_down = True
-    running = spawn("-patchPrimenet", "on", "-B1", 10, "-B2", 100, before=QUICK)
+    running = spawn("-patchPrimenet", "on", "-B1", 10, "-B2", 100, **OPTIONS)
     wait_until(lambda: "AutoPrimeNet will be started again" in logged())
     assert "503 Server Error" in logged()
     server.is_down = False
@@ -68,11 +69,11 @@ def test_from_fetching_to_credit(server, spawn, folder):
     server.is_down = True
     Path("worktodo.add").write_text(f"PRP={aid_of(3)},1,2,1289,-1,99,0\n")  # a file that AutoPrimeNet does not use
     wait_until(lambda: "AutoPrimeNet has not sent the PRP-3 result of 1289" in logged())
-    running.send_signal(getattr(signal, "SIGKILL", signal.SIGTERM))
+    running.kill()
     wait_until(lambda: not process.running_here(SCRIPT))
     server.is_down = False
 
-    running = spawn("-work", "double", before=QUICK)
+    running = spawn("-work", "double", **OPTIONS)
     wait_until(lambda: len(server.proofs) == 2)
     stop(running)
     assert [result["exponent"] for result in server.results[3:]] == [1289]
@@ -85,7 +86,7 @@ def test_a_stock_copy_and_a_refusal_are_both_told(server, spawn, owl):
     server.add_prp(aid_of(1), 1277)
     server.known_user = "ANONYMOUS"
     with Inbox() as inbox:
-        running = spawn("-notify", inbox.url, "-proof", 0, before=QUICK)
+        running = spawn("-notify", inbox.url, "-proof", 0, **OPTIONS)
         for words in "-patchPrimenet on", "has not sent the PRP-3 result of 1277", "to ANONYMOUS, not to al ice":
             wait_until(lambda words=words: inbox.has(words))
             assert words in logged()
@@ -94,7 +95,7 @@ def test_a_stock_copy_and_a_refusal_are_both_told(server, spawn, owl):
         assert server.results == []
 
         server.result_error = 47
-        running = spawn("-notify", inbox.url, "-patchPrimenet", "on", before=QUICK)
+        running = spawn("-notify", inbox.url, "-patchPrimenet", "on", **OPTIONS)
         wait_until(lambda: inbox.has("has refused the result of 1277"))
         stop(running)
     assert "has refused the result of 1277" in owl("-status").out
