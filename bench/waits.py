@@ -147,7 +147,7 @@ def _write_finished_test(exponent: int, folder: Path) -> None:
 def run(row: Row, folder: Path, most_seconds: float | None) -> Run:
     """Run the row's command. Stop it as Ctrl-C does when the time is up, or when the part that counts has ended."""
     caches = "XDG_CACHE_HOME", "CUDA_CACHE_PATH", "POCL_CACHE_DIR", "OWL_TUNING_DIR"
-    environment = os.environ | {name: str(folder / "cache" / name) for name in caches if row.is_cold}
+    environment = os.environ | {name: tempfile.mkdtemp(dir=folder) for name in caches if row.is_cold}
     command, lines = [sys.executable, "-u", "-m", "owl", "-dir", str(folder), *row.words.split()], []
     start, is_late, left = time.perf_counter(), threading.Event(), row.between[2] if row.between else -1
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=environment) as owl:

@@ -10,6 +10,7 @@ from itertools import product
 from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Filter, Offer, OtherType
 from owl.errors import DeviceError, OutOfMemoryError
 from owl.gpu.fft import convolution, sources, spectra
+from owl.gpu.fft.channels import M61
 from owl.gpu.fft.number_types import FP64, NumberType
 from owl.gpu.fft.passes import fixed_bytes, register_bytes
 from owl.gpu.fft.plan import Plan
@@ -23,7 +24,8 @@ from owl.gpu.tuning.estimate import estimated_microseconds
 
 _LONGEST_RING = convolution.lengths(FP64)[-1]
 _MOST_DENSITY = 2  # no type fits more than twice the slots of another
-_OTHER_COST = 1.1  # another type than the engine's has to win by this factor: its time is only an estimate
+_M61_COST = 1.1  # of a polynomial, beside its squarings: a byte of M61 takes twice as long to convolve as any other
+_OTHER_COST = 1.05  # another type than the engine's has to win by this factor: its time is only an estimate
 
 log = logging.getLogger(__name__)
 
@@ -58,11 +60,12 @@ class GpuBankFactory:
         return offer
 
     def _offer_of(self, plan: Plan) -> Offer:
-        memory, each = self.device.memory, spectra.slot_bytes(plan)
-        fixed = fixed_bytes(plan) + register_bytes(plan) + (_roots_bytes(plan) if plan.terms > 1 else 0)
+        memory, each, has_sums = self.device.memory, spectra.slot_bytes(plan), plan.terms > 1
+        fixed = fixed_bytes(plan) + register_bytes(plan) + (_roots_bytes(plan) if has_sums else 0)
         most = min(max(0, memory.cap - fixed) // each, spectra.most_slots(plan, memory.largest))
         usual = self.usual_shape(plan.exponent)
-        word_cost = _word_cost(plan.shape) / _word_cost(usual) * (1 if plan.shape.type == usual.type else _OTHER_COST)
+        word_cost = _word_cost(plan.shape, has_sums) / _word_cost(usual, has_sums=False)
+        word_cost *= 1 if plan.shape.type == usual.type else _OTHER_COST
         return Offer(plan.shape.words, each, fixed, most, word_cost)
 
     @driver_errors()
@@ -151,11 +154,11 @@ def _first_to_hold(shapes: Sequence[Shape], exponent: int, terms: int, above: in
 
 def _polynomial_cost(shape: Shape) -> float:
     """Return a squaring's time times a slot's bytes, as a polynomial's speed grows with the slots that fit."""
-    return estimated_microseconds(shape) * shape.words * shape.type.point_bytes
+    return _word_cost(shape, has_sums=True) * shape.words**2 * shape.type.point_bytes
 
 
-def _word_cost(shape: Shape) -> float:
-    return estimated_microseconds(shape) / shape.words
+def _word_cost(shape: Shape, has_sums: bool) -> float:
+    return estimated_microseconds(shape) / shape.words * (_M61_COST if has_sums and M61 in shape.type.channels else 1)
 
 
 def _roots_bytes(plan: Plan) -> int:

@@ -38,6 +38,7 @@ class Engines:
         self._stop = stop
         self._is_alone = options.workers == 1  # or else the other workers would spoil a tuner's timings
         self._gpu: GpuEngineFactory | None = None
+        self._prepared: set[tuple[str, Feature]] = set()
         self._searchers: SearcherFactory | None = None
 
     def __call__(self, exponent: int, above: int = 0, features: Feature = Feature.NONE) -> Engine:
@@ -49,6 +50,9 @@ class Engines:
     def prepare(self, exponent: int, features: Feature = Feature.NONE) -> None:
         # Before the first engine, choosing a number type times the device, which a running task would spoil.
         if exponent > MIN_EXPONENT and self._gpu and self._gpu.has_chosen_type:
+            if (neighbours := (f"{exponent:.3g}", features)) in self._prepared:  # they nearly always share kernels
+                return
+            self._prepared.add(neighbours)
             self._gpu.prepare(exponent, features)
 
     def banks(self, exponent: int) -> BankFactory:

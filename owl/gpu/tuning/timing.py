@@ -10,6 +10,7 @@ from owl.arithmetic.iteration_time import estimate_iteration_time
 from owl.errors import DeviceError
 from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.fft.selftest import dense_fraction, gives_known_answer
+from owl.gpu.opencl import builders
 from owl.stop import Stop
 from owl.throttle import uninterrupted
 
@@ -25,6 +26,7 @@ class Timing:
 
 
 def quick_iteration_time(engine: GpuEngine, scratch: Register) -> float:
+    builders.wait_until_started()
     return estimate_iteration_time(partial(engine.time_squarings, scratch), _QUICK_SECONDS)
 
 

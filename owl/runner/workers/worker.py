@@ -180,21 +180,23 @@ class Worker:
         exponent = self._kinds.of(start.assignment).first_piece(start.assignment).exponent
         last_sent, stage = -math.inf, ""
         speedometer = Speedometer(self._engines, exponent)
+        unprepared = [work for work in (start.assignment, start.following) if work]
 
         def report(event: events.Event) -> None:
             nonlocal last_sent, stage
             if event == events.STOPPING and not self._stop.requested:
                 return  # the runner has said why this one job ends
             speedometer.note(event)
+            # By its first check the task has its own kernels, and is not timing anything.
+            while unprepared and isinstance(event, events.Checked | events.Stage2Checked):
+                work = unprepared.pop(0)
+                self._kinds.of(work).prepare(work, self._engines)
             if not isinstance(event, events.Progress):
                 with display.into(start.log):  # a task's own threads report too
                     display.log_event(exponent, event, shows_checks=bool(self._settings.iters or self._settings.log))
             elif event.stage == stage and time.monotonic() - last_sent < _PROGRESS_SECONDS:
                 return
             else:
-                if not stage:  # the device has begun to work
-                    for work in filter(None, (start.assignment, start.following)):
-                        self._kinds.of(work).prepare(work, self._engines)
                 last_sent, stage = time.monotonic(), event.stage
             self._send(Happened(start.job, exponent, event))
 

@@ -1,20 +1,20 @@
 """The costs of P-1's operations, in squarings at the same FFT length.
 
-`python -m bench.pm1` measures them. These values lie between those of an H100 and an H200."""
+`python -m bench.pm1` measures them. These values are an H100's, with the checksum."""
 
 import math
 
 BITS_PER_B1 = 1 / math.log(2)  # stage 1's exponent has about this times B1 bits
 EXTENSION_BIT = 1.5  # a bit of stage 1 whose base is not 3
 
-CALL = 0.33  # a call of SpectrumBank.multiply, without its factors
-FACTOR = 1.22  # each factor that is a slot
-DIFFERENCE = 1.36  # each factor that is the difference of two slots
+CALL = 0.42  # a call of SpectrumBank.multiply, without its factors
+FACTOR = 1.38  # each factor that is a slot
+DIFFERENCE = 1.52  # each factor that is the difference of two slots
 PRODUCT = CALL + FACTOR
 
-OUTPUT = 1.6  # each output of a convolution
+OUTPUT = 1.9  # each output of a convolution
 BUTTERFLY = 0.048  # a convolution of length L has L log2(L) of them
-LONG_LENGTH, LONG_BUTTERFLY = 256, 0.078  # above this length, a butterfly costs more
+LONG_LENGTH, LONG_BUTTERFLY = 256, 0.068  # above this length, a butterfly costs more
 
 
 def convolution(length: int, outputs: int) -> float:

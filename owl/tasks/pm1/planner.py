@@ -69,9 +69,9 @@ class Planner:
 
     def best(self, low: int, high: int) -> Plan:
         """Return the smallest of the plans that are nearly the fastest for the primes in (low, high]."""
-        priced = {plan: float(self.squarings(plan, low, high)) for plan in self._plans}
-        limit = TIME_TOLERANCE * min(priced.values())
-        return min((plan for plan in priced if priced[plan] <= limit), key=lambda plan: (plan.bytes, priced[plan]))
+        priced = [(float(self.squarings(plan, low, high)), plan) for plan in self._plans]
+        limit = TIME_TOLERANCE * min(price for price, _ in priced)
+        return min((each for each in priced if each[0] <= limit), key=lambda each: (each[1].bytes, each[0]))[1]
 
 
 def _pairings(offer: Offer, max_bytes: float) -> Iterator[Pairing]:

@@ -79,9 +79,10 @@ class Stage2:
     def _open(self, above: int) -> SpectrumBank:
         """Plan the rest of stage 2, and open a bank for it. If that fails, plan again with less memory, or by
         pairing."""
-        with suppress(OutOfMemoryError):  # if no larger FFT fits the memory, keep the present size
-            Planner(self.exponent, self.banks, self.method, above)
-            self.above = above
+        if above != self.above:
+            with suppress(OutOfMemoryError):  # if no larger FFT fits the memory, keep the present size
+                Planner(self.exponent, self.banks, self.method, above)
+                self.above = above
         while True:
             self.checkpointer.check_stop()
             planner = Planner(self.exponent, self.banks, self.method, self.above, self.max_bytes)

@@ -187,7 +187,7 @@ def test_a_polynomial_takes_a_denser_type_where_that_is_open(card, fft, stays):
 
 
 def test_a_card_with_fast_fp64_takes_a_denser_type_only_where_that_wins(card):
-    assert plan_in(card, 72, p=136279841)[1].number_type != ""
+    assert plan_in(card, 72, p=136279841)[1].number_type == "fp64+m31"
     assert plan_in(card, 24, p=136279841)[1].number_type == ""
     assert plan_in(card, 24, p=2000003)[0].offer(2000003, degree=240).other_type is None
 
