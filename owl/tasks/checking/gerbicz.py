@@ -5,13 +5,17 @@ each factor one block on, so check * x[k] = base * check^(2^L), or
 
     x[k] = base * check^(2^L - 1).
 
-An error in any squaring or product since the start breaks this equation. Testing it costs one block of squarings."""
+An error in any squaring or product since the start breaks this equation. Testing it costs one block of squarings.
+
+It holds after any number of blocks, so it would not show that the driver had lost or repeated a whole one. Therefore
+the device doubles `check` in each block, and the host halves it once for each block that it has asked for."""
 
 from dataclasses import dataclass
 
 from gmpy2 import mpz
 
 from owl.arithmetic.engine import MAX_FACTOR, Engine
+from owl.arithmetic.exact import rotate
 from owl.tasks.checking import known_answer
 
 PRP_BASE = mpz(3)
@@ -38,10 +42,12 @@ class Chain:
         self.x = engine.register(PRP_BASE)
         self.check = engine.register(1)
         self.scratch = engine.register()
+        self._doublings = 0  # of check, since it was loaded
 
     def begin_block(self) -> None:
         """Multiply x into check. Call it before the squarings of each block."""
-        self.engine.multiply(self.check, self.x)
+        self.engine.multiply(self.check, self.x, factor=2)
+        self._doublings += 1
 
     def square(self, times: int) -> None:
         """Square x so many times, which may be none."""
@@ -72,7 +78,8 @@ class Chain:
         """Return x and check if they satisfy the equation, or else None. Call it at the end of a block.
 
         It tests the values as the host has read them, so it also catches an error in reading."""
-        residue, check = self.engine.read(self.x), self.engine.read(self.check)
+        residue = self.engine.read(self.x)
+        check = rotate(self.engine.read(self.check), -self._doublings, self.engine.exponent)
         fits = residue != 0 and self.restore(check, block, base) == residue
         base_is_intact = base <= MAX_FACTOR or self.engine.read(self.scratch) == base  # `restore` wrote it there
         return Verified(check, residue) if fits and base_is_intact and self.passes_known_answer(residue) else None
@@ -92,6 +99,7 @@ class Chain:
         small = int(base) if base <= MAX_FACTOR else 1  # the last product multiplies by a small base at no cost
         engine.write(x, check)
         engine.copy(self.check, x)
+        self._doublings = 0
         n = 1  # x = check^(2^n - 1), and n grows to L by the binary digits of L
         for digit in f"{block:b}"[1:]:
             engine.copy(self.scratch, x)

@@ -2,6 +2,7 @@
 
 import random
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -162,3 +163,34 @@ def test_a_broken_device_ends_the_run_and_harms_no_file(owl, folder, kind, resum
     assert all(oracle.is_true_savefile(path, P) for path in saved)
     assert Path("worktodo.txt").read_text() == f"{P}\n"
     assert results() == []
+
+
+@pytest.mark.parametrize("times", [0, 2], ids=["lost", "repeated"])
+def test_a_whole_block_that_the_driver_loses_or_repeats_is_caught(folder, times):
+    """Gerbicz's equation alone holds after any number of blocks."""
+    device = FaultyDevice()
+
+    def miscounting(exponent, above=0):
+        engine, held = device(exponent, above), []
+        multiply, square = engine.multiply, engine.square
+
+        def hold_back(*registers, **constants):
+            held.append(partial(multiply, *registers, **constants))
+            engine.multiply = multiply
+
+        def squaring(r, count=1):
+            if not held:
+                square(r, count)
+                if len(device.engines) == 1:  # the first block is done
+                    engine.multiply = hold_back
+                return
+            begin_block, engine.square = held.pop(), square
+            for _ in range(times):
+                begin_block()
+                square(r, count)
+
+        engine.square = squaring
+        return engine
+
+    result = run_in_memory(folder, P, miscounting)
+    assert (result.res2048, result.errors) == (oracle.fermat(P), 1)
