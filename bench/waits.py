@@ -188,8 +188,9 @@ def table_line(row: Row, outcome: Run, meter: BusyMeter) -> str:
     notes += [f"{count} {things}" for things, count in counts.items() if count]
     notes.append("cut short by --seconds" if outcome.was_stopped else "")
     share = meter.share(start, end)
-    cells = row.name, f"`{f'owl {row.words}'.strip()}`", f"{end - start:.1f}", "" if share is None else f"{share:.0%}"
-    return f"| {' | '.join(cells)} | {'; '.join(filter(None, notes))} |"
+    busy = ("", "") if share is None else (f"{share:.1%}", f"{(1 - share) * (end - start):.1f}")
+    cells = row.name, f"`{f'owl {row.words}'.strip()}`", f"{end - start:.1f}", *busy, "; ".join(filter(None, notes))
+    return f"| {' | '.join(cells)} |"
 
 
 def main(
@@ -204,7 +205,7 @@ def main(
     if unknown := {*(names or ())} - {*every, *(row.name for row in every.values())}:
         raise typer.BadParameter(f"there is no row {min(unknown)}; there are {', '.join(every)}")
     wanted = names or [row.name for row in rows(SIZES[0])]
-    print("| Row | Command | Wall time, s | GPU at work | |\n|---|---|---|---|---|")
+    print("| Row | Command | Wall time, s | GPU at work | GPU idle, s | |\n|---|---|---|---|---|---|")
     with closing(BusyMeter()) as meter:
         for row in (row for name in wanted for key, row in every.items() if name in (key, row.name)):
             with tempfile.TemporaryDirectory() as folder:
