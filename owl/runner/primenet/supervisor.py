@@ -44,6 +44,7 @@ class Supervisor(PollingHook):
         self._start_time = time.monotonic()  # of the present run, or of the next
         self._failures = 0
         self._empty = EmptyQueue()
+        self._restart_purpose: str | None = None
 
     def start(self) -> None:
         make_work_files(self.sets)
@@ -58,6 +59,10 @@ class Supervisor(PollingHook):
     def on_event(self, exponent: int, event: Event) -> None:
         self._empty.note(exponent, event)
 
+    def restart(self, purpose: str) -> None:
+        """Have AutoPrimeNet started anew, which makes it fetch work and look for all that is unsent."""
+        self._restart_purpose = purpose
+
     def poll(self) -> None:
         now = time.monotonic()
         if not self._process:
@@ -68,7 +73,9 @@ class Supervisor(PollingHook):
             reason = "a part of it crashed" if self.output.has_lost_thread else f"it ended with status {status}"
             self._fail(f"{reason} after: {error}" if error else reason)
         elif self._empty.has_just_lasted(IDLE_SECONDS):
-            log.info("The queue is empty, so AutoPrimeNet is started again, to fetch work now")
+            self.restart("to fetch work now")
+        elif purpose := self._restart_purpose:
+            log.info(f"Restarting AutoPrimeNet, {purpose}")
             self._end(self._process)
         elif self._failures and now - self._start_time >= STEADY_SECONDS:
             self._failures = 0
@@ -87,7 +94,7 @@ class Supervisor(PollingHook):
             log.info(f"Starting {self._program.path} for the user {settings_file.user}")
             self.output.last_error, self.output.has_lost_thread = "", False
             self._process = process.Process([*self._program.command, *ini.FLAGS], self.output)
-            self._start_time = time.monotonic()
+            self._start_time, self._restart_purpose = time.monotonic(), None
         except (OwlError, OSError) as error:
             self._fail(explain(error))
 

@@ -1,6 +1,7 @@
 """Watches that each result and proof really goes out, whatever the version of AutoPrimeNet."""
 
 import logging
+import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from owl.stop import Stop, Stopped
 POLL_SECONDS = 20.0
 # AutoPrimeNet sends results at most 5 minutes apart. A proof has 200 MB or more, and a line may be slow.
 RESULT_SECONDS, PROOF_SECONDS = 900.0, 7200.0
+RESTART_SECONDS = 600.0  # it relies on the system to tell it of new files, and not every disk does
 _RESULT_ADVICE = (
     "check the network and that owl is in its RESULT_PATTERN, or paste the line from the results file into the manual"
     " form at mersenne.org"
@@ -34,6 +36,7 @@ class Watch(PollingHook):
         self.poll_seconds = POLL_SECONDS
         self._supervisor, self._user, self._alerts = supervisor, user, alerts
         self._waiting: dict[str, dict[bytes, _Waiting]] = {"results": {}, "proofs": {}}
+        self._restarted = -math.inf
         self._stop = Stop()
 
     def stop(self) -> None:
@@ -48,6 +51,7 @@ class Watch(PollingHook):
         self.look()
         with suppress(Stopped):
             outbox.forward([*self._waiting["results"]], self._supervisor.sets, self._stop)
+        self._restart_if_overlooked()
         self._check_user()
 
     def look(self) -> None:
@@ -65,6 +69,13 @@ class Watch(PollingHook):
         if error := self._supervisor.output.last_error:
             advice += f". Its last error was: {error}"
         self._alerts.set(topic, f"AutoPrimeNet has not sent {outbox.summary(overdue)}: {advice}" if overdue else None)
+
+    def _restart_if_overlooked(self) -> None:
+        """Restart AutoPrimeNet once for whatever has waited long. An upload that is under way resumes."""
+        times = [each.since for some in self._waiting.values() for each in some.values()]
+        if any(self._restarted < since <= time.monotonic() - RESTART_SECONDS for since in times):
+            self._restarted = time.monotonic()
+            self._supervisor.restart("in case it has overlooked a result or a proof")
 
     def _check_user(self) -> None:
         """Raise an alert if the server has answered with another user, whose name AutoPrimeNet then stores."""

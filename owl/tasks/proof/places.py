@@ -8,6 +8,7 @@
 import hashlib
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ from owl.storage import durable
 from owl.storage.checkpoints import Checkpoints
 
 WAITING, PUBLISHED = "proof-tmp", "proof"
+# On Windows a running AutoPrimeNet notices a file that is added to `proof/`, but not one that is renamed within it.
+_ARRIVES_FROM_ELSEWHERE = sys.platform == "win32"
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,11 @@ def publish(exponent: int, proof: ProofInfo, home: Path) -> None:
         if staged.exists():
             if target.exists() and _md5(target) != proof.md5:
                 target = target.with_stem(f"{target.stem}-{proof.md5[:8]}")
+            if _ARRIVES_FROM_ELSEWHERE:  # after a kill here, `stage` fetches it back
+                source = home / WAITING / proof_name(exponent, proof.power)
+                source.parent.mkdir(exist_ok=True)
+                durable.move(staged, source)
+                staged = source
             durable.move(staged, target)
 
 

@@ -90,6 +90,16 @@ def test_an_empty_queue_has_it_fetch_work_at_once(monkeypatch):
         assert [*map(is_running, starts())] == [False, True]
 
 
+def test_a_proof_that_it_overlooks_restarts_it_once(monkeypatch, caplog):
+    monkeypatch.setattr(watch, "RESTART_SECONDS", 0)
+    with supervising():
+        wait_until(starts)
+        Path("proof").mkdir()
+        Path("proof/101-3.proof").touch()
+        wait_until(lambda: len(starts()) == 2)
+    assert caplog.text.count("Restarting AutoPrimeNet") == 1
+
+
 def test_the_delay_doubles_up_to_a_limit(monkeypatch, caplog):
     monkeypatch.setattr(supervisor, "FIRST_DELAY", 300)
     watched = supervisor.Supervisor(flags.parse(FLAGS), SCRIPT, 1, alerts.Alerts())

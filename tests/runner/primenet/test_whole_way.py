@@ -20,6 +20,8 @@ from owl.runner import dispatcher, notify
 from owl.runner.primenet import supervisor, watch
 dispatcher.WAIT_SECONDS = notify.POLL_SECONDS = supervisor.POLL_SECONDS = watch.POLL_SECONDS = 0.1
 supervisor.FIRST_DELAY = watch.RESULT_SECONDS = 0.5
+if sys.platform == "win32":  # under Wine, AutoPrimeNet notices no new proof
+    watch.RESTART_SECONDS = 10
 """
 OPTIONS = {"before": QUICK, "stdout": subprocess.DEVNULL}  # a full pipe would hold owl up
 
