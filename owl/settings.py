@@ -111,7 +111,10 @@ class Settings:
         int | None, Flag(TESTS, "-log N", "Check, save and log every N squarings, not every 150 s.", MIN_BLOCK)
     ] = None
 
-    pm1: Annotated[int | None, Flag(PM1, "-pm1 P", "Look for factors of 2^P - 1 by P-1 and exit.")] = None
+    pm1: Annotated[
+        int | tuple[int, int] | None,
+        Flag(PM1, "-pm1 EXPONENTS", "Run P-1 on 2^P - 1, for one P or each prime in LO-HI."),
+    ] = None
     b1: Annotated[int | None, Flag(PM1, "-B1 N", "The bound of stage 1; by default owl chooses.", 1, MAX_B1)] = None
     b2: Annotated[int | None, Flag(PM1, "-B2 N", "The bound of stage 2; up to B1, there is none.", most=MAX_B2)] = None
     b2_ratio: Annotated[float | None, Flag(PM1, "-rB2 RATIO", "B2 / B1, where no B2 is given.")] = None
@@ -120,7 +123,10 @@ class Settings:
         Flag(PM1, "-stage2 pairing|polynomial", "The method of stage 2; by default the faster."),
     ] = None
 
-    tf: Annotated[int | None, Flag(TF, "-tf P", "Try factors 2kP + 1 of 2^P - 1 and exit.", in_config=False)] = None
+    tf: Annotated[
+        int | tuple[int, int] | None,
+        Flag(TF, "-tf EXPONENTS", "Try factors 2kP + 1, for one P or each prime in LO-HI.", in_config=False),
+    ] = None
     bits: Annotated[tuple[int, int] | None, Flag(TF, "-bits LO,HI", "Those from 2^LO to 2^HI.", in_config=False)] = None
     k_span: Annotated[
         tuple[int, int] | None, Flag(TF, "-k LO,HI", "Or those with k from LO to HI.", in_config=False)
@@ -129,6 +135,7 @@ class Settings:
         Literal["level", "class", "never"],
         Flag(TF, "-afterFactor level|class|never", "Stop after a factor's bit level (default), its class, or never."),
     ] = "level"
+    known: Annotated[Path | None, Flag(TF, "-known FILE", "Known factors, for P-1 too: lines such as 11,23.")] = None
 
     devices: Annotated[  # a worker's settings name only its own
         tuple[int, ...] | Literal["all"],
@@ -170,6 +177,11 @@ class Settings:
     def tasks(self) -> list[str]:
         """The names of the flags given that each ask for one task."""
         return [name for name in TASKS if getattr(self, name) is not None]
+
+    @property
+    def exponent_range(self) -> tuple[int, int] | None:
+        """The ends of the range that -tf or -pm1 gives in place of one exponent."""
+        return next((ends for ends in (self.tf, self.pm1) if isinstance(ends, tuple)), None)
 
     @property
     def command(self) -> str | None:

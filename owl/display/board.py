@@ -95,6 +95,11 @@ class Board:
                     self._stopped = [*self._stopped, replace(row.entry, worker=None)][-_MAX_KEPT:]
                 self._show()
 
+    def forget(self, kind: str) -> None:
+        """Remove the stopped tasks of this kind from the status file."""
+        with self._lock:
+            self._stopped = [entry for entry in self._stopped if entry.kind != kind]
+
     def show_pause(self, reason: str | None) -> None:
         """Show why owl is paused, as in "until 22:00", or with None that it is not."""
         with self._lock:

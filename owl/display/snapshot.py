@@ -12,6 +12,7 @@ from owl.tasks.events import Progress
 
 FILE = Path("owl-status.json")
 FORMAT = 1
+ALL_WORKERS = -1  # in place of a worker's number, for a task that they share
 _STALE_SECONDS = 120.0  # an owl on another host counts as gone if it has not written for this long
 _MAX_BYTES = 2**20
 

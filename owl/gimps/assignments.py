@@ -119,8 +119,33 @@ class VerifyAssignment:
     aid: None = None
 
 
+@dataclass(frozen=True)
+class _Batch:
+    """Neighbouring primes of the range that `-tf LO-HI` or `-pm1 LO-HI` asks for, which one worker takes together."""
+
+    exponents: tuple[int, ...]
+    folder: Path  # for their savefiles, which no other work shares
+
+    aid = None
+
+    @property
+    def exponent(self) -> int:
+        return self.exponents[0]
+
+
+@dataclass(frozen=True)
+class TfBatch(_Batch):
+    bits: tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Pm1Batch(_Batch):
+    """It has one exponent."""
+
+
+Batch = TfBatch | Pm1Batch
 TestAssignment = PrpAssignment | LlAssignment
-Assignment = TestAssignment | CertAssignment | Pm1Assignment | TfAssignment | VerifyAssignment
+Assignment = TestAssignment | CertAssignment | Pm1Assignment | TfAssignment | VerifyAssignment | Batch
 
 
 def kind_of(assignment: Assignment) -> str:
@@ -135,6 +160,8 @@ KIND_NAMES = {
     Pm1Assignment: "P-1",
     TfAssignment: "TF",
     VerifyAssignment: "Verify",
+    TfBatch: "TF batch",
+    Pm1Batch: "P-1 batch",
 }
 
 

@@ -119,6 +119,11 @@ def is_same_outcome(one: Fields, other: Fields) -> bool:
     return all(one.get(name) == other.get(name) for name in (one.keys() | other.keys()) - incidental)
 
 
+def found_factors(fields: Fields) -> list[str]:
+    """Return the new factors that a result reports, in decimal."""
+    return [*map(str, found)] if isinstance(found := fields.get("factors"), list) else []
+
+
 def known_factors(fields: Fields) -> tuple[int, ...]:
     return tuple(sorted(int(mpz(factor)) for factor in fields.get("known-factors", ())))
 

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,11 +21,11 @@ def require_writable(path: Path) -> None:
         raise OwlError(f"results cannot be written to {path.absolute()}")
 
 
-def append(path: Path, result: Fields, ticket: str) -> None:
-    """Append a result. The caller holds the file's lock until it has recorded the append, and then calls `drop_link`.
+def append(path: Path, results: Sequence[Fields], ticket: str) -> None:
+    """Append results. The caller holds the file's lock until it has recorded the append, and then calls `drop_link`.
 
     owl may be killed before it has recorded that, and another program may then move or delete the file. So the file
-    first gets a hard link, named after `ticket`, through which `has_arrived` still finds it."""
+    first gets a hard link, named after `ticket`, through which `not_arrived` still finds it."""
     while True:
         with path.open("a+b", buffering=0) as file:
             drop_link(path, ticket)
@@ -34,17 +35,20 @@ def append(path: Path, result: Fields, ticket: str) -> None:
                 if error.errno in durable.NO_ROOM:
                     raise
             durable.sync_folder(_link(path, ticket).parent)
-            file.seek(max(file.tell() - 1, 0))
-            line = durable.missing_newline(file.read(1)) + to_line(result).encode() + b"\n"
+            lines = durable.as_next_lines(file, [to_line(result).encode() for result in results])
             if _is_named(file, path):  # a client that takes no lock may have moved it
-                durable.append_to(file, line)
+                durable.append_to(file, lines)
                 return
 
 
-def has_arrived(path: Path, result: Fields, ticket: str) -> bool:
-    """Return True if `append` has written the result, wherever the file has gone since."""
-    line = to_line(result).encode()
-    return any(line in durable.read(place) for place in (_link(path, ticket), path, *path.parent.glob("results*.txt")))
+def not_arrived(path: Path, results: Sequence[Fields], ticket: str) -> list[Fields]:
+    """Return the results that `append` has not written, wherever the file has gone since."""
+    missing = {to_line(result).encode(): result for result in results}
+    for place in _link(path, ticket), path, *path.parent.glob("results*.txt"):
+        with suppress(FileNotFoundError), place.open("rb") as file:
+            for line in file:
+                missing.pop(line[line.find(b"{") : line.rfind(b"}") + 1], None)
+    return [*missing.values()]
 
 
 def drop_link(path: Path, ticket: str) -> None:

@@ -21,6 +21,8 @@ from owl.runner.hooks import Hook, Hooks
 from owl.runner.log_rotation import LogRotation
 from owl.runner.one_task import OneTask
 from owl.runner.ownership import Ownership
+from owl.runner.ranges.exponents import ExponentRange
+from owl.runner.ranges.queue import RangeQueue
 from owl.runner.recorder import Recorder
 from owl.runner.work_files import WorkFiles
 from owl.runner.workers.manager import Workers
@@ -47,7 +49,9 @@ log = logging.getLogger(__name__)
 def run(settings: Settings, stop: Stop) -> None:
     """Run the task that a flag asks for, or else the queue."""
     kinds = Kinds(settings)
-    asked = kinds.from_flags()
+    asked, asked_range = kinds.from_flags(), ExponentRange.asked_by(settings)
+    if settings.known:
+        startup.read_known_factors(settings.known)
     # A guest is a task that writes no files, and so may run in a folder where another owl is working.
     is_guest = asked is not None and not kinds.of(asked).writes_files
     board = display.Board(is_guest)
@@ -64,11 +68,13 @@ def run(settings: Settings, stop: Stop) -> None:
         recorder = Recorder(settings, kinds, ownership, work_files, one_task, hooks, stop)
         if not is_guest:
             startup.prepare_folder(recorder)
-        if not asked and settings.iters is None:
+        if not settings.tasks and settings.iters is None:
             _name_files_without_worker(len(workers))
-        dispatcher = Dispatcher(one_task if asked else work_files, recorder, workers, board)
+        ranged = recorder.range_queue = RangeQueue(asked_range, settings, board, hooks, stop) if asked_range else None
+        dispatcher = Dispatcher(ranged or (one_task if asked else work_files), recorder, workers, board)
         try:
-            workers.work(dispatcher.run)
+            with ranged.running() if ranged else nullcontext():
+                workers.work(dispatcher.run)
         except Stopped:
             if is_guest:  # it writes no result, so an exit status of 0 would say that it has passed
                 raise OwlError("stopped before the end, so it is not verified") from None
@@ -76,7 +82,7 @@ def run(settings: Settings, stop: Stop) -> None:
 
     if hooks.is_finishing():
         log.info("Finished the tasks that were under way")
-    elif not asked and not (dispatcher.began_any and settings.iters is not None):
+    elif not settings.tasks and not (dispatcher.began_any and settings.iters is not None):
         if work_files.skipped_any and not dispatcher.took_any:
             raise OwlError(f"no line can be run. {work_files.advice}")
         wanted = "work" if settings.iters is None else "PRP or LL test, which is what -iters runs"

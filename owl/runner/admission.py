@@ -4,7 +4,7 @@ import logging
 
 from owl.errors import OwlError
 from owl.gimps import results
-from owl.gimps.assignments import Assignment, kind_of
+from owl.gimps.assignments import Assignment, Batch, kind_of
 from owl.runner import matching
 from owl.runner.queue import Queue, Task
 from owl.runner.recorder import Recorder
@@ -48,6 +48,8 @@ class Admission:
 
         Return None instead if a piece is done already. The queue has then changed, and must be asked again."""
         assignment, kind = task.assignment, self._kinds.of(task.assignment)
+        if self._recorder.range_queue and isinstance(assignment, Batch):
+            self._recorder.range_queue.begin(assignment)
         if not kind.writes_files:
             return []
         queue, records = self._recorder.queue_of(task.work_file), self._ownership.records_for(assignment)

@@ -3,7 +3,7 @@
 The piece goes through these steps, and its record says which are done:
 
 1. The result goes into the record.
-2. It is appended to the results file.
+2. Its factors go to factors.txt, and it is appended to the results file.
 3. The files that it names are published.
 4. The work line is removed or shortened, and lines that a factor makes needless are dropped.
 5. The files that are no longer needed are deleted."""
@@ -17,12 +17,13 @@ from pathlib import Path
 
 from owl.errors import OwlError, explain
 from owl.gimps import layout, results, resultsfile
-from owl.gimps.assignments import Assignment
-from owl.runner import discoveries, matching
+from owl.gimps.assignments import Assignment, Batch
+from owl.runner import discoveries, factors, matching
 from owl.runner.hooks import Hooks
 from owl.runner.one_task import OneTask
 from owl.runner.ownership import Ownership
 from owl.runner.queue import Entry, Queue, Task
+from owl.runner.ranges.queue import RangeQueue
 from owl.runner.records import Records
 from owl.runner.work_files import WorkFiles
 from owl.settings import Settings
@@ -30,7 +31,7 @@ from owl.stop import Stop
 from owl.storage.durable import when_there_is_room
 from owl.storage.locks import locked
 from owl.tasks.events import Reported
-from owl.tasks.kind import Done
+from owl.tasks.kind import BatchDone, Done
 from owl.tasks.kinds import Kinds
 from owl.tasks.record import Record, Status
 
@@ -46,12 +47,16 @@ class Recorder:
     one_task: OneTask
     hooks: Hooks
     stop: Stop
+    range_queue: RangeQueue | None = None  # takes the batches of a range
 
     def queue_of(self, work_file: str | None) -> Queue:
         return self.work_files if work_file else self.one_task
 
     def record(self, task: Task, done: Done) -> Assignment | None:
         """Take a piece through all the steps, and return what is left of its task."""
+        if self.range_queue and isinstance(done, BatchDone):
+            self.range_queue.record(task, done)
+            return None
         if done.verdict:
             log.info(done.verdict)
         purpose, kind = f"record the result of {done.work.exponent}", self.kinds.of(task.assignment)
@@ -92,7 +97,9 @@ class Recorder:
 
     def release(self, task: Task) -> None:
         """Tidy up after a task, once its worker has stopped writing."""
-        if self.kinds.of(task.assignment).writes_files:
+        if self.range_queue and isinstance(task.assignment, Batch):
+            self.range_queue.release(task.assignment)
+        elif self.kinds.of(task.assignment).writes_files:
             self.try_to_tidy(lambda: self._tidy(Records(task.assignment.exponent)))
 
     def try_to_tidy(self, action: Callable[[], None]) -> None:
@@ -123,7 +130,7 @@ class Recorder:
                 log.info(f"{done.work.exponent} has this result already, from {earlier.get('timestamp')}")
                 record.result = earlier
             else:
-                record.result, record.status = result, Status.FINISHED
+                record.result, record.status, record.expected = result, Status.FINISHED, done.expected
 
     def _complete(self, records: Records, record: Record) -> Entry | None:
         """Do the steps that are left. Return the entry of the piece's own line, if that was still queued."""
@@ -166,7 +173,7 @@ class Recorder:
 
     def _note_if_written(self, record: Record) -> None:
         result, ticket = record.result, record.ticket
-        if result and ticket and resultsfile.has_arrived(self._results_file(record), result, ticket):
+        if result and ticket and not resultsfile.not_arrived(self._results_file(record), [result], ticket):
             record.status = Status.REPORTED
 
     def _find_line(self, records: Records, record: Record, entries: list[Entry]) -> Entry | None:
@@ -190,8 +197,9 @@ class Recorder:
         assert record.result
         assert record.ticket
         discoveries.keep(record.result)
+        factors.note([record.result], record.expected, record.ticket)
         with locked(results_file, self.stop):
-            resultsfile.append(results_file, record.result, record.ticket)
+            resultsfile.append(results_file, [record.result], record.ticket)
             record.status = Status.REPORTED
             brief = f"{records.exponent} has its result in {results_file}"
             log.info(f"Written to {results_file}: {results.to_line(record.result)}", extra={"screen": brief})

@@ -8,7 +8,7 @@ import shutil
 import sys
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -73,6 +73,20 @@ def append(path: Path, data: bytes) -> None:
     with path.open("ab", buffering=0) as file:
         append_to(file, data)
     sync_folder(path.parent)
+
+
+def append_lines(path: Path, lines: Sequence[bytes]) -> None:
+    """Append lines, if there are any, to a file that no other program writes."""
+    if lines:
+        with path.open("a+b", buffering=0) as file:
+            append_to(file, as_next_lines(file, lines))
+        sync_folder(path.parent)
+
+
+def as_next_lines(file: io.FileIO, lines: Sequence[bytes]) -> bytes:
+    """Return the lines as they are to be appended to the open file, whose last line may lack its end."""
+    file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
+    return missing_newline(file.read(1)) + b"".join(line + b"\n" for line in lines)
 
 
 def append_to(file: io.FileIO, data: bytes) -> None:

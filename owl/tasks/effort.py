@@ -14,8 +14,10 @@ from owl.gimps.assignments import (
     CertAssignment,
     LlAssignment,
     Pm1Assignment,
+    Pm1Batch,
     PrpAssignment,
     TfAssignment,
+    TfBatch,
     VerifyAssignment,
     usual_tf_bits,
 )
@@ -52,6 +54,8 @@ def effort(work: Assignment, options: Pm1Options, memory: int, after: Progress |
         case Pm1Assignment():
             stage_1, stage_2 = _pm1_squarings(work, options, memory)
             return Effort(stage_1 + stage_2 if after is None else stage_2 if after.stage == "P1" else 0)
+        case TfBatch() | Pm1Batch():  # a range is in no queue, and takes its ETA from its own pace
+            return Effort()
         case TfAssignment():
             low, high = work.k_span or (0, 2**64)
             done = after.stage.rpartition("-")[2] if after else ""  # a stage is named as in `TF 76-77`

@@ -59,3 +59,12 @@ def new_factors(factors: tuple[int, ...]) -> str:
     """Return `the factor 23`, `the factors 23, 89` or `no new factor`."""
     listed = ", ".join(mpz(factor).digits() for factor in factors)
     return f"the factor{'s' if factors[1:] else ''} {listed}" if factors else "no new factor"
+
+
+def factor_count(found: int, expected: float) -> str:
+    """Return a count such as `12 factors found, 10.7 expected`."""
+    return f"{found:,} factor{'' if found == 1 else 's'} found, {expected:,.{2 if expected < 10 else 1}f} expected"
+
+
+def skipped_as_known(exponent: int) -> str:
+    return f"{exponent} is skipped, as -known lists a factor of it"

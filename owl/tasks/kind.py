@@ -4,7 +4,7 @@ An assignment consists of one or more pieces, each of which ends in one result: 
 A piece is itself an assignment. `Kind.run` yields a step as each piece ends."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +21,7 @@ from owl.tasks.events import Progress, Report
 from owl.tasks.record import Record, Status
 
 A = TypeVar("A", bound=Assignment)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,15 @@ class Done:
     work: Assignment
     result: Result | None  # None if there is nothing to report
     verdict: str = ""  # for the log
+    expected: float = 0.0  # the number of factors that such a piece finds on average
+
+
+@dataclass(frozen=True)
+class BatchDone(Done):
+    """A batch of a range has ended, with all its results."""
+
+    results: Sequence[Result] = ()
+    next_size: int = 1  # the exponents that this worker should get next
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,20 @@ class Background:
     """A piece ends later, on the host. The device is free for the task's next piece, or else for another task."""
 
     done: Future[Done]
+
+    @classmethod
+    def of(cls, outcome: Future[T], as_done: Callable[[T], Done]) -> "Done | Background":
+        """Return the step for a piece whose outcome may still be to come."""
+        done: Future[Done] = Future()
+
+        def pass_on(ended: Future[T]) -> None:
+            try:
+                done.set_result(as_done(ended.result()))
+            except Exception as error:
+                done.set_exception(error)
+
+        outcome.add_done_callback(pass_on)
+        return done.result() if done.done() else cls(done)
 
 
 @dataclass(frozen=True)
@@ -85,7 +109,7 @@ class Kind(ABC, Generic[A]):
 
     assignment_type: ClassVar[type[Assignment]]
     is_test: ClassVar[bool] = False  # a test obeys -iters, and makes way for urgent work
-    writes_files: ClassVar[bool] = True  # if not, it gets no record, and may run beside the folder's own owl
+    writes_files: ClassVar[bool] = True  # if not, it gets no record, and its flag may run beside another owl
 
     # Running
 

@@ -8,12 +8,14 @@ from owl.gimps.assignments import Assignment
 from owl.tasks.cert.kind import Cert
 from owl.tasks.kind import Kind
 from owl.tasks.ll.kind import Ll
+from owl.tasks.pm1.batch import Pm1Batches
 from owl.tasks.pm1.kind import Pm1
 from owl.tasks.proof.kind import Verify
 from owl.tasks.prp.kind import Prp
+from owl.tasks.tf.batch import TfBatches
 from owl.tasks.tf.kind import Tf
 
-KINDS: tuple[type[Kind[Any]], ...] = Prp, Ll, Cert, Pm1, Tf, Verify
+KINDS: tuple[type[Kind[Any]], ...] = Prp, Ll, Cert, Pm1, Tf, Verify, Pm1Batches, TfBatches
 
 
 class Kinds:

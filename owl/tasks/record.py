@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 from owl.gimps.assignments import Assignment
-from owl.gimps.results import Fields
+from owl.gimps.results import Fields, found_factors
 
 
 class Status(StrEnum):
@@ -36,6 +36,7 @@ class Record:
     is_protected: bool = False  # from -cleanup, as the number is prime or may be
     is_cleaned_up: bool = False  # whether -cleanup has begun to delete the savefiles
     result: Fields | None = None
+    expected: float = 0.0  # the number of factors that such a piece finds on average
     work_file: str | None = None  # None if a flag such as -prp asked for the work
     is_line_edited: bool = False  # True once a work line without an ID has been removed or shortened
     results_file: str | None = None
@@ -45,5 +46,4 @@ class Record:
     @property
     def factors(self) -> set[str]:
         """The new factors that the result reports, in decimal."""
-        found = (self.result or {}).get("factors")
-        return set(map(str, found)) if isinstance(found, list) else set()
+        return set(found_factors(self.result or {}))

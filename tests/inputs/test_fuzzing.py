@@ -207,10 +207,10 @@ def test_results_and_the_status_file(owl):
     assert all(str(found["exponent"]) == str(P) for found in History([Path("results.txt")]).results(P))
     oracle.write_savefile(Path(), P, P // 10 * 10, 10)  # it has no record, so -cleanup looks for its result
     assert owl("-cleanup", "-iters", 0, "-prp", 107).status == 0
-    new = Path("results.txt"), result | {"exponent": 131}, "ticket"
-    assert not resultsfile.has_arrived(*new)
+    new = Path("results.txt"), [result | {"exponent": 131}], "ticket"
+    assert resultsfile.not_arrived(*new) == new[1]
     resultsfile.append(*new)
-    assert resultsfile.has_arrived(*new)
+    assert resultsfile.not_arrived(*new) == []
     assert Path("results.txt").read_bytes().startswith(before + b"\n{")
 
 

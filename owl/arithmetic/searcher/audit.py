@@ -28,17 +28,15 @@ def audit(strips: Strips, findings: Findings | None) -> list[tuple[int, int]] | 
     small_primes = _product_of_primes(Sieve.of(strips, min(findings.depth, CHECKED_DEPTH)))
     if gmpy2.gcd(_product([q for _, q in powers]), small_primes) > 1:
         return None  # the sieve has missed a composite, so it may have removed other candidates instead
-    return sorted((p, int(q)) for (p, q), residue in residues.items() if residue == 2)
+    divisors = sorted((p, int(q)) for (p, q), residue in residues.items() if residue == 2)
+    samples = (findings.tested - len(divisors)) * (findings.most_mark + 1) / 2**32  # every divisor is a hit besides
+    return divisors if samples >= 0 and _is_near(len(powers) - len(divisors), samples) else None
 
 
 def _counts_are_likely(strips: Strips, findings: Findings) -> bool:
-    """Return True if every candidate was sieved, and the numbers of survivors and hits are as expected."""
+    """Return True if every candidate was sieved, and the number of survivors is as expected."""
     survivors = findings.sieved * Sieve.of(strips, findings.depth).surviving_share(modulus_of(strips))
-    return (
-        findings.sieved == size_of(strips)
-        and _is_near(findings.tested, survivors, SHARE_TOLERANCE * survivors)
-        and _is_near(len(findings.hits), findings.tested * (findings.most_mark + 1) / 2**32)
-    )
+    return findings.sieved == size_of(strips) and _is_near(findings.tested, survivors, SHARE_TOLERANCE * survivors)
 
 
 def _is_near(count: int, mean: float, slack: float = 0.0) -> bool:

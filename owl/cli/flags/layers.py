@@ -79,6 +79,8 @@ def _refuse_clashes(settings: Settings) -> None:
         raise UsageError("-json goes with -bench or -status")
     if settings.iters is not None and asked and asked[0] in _WITHOUT_ITERS:
         raise UsageError(f"-iters counts the squarings of a PRP or LL test, and does not go with -{asked[0]}")
+    if settings.exponent_range and (commands or (settings.tf and not settings.bits)):
+        raise UsageError(f"-{commands[0]} takes one exponent" if commands else "-tf with a range needs -bits LO,HI")
     if settings.tf is None and (settings.bits or settings.k_span):
         raise UsageError("-bits and -k go with -tf")
     if settings.tf is not None and bool(settings.bits) == bool(settings.k_span):

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -107,6 +108,23 @@ def _exponent(text: str) -> int:
     return int(digits)
 
 
+def _exponents(text: str) -> int | tuple[int, int]:
+    """Return one exponent, or the ends of a range such as 1000-2000, M1000-M2000, 1e6-2e6 or 100M-101M."""
+    with suppress(ValueError):
+        return _exponent(text)
+    try:
+        low, high = map(_range_end, usertext.plain_text(text).split("-"))
+    except (OwlError, ValueError):
+        raise ValueError("give the exponent P of 2^P - 1, such as 89796247, or a range such as 1000-2000") from None
+    if low > high:
+        raise ValueError("the range ends below its start")
+    return low, high
+
+
+def _range_end(text: str) -> int:
+    return parse_bound(re.sub("^M", "", re.sub("M$", "e6", text.strip().upper()))[:100])
+
+
 def _ratio(text: str) -> float:
     if not re.fullmatch(f"{_DECIMAL}(e[0-9])?", text.lower()) or float(text) < 1:
         raise ValueError("give B2 / B1, a number from 1 up such as 30")
@@ -146,6 +164,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "FILE": Path,
     "FOLDER": Path,
     "P": _exponent,
+    "EXPONENTS": _exponents,
     "RATIO": _ratio,
     "LO,HI": _span,
     "SIZE": _bytes,

@@ -10,6 +10,7 @@ from owl import __version__
 from owl.cli.status.facts import Facts, error_count
 from owl.cli.status.tasks import Row
 from owl.display.lines import squaring_time
+from owl.display.snapshot import ALL_WORKERS
 from owl.gimps.primes import exponent_in
 from owl.gimps.results import Fields, outcome
 from owl.gpu.backend.speeds import Time
@@ -48,7 +49,7 @@ def _task(file: str | None, line: int | None, row: Row, now: float) -> Fields:
         "work": entry.kind,
         "detail": row.label.strip() or None,
         "state": row.state,
-        "worker": entry.worker,
+        "worker": None if entry.worker == ALL_WORKERS else entry.worker,
         "stage": progress and progress.stage,
         "done": progress.done / progress.total if progress and progress.total else None,
         "us": (progress and round(squaring_time(progress) * 1e6, 2)) or None,

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from owl.display import PRIME_STYLE
 from owl.gimps import primes
-from owl.runner import discoveries
+from owl.runner import discoveries, factors
 from owl.runner.primenet import alerts, outbox
 from owl.settings import Settings
+from owl.tasks.formatting import factor_count
 
 
 @dataclass(frozen=True)
@@ -34,4 +35,12 @@ def primenet(settings: Settings) -> Note | None:
     return Note("primenet", {"problems": problems, "unsent": unsent}, lines, "bold yellow" if problems else "")
 
 
-NOTES: list[Callable[[Settings], Note | None]] = [new_primes, primenet]
+def factors_found(settings: Settings) -> Note | None:
+    found, expected = len(factors.listed()), factors.expected()
+    if not (found or expected):
+        return None
+    data = {"found": found, "expected": round(expected, 3)}
+    return Note("factors", data, [f"{factors.FILE}: {factor_count(found, expected)}"])
+
+
+NOTES: list[Callable[[Settings], Note | None]] = [new_primes, primenet, factors_found]

@@ -11,6 +11,7 @@ from rich.table import Table
 from owl.cli.status.facts import Facts, error_count
 from owl.cli.status.tasks import SHOWN_TASKS, Row
 from owl.display.lines import speed
+from owl.display.snapshot import ALL_WORKERS
 from owl.gimps.results import Fields, outcome
 from owl.gpu.backend.speeds import Source
 from owl.hours import on_the_clock
@@ -87,7 +88,7 @@ def _cells(row: Row) -> list[str]:
     if progress:
         share = percent(progress.done, progress.total).strip() if progress.total else ""
         figures = [progress.stage.removeprefix(f"{entry.kind} "), share, speed(progress).strip()]
-    state = row.state if entry.worker is None else f"on worker {entry.worker}"
+    state = row.state if entry.worker in (None, ALL_WORKERS) else f"on worker {entry.worker}"
     return [
         str(entry.exponent),
         entry.kind + row.label,

@@ -26,7 +26,8 @@ MAX_STRIP = 2**32 - 2 * MAX_DEPTH  # so that every root lies past its end
 TEAM_HITS = 64  # a prime that hits a tile so often is shared by a team of 32 threads
 PRIME_BYTES, ROOT_BYTES = 8, 4  # for each prime
 MAX_ROOTS_BYTES = 64 * MIB
-SEARCH_BYTES = MIB // 4  # left for the strips, tallies and hits of a search
+SEARCH_BYTES, EXPONENT_BYTES = MIB // 4, 600  # left for the strips, tallies and hits of a search; and for each exponent
+DIVISORS = 8  # the hits that each exponent may add on average. Even small ones have about 3 in a short search
 _STRIP = np.dtype([("k", "<u8"), ("length", "<u4"), ("exponent", "<u4")])  # as in the kernels
 
 
@@ -37,7 +38,7 @@ class GpuSearcher:
 
         `speed`, the candidates in a second, sets the length of the first search's launches."""
         self.variant, self._device = variant, device
-        room = device.memory.cap - device.memory.used - SEARCH_BYTES
+        room = device.memory.cap - device.memory.used - SEARCH_BYTES - EXPONENT_BYTES * len(strips)
         self.sieve = Sieve.of(strips, min(variant.depth, deepest(strips)))
         while self.sieve.depth > LEAST_DEPTH and len(self.sieve.primes) > room // (PRIME_BYTES + ROOT_BYTES):
             self.sieve = Sieve.of(strips, self.sieve.depth // 2)
@@ -67,7 +68,7 @@ class GpuSearcher:
         expected = math.ceil(survivors * (most_mark + 1) / 2**32)
         self._search_buffers.release()
         parts = [(exponent, part) for exponent, own in strips.items() for strip in own for part in self._parts(strip)]
-        findings = self._run(parts, most_mark, 2 * expected + 256)
+        findings = self._run(parts, most_mark, 2 * expected + 256 + DIVISORS * len(strips))
         self._has_table = findings is not None
         # Before Python 3.13, `monotonic` ticks only every 16 ms on Windows, and a time of 0 would make launches long.
         self._set_speed(total / max(time.perf_counter() - began, 1e-6))

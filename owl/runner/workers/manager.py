@@ -45,7 +45,8 @@ _HELD_UP_SECONDS = 600.0  # the time that a worker has to show progress after su
 
 def needs_process(settings: Settings) -> bool:
     """Return False if the run is one task that is too small for a device."""
-    return not 0 < (settings.prp or settings.ll or settings.pm1 or 0) <= MIN_EXPONENT
+    exponent = settings.prp or settings.ll or settings.pm1
+    return not (isinstance(exponent, int) and exponent <= MIN_EXPONENT)
 
 
 @dataclass
@@ -70,7 +71,7 @@ class Workers:
         # The devices take turns, so that with two workers on each, workers 0 and 1 are on different ones.
         each = [replace(settings, devices=(number,)) for number in device_numbers(settings)] or [settings]
         each *= settings.workers
-        if settings.tasks or settings.iters is not None:  # there is one task only
+        if (settings.tasks and not settings.exponent_range) or settings.iters is not None:  # one worker's task
             each = [replace(each[0], workers=1)]
         self._places = [*map(_Place, each)]
         self._has_processes = len(self) > 1 or needs_process(settings)

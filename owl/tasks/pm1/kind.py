@@ -1,16 +1,19 @@
 """P-1 as a kind of work."""
 
-from concurrent.futures import Future
+import math
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
+from owl.gimps import known
 from owl.gimps.assignments import Assignment, Pm1Assignment, TestAssignment
 from owl.gimps.results import Fields, Pm1Result, is_by_owl, known_factors
 from owl.storage.series import Series
-from owl.tasks.formatting import new_factors
+from owl.tasks.formatting import new_factors, skipped_as_known
 from owl.tasks.kind import Background, Context, Device, Done, Kind, Steps, folder_of
-from owl.tasks.pm1.bounds import Pm1Options
+from owl.tasks.pm1.bounds import Pm1Options, tf_bits
 from owl.tasks.pm1.plans import Method
+from owl.tasks.pm1.probability import chance
 from owl.tasks.pm1.run import FEATURES, run_pm1
 from owl.tasks.pm1.state import savefiles
 from owl.tasks.record import Record
@@ -27,34 +30,41 @@ class Pm1Settings:
 
     def run_pm1(self, work: Pm1Assignment, context: Context, is_optional: bool = False) -> Steps:
         """Yield the one step of a P-1, or none if it is optional and left out."""
-        p, device = work.exponent, context.device
-        options = Pm1Options(self.b1, self.b2, self.b2_ratio, self.stage2, is_optional)
-        gcd = run_pm1(work, options, device, device.banks(p), folder_of(p), context.report, context.stop)
-        if gcd is None:
-            return
-        done: Future[Done] = Future()
+        return self._run(work, work.factors, context, folder_of(work.exponent), is_optional)
 
-        def pass_on(ended: Future[Pm1Result]) -> None:
-            if error := ended.exception():
-                done.set_exception(error)
-            else:
-                done.set_result(Done(work, ended.result(), _verdict(ended.result())))
+    def run_unless_known(
+        self, work: Pm1Assignment, context: Context, folder: Path, listed: Path | None, after_factor: str
+    ) -> Steps:
+        """Yield the one step of a P-1, which has no result if the list of known factors makes it needless."""
+        factors = known.merged(work.factors, known.factors_of(listed, work.exponent))
+        is_factored = math.prod(factors).bit_length() == work.exponent
+        if is_factored or (factors != work.factors and after_factor != "never"):
+            yield Done(work, None, skipped_as_known(work.exponent))
+        else:
+            yield from self._run(work, factors, context, folder)
 
-        gcd.add_done_callback(pass_on)
-        yield done.result() if done.done() else Background(done)
+    def _run(
+        self, work: Pm1Assignment, factors: tuple[int, ...], context: Context, folder: Path, is_optional: bool = False
+    ) -> Steps:
+        device, options = context.device, Pm1Options(self.b1, self.b2, self.b2_ratio, self.stage2, is_optional)
+        banks = device.banks(work.exponent)
+        if gcd := run_pm1(replace(work, factors=factors), options, device, banks, folder, context.report, context.stop):
+            yield Background.of(gcd, lambda result: Done(work, result, _verdict(result), _chance(work, result)))
 
 
 @dataclass(frozen=True)
 class Pm1(Pm1Settings, Kind[Pm1Assignment]):
-    pm1: int | None
+    pm1: int | tuple[int, int] | None
+    after_factor: str
+    known: Path | None
 
     assignment_type = Pm1Assignment
 
     def from_flags(self) -> Pm1Assignment | None:
-        return None if self.pm1 is None else Pm1Assignment(self.pm1)
+        return Pm1Assignment(self.pm1) if isinstance(self.pm1, int) else None
 
     def run(self, assignment: Pm1Assignment, context: Context) -> Steps:
-        return self.run_pm1(assignment, context)
+        return self.run_unless_known(assignment, context, folder_of(assignment.exponent), self.known, self.after_factor)
 
     def prepare(self, assignment: Pm1Assignment, device: Device) -> None:
         device.prepare(assignment.exponent, FEATURES)
@@ -115,6 +125,10 @@ def _b2_reached(result: Fields) -> int:
     """Return the bound up to which no prime was skipped. owl 0.1.0 gave a `b2` also above a gap, with no `b2-end`."""
     has_gap = "b2-start" in result and "b2-end" not in result
     return int(result["b1"] if has_gap else result.get("b2") or result["b1"])
+
+
+def _chance(work: Pm1Assignment, result: Pm1Result) -> float:
+    return float(chance(work.exponent, tf_bits(work), result.b1, [result.b2 or result.b1])[0])
 
 
 def _verdict(result: Pm1Result) -> str:

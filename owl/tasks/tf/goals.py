@@ -1,11 +1,13 @@
 """Splits a trial-factoring assignment into goals, each of which gives one result, and records how far a goal has
 come."""
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from owl.arithmetic.searcher import candidate, level
 from owl.gimps.assignments import TfAssignment
+from owl.gimps.results import TfResult
 from owl.storage.checkpoints import Checkpoints
 
 LIVE_CLASSES = 960  # the classes of k mod 4620 that can hold a factor
@@ -82,6 +84,14 @@ def goals(assignment: TfAssignment) -> list[Goal]:
         return [Goal(exponent, low, high, range(assignment.k_span[0], assignment.k_span[1] + 1), is_whole=False)]
     first = min(max(low + 1, candidate(exponent, 1).bit_length()), high)
     return [Goal.of_levels(exponent, low if bits == first else bits - 1, bits) for bits in range(first, high + 1)]
+
+
+def expected_factors(result: TfResult) -> float:
+    """Return the mean number of factors in the result's levels, or 0 if it has only a part of them.
+
+    M has about db / b factors between b and b + db bits, from 2p up to its own square root."""
+    low = max(result.bit_lo, math.log2(2 * result.exponent))
+    return math.log(max(min(result.bit_hi, result.exponent / 2) / low, 1)) if result.range_complete else 0.0
 
 
 def ghz_days(exponent: int, bit_lo: int, bit_hi: int) -> float:

@@ -1,42 +1,52 @@
 """Trial factoring as a kind of work. Each bit level is a piece."""
 
+import math
 from contextlib import closing
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
+from owl.gimps import known
 from owl.gimps.assignments import Assignment, Pm1Assignment, TestAssignment, TfAssignment
 from owl.gimps.results import Fields, TfResult, is_by_owl
 from owl.storage.series import Series
 from owl.tasks.events import Progress
-from owl.tasks.formatting import new_factors
+from owl.tasks.formatting import new_factors, skipped_as_known
 from owl.tasks.kind import Context, Done, Kind, Steps, folder_of
 from owl.tasks.record import Record
-from owl.tasks.tf.goals import goals
+from owl.tasks.tf.goals import expected_factors, goals
 from owl.tasks.tf.run import AfterFactor, TfOptions, run_tf, saved_progress
 
 
 @dataclass(frozen=True)
 class Tf(Kind[TfAssignment]):
-    tf: int | None
+    tf: int | tuple[int, int] | None
     bits: tuple[int, int] | None
     k_span: tuple[int, int] | None
     after_factor: AfterFactor
+    known: Path | None
 
     assignment_type = TfAssignment
 
     def from_flags(self) -> TfAssignment | None:
-        if self.tf is not None and self.bits:
+        if not isinstance(self.tf, int):
+            return None
+        if self.bits:
             return TfAssignment(self.tf, None, *self.bits)
-        return TfAssignment.of_span(self.tf, *self.k_span) if self.tf is not None and self.k_span else None
+        return TfAssignment.of_span(self.tf, *self.k_span) if self.k_span else None
 
     def run(self, assignment: TfAssignment, context: Context) -> Steps:
-        folder, options = folder_of(assignment.exponent), TfOptions(self.after_factor)
+        listed = known.factors_of(self.known, assignment.exponent)
+        if self.after_factor != "never" and known.merged(assignment.factors, listed) != assignment.factors:
+            yield Done(assignment, None, skipped_as_known(assignment.exponent))
+            return
+        folder, options = folder_of(assignment.exponent), TfOptions(self.after_factor, math.prod(listed))
         levels = run_tf(assignment, options, context.device, folder, context.report, context.stop)
         with closing(levels):
             for result in levels:
                 level = replace(assignment, bit_lo=result.bit_lo, bit_hi=result.bit_hi)
                 tells_something = result.range_complete or result.factors  # a span of k without a factor does not
-                yield Done(level, result if tells_something else None, _verdict(result))
+                yield Done(level, result if tells_something else None, _verdict(result), expected_factors(result))
 
     def progress(self, work: TfAssignment) -> Progress | None:
         return saved_progress(folder_of(work.exponent), work)

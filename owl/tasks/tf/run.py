@@ -35,6 +35,7 @@ clock = time.perf_counter
 @dataclass(frozen=True)
 class TfOptions:
     after_factor: AfterFactor = "level"  # after a new factor, stop at the end of its class, its level, or never
+    known: int = 1  # the product of known factors that the assignment does not list
 
 
 def run_tf(
@@ -43,7 +44,7 @@ def run_tf(
     """Yield a result for each level, or one for a span of k. On a stop, save and raise Stopped.
 
     The first levels give one result, as many as are short together."""
-    known, left = math.prod(assignment.factors), goals(assignment)
+    known, left = math.prod(assignment.factors, start=options.known), goals(assignment)
     is_begun = bool(left[0].checkpoints(folder).newest_first())
     if short := None if is_begun else short_start(left, factory):
         left = [short, *(goal for goal in left if goal.bit_hi > short.bit_hi)]

@@ -8,7 +8,7 @@ from owl.arithmetic.searcher import CLASSES, FEW_CLASSES, classes, level
 from owl.arithmetic.searcher.audit import audit
 from owl.arithmetic.searcher.primes import Sieve, deepest
 from owl.arithmetic.searcher.selftest import KNOWN
-from tests.tasks.tf.kit import plain_findings, survivors
+from tests.tasks.tf.kit import divisors, plain_findings, survivors
 
 P, FACTOR = 53143919, 101065926208417043231593
 K = FACTOR // (2 * P)
@@ -53,6 +53,14 @@ def test_survivors_are_as_many_as_expected_at_the_deepest_sieve(modulus):
         sieve = Sieve.of({p: strips}, depth := deepest({p: strips}))
         count = sum(len(survivors(p, strip, depth)) for strip in strips)
         assert count == pytest.approx(sieve.surviving_share(modulus) * sum(map(len, strips)), rel=0.01)
+
+
+def test_the_many_factors_of_many_exponents_are_not_taken_for_surplus_samples():
+    exponents = list(filter(gmpy2.is_prime, range(101, 9000)))
+    strips = {p: classes(p, range(1, 61), FEW_CLASSES) for p in exponents}
+    expected = [(p, q) for p in exponents for q in divisors(p, range(1, 61))]
+    assert len(expected) > 300
+    assert audit(strips, plain_findings(strips)) == expected
 
 
 def test_the_sieving_primes_exclude_the_exponent_and_the_factors():

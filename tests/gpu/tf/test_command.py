@@ -4,6 +4,7 @@ import signal
 
 from tests.conftest import finish, read_until, results
 from tests.gpu.tf.kit import shares_builds
+from tests.runner.ranges.kit import assert_each_factor_once
 
 pytestmark = shares_builds
 
@@ -34,6 +35,11 @@ def test_a_line_gives_a_result_for_each_level_up_to_a_factor(owl, folder, no_sho
     ]
     assert not (folder / "worktodo.txt").read_text()
     assert not list(folder.glob("*/*.tf*"))
+
+
+def test_a_range_finds_each_factor_that_brute_force_does_once(owl):
+    assert owl("-tf", "2-3000", "-bits", "1,22").status == 0
+    assert_each_factor_once(2, 3000, 22)
 
 
 def test_a_span_finds_a_factor_of_91_bits(owl):
