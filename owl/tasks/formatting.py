@@ -33,8 +33,8 @@ def printable(text: str) -> str:
 
 
 def rough_duration(seconds: float) -> str:
-    """Return a time in a single unit, as in `4 min`."""
-    if seconds < 120:
+    """Return a time in a single unit, as in `4 min`. Above a few seconds, rounding changes it by under 15%."""
+    if seconds < 210:
         return f"{max(seconds, 1):.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
