@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -88,7 +89,8 @@ class Series(ABC, Generic[State]):
         """Delete surplus files. Those that do not load, or have a higher number, are neither counted nor deleted."""
         older = [path for path, n in sorted(self._numbered().items(), key=lambda item: -item[1]) if n < newest]
         surplus = list(filter(self._loads, older))[max(self.kept, KEPT) - 1 :]
-        self._delete([path for path in surplus if path not in self.protected])
+        with suppress(PermissionError):  # on Windows, while a program reads one; the next save tries again
+            self._delete([path for path in surplus if path not in self.protected])
 
     def _delete(self, paths: list[Path]) -> None:
         for path in [*paths, *self._renamed(durable.TEMP_SUFFIX)]:

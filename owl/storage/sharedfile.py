@@ -90,7 +90,7 @@ class SharedFile:
         old = self._next_name(".old")
         durable.replace(old.with_suffix(".seen"), seen)
         with suppress(FileNotFoundError):
-            self._when_closed(lambda: durable.move(source.resolve(), old), source)
+            when_closed(lambda: durable.move(source.resolve(), old), source, self._stop)
 
     def complete_lines(self, path: Path) -> bytes:
         """Return the content of a file, without a last line that a program is still writing."""
@@ -183,7 +183,7 @@ class SharedFile:
         target, new = self._target, staged.read_bytes()
         if not old.exists():
             with suppress(FileNotFoundError):
-                self._when_closed(lambda: target.rename(old), self._path)
+                when_closed(lambda: target.rename(old), self._path, self._stop)
         elif target.exists():  # of its lines, only those that owl does not have are wanted
             content, known = self._read(target), {*current.splitlines(), *new.splitlines()}
             seen = b"".join(line for line in content.splitlines(keepends=True) if line.rstrip(b"\r\n") in known)
@@ -227,21 +227,22 @@ class SharedFile:
             return True
 
     def _read(self, path: Path) -> bytes:
-        return self._when_closed(lambda: self._read_content(path), path)
+        return when_closed(lambda: self._read_content(path), path, self._stop)
 
-    def _when_closed(self, action: Callable[[], T], path: Path) -> T:
-        """Repeat `action` for as long as Windows refuses it because another program has the file open."""
-        quiet_until: float | None = time.monotonic() + 1
-        while True:
-            try:
-                return action()
-            except PermissionError:
-                if not OPEN_FILES_ARE_LOCKED:
-                    raise
-            if quiet_until is not None and time.monotonic() > quiet_until:
-                log.warning(f"Waiting for another program to close {path}")
-                quiet_until = None
-            locks.sleep(_POLL_SECONDS, self._stop)
+
+def when_closed(action: Callable[[], T], path: Path, stop: Stop) -> T:
+    """Repeat `action` for as long as Windows refuses it because another program has the file open."""
+    quiet_until: float | None = time.monotonic() + 1
+    while True:
+        try:
+            return action()
+        except PermissionError:
+            if not OPEN_FILES_ARE_LOCKED:
+                raise
+        if quiet_until is not None and time.monotonic() > quiet_until:
+            log.warning(f"Waiting for another program to close {path}")
+            quiet_until = None
+        locks.sleep(_POLL_SECONDS, stop)
 
 
 def _number(path: Path) -> int:

@@ -39,3 +39,12 @@ def test_files_marked_as_bad_go_only_with_the_whole_series(series, tmp_path):
     assert bad.exists()
     series.remove()
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_old_file_that_is_being_read_fails_no_save_and_goes_later(series):
+    series.save(Count(0))
+    with series.newest_first()[0].open("rb"):
+        for n in range(1, 5):
+            series.save(Count(n))
+    series.save(Count(5))
+    assert [series.load(path).n for path in series.newest_first()] == [5, 4, 3]

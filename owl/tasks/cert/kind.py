@@ -7,6 +7,7 @@ from typing import Any
 from owl.gimps import layout
 from owl.gimps.assignments import CertAssignment
 from owl.gimps.results import Fields, is_by_owl
+from owl.storage import durable
 from owl.storage.series import Series
 from owl.tasks.cert.run import checkpoints, run_cert, start_copies
 from owl.tasks.checking.schedule import IterationLimit, Options
@@ -47,7 +48,7 @@ class Cert(Kind[CertAssignment]):
     def publish(self, record: Record) -> None:
         """Delete the start file before the line goes, as AutoPrimeNet would use it for the next Cert."""
         if start_file := layout.start_file(record.work.exponent, self.pool):
-            start_file.unlink(missing_ok=True)
+            durable.remove(start_file)
 
     def piece_done_by(self, work: CertAssignment, result: Fields) -> CertAssignment | None:
         facts = result.get("worktype"), result.get("squarings"), result.get("aid")

@@ -11,6 +11,7 @@ from gmpy2 import mpz
 
 from owl.errors import OwlError
 from owl.gimps.savefiles import LlState
+from owl.storage import durable
 from owl.storage.checkpoints import Checkpoints
 from owl.storage.series import BAD_SUFFIX
 from owl.tasks import events
@@ -137,9 +138,9 @@ class History:
         self.save_counts()
         for k in reversed(self._saved_meanwhile):
             with suppress(OSError):
-                self._files.path(k).unlink()
+                durable.remove(self._files.path(k))
         failed, self._below = self._checked_path, min(self._below, self._checked.k)
         self._resume()
         self._below = self.state.k
         with suppress(OSError):  # or else each restart would resume from it again
-            failed.rename(failed.with_name(failed.name + BAD_SUFFIX))
+            durable.move(failed, failed.with_name(failed.name + BAD_SUFFIX))
