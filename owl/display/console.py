@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
+from owl.display import quick_edit
 from owl.display.screen import EXTRAS, SCREEN, ignoring_lost_console
 
 _chosen: ContextVar[Path | None] = ContextVar("log", default=None)
@@ -18,7 +19,8 @@ log = logging.getLogger("owl")
 def logging_to(path: Path, computer: str | None, has_screen: bool = True) -> Iterator[None]:
     """Within the block, send owl's log to the file and the console. Each line starts with the time and the computer's
     name. With `has_screen`, a terminal gets the screen in place of those lines."""
-    with SCREEN.opened(has_screen), handled_by(_Handler(path, f"{computer} " if computer else "")):
+    handler = _Handler(path, f"{computer} " if computer else "")
+    with quick_edit.switched_off(), SCREEN.opened(has_screen), handled_by(handler):
         yield
 
 
