@@ -10,7 +10,7 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from typing import Any
 
 import psutil
@@ -74,10 +74,17 @@ class WorkerProcess:
         self._listener.join(_EXIT_SECONDS)
         return not self._listener.is_alive()
 
+    def _has_message(self) -> bool:
+        """Wait for a message, and return False if the process has ended without one.
+
+        The pipe alone would not tell. On Windows its far end stays open in the runner until the worker has started."""
+        wait([self._pipe, self._process.sentinel])
+        return self._pipe.poll()
+
     def _listen(self, number: int, deliver: Callable[[Message], None]) -> None:
         prefix, subject = ("", "the worker's") if self._is_alone else (f"[{number}] ", "its")
         with suppress(EOFError, OSError):
-            while True:
+            while self._has_message():
                 message = self._pipe.recv()
                 if isinstance(message, Logged):
                     with display.into(message.log):
