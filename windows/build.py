@@ -29,7 +29,7 @@ _UNUSED_MODULES = "test", "idlelib", "ensurepip", "turtledemo", "tkinter", "_tki
 
 
 def main(out: Path = CHECKOUT / "dist") -> None:
-    """Write owl-VERSION-windows.zip into the folder OUT."""
+    """Write owl-VERSION-windows.zip into the folder OUT. It has no top folder, as Windows makes one to extract it."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "owl")
         add_python(folder, Path(scratch, "conda"))
@@ -40,7 +40,7 @@ def main(out: Path = CHECKOUT / "dist") -> None:
         shutil.copytree(CHECKOUT / "docs", folder / "docs", ignore=shutil.ignore_patterns("__pycache__"))
         for name in "README.md", "CHANGELOG.md":
             shutil.copy(CHECKOUT / name, folder)
-        print(shutil.make_archive(str(out / f"owl-{__version__}-windows"), "zip", scratch, folder.name))
+        print(shutil.make_archive(str(out / f"owl-{__version__}-windows"), "zip", folder))
 
 
 def add_python(folder: Path, prefix: Path) -> None:
