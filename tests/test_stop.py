@@ -1,14 +1,11 @@
 import re
 import signal
-import sys
 from pathlib import Path
 
 import pytest
 
-from tests import oracle
+from tests import oracle, signals
 from tests.conftest import finish, read_until, results, wait_until
-
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
 P = 9973
 # From its second block on, the engine says so and waits for the file `go`.
@@ -24,6 +21,12 @@ def held(engine, r, times=1, **constants):
     square(engine, r, times, **constants)
 ExactEngine.square = held
 """
+GOES_ON_WHEN_STOPPED = """
+from owl.stop import Stop
+request = Stop.requested.fset
+Stop.requested = property(Stop.requested.fget, lambda stop, value: request(stop, value) or open("go", "w").close())
+"""
+HEEDS_HANGUP = "import signal; hasattr(signal, 'SIGHUP') and signal.signal(signal.SIGHUP, signal.SIG_DFL)"
 
 
 @pytest.fixture
@@ -43,12 +46,11 @@ def newest_savefile():
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_ends_the_block_and_saves(owl, held, name):
-    process = held("import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL)")
-    process.send_signal(signal.Signals[name])
-    Path("go").touch()
+    process = held(HEEDS_HANGUP + GOES_ON_WHEN_STOPPED)
+    signals.send(process.pid, name)
     run = finish(process)
-    assert (run.status, run.err) == (0, "")
-    assert "Stopped" in run.out
+    assert run.status == 0 or (signals.IS_WINDOWS and name == "SIGHUP")  # then Windows ends it once it has saved
+    assert (run.err, "Stopped" in run.out) == ("", True)
     assert newest_savefile().name == f"{P}-000000200.prp"
     assert oracle.is_true_savefile(newest_savefile(), P)
     assert Path("worktodo.txt").read_text() == f"{P}\n101\n"
@@ -59,12 +61,13 @@ def test_a_signal_ends_the_block_and_saves(owl, held, name):
 
 def test_a_second_ctrl_c_quits_at_once(held):
     process = held()
-    wait_until(lambda: process.send_signal(signal.SIGINT) or process.poll() is not None)
+    wait_until(lambda: process.poll() is not None or signals.send(process.pid, "SIGINT"))
     run = finish(process)
-    assert (run.status, run.err) == (-signal.SIGINT, "")
+    assert (run.status, run.err) == (signals.ENDED_BY_CTRL_C, "")
     assert oracle.is_true_savefile(newest_savefile(), P)
 
 
+@pytest.mark.skipif(signals.IS_WINDOWS, reason="Windows has no nohup")
 def test_under_nohup_a_hangup_changes_nothing(held):
     process = held("import signal; signal.signal(signal.SIGHUP, signal.SIG_IGN)")
     process.send_signal(signal.SIGHUP)
@@ -86,6 +89,6 @@ def test_a_signal_ends_a_wait(spawn, words, waiting):
     Path("results.txt.lck").touch()
     process = spawn(*words)
     read_until(process, f"Waiting {waiting}")
-    process.terminate()
+    signals.send(process.pid, "SIGTERM")
     assert finish(process).status == 0
     assert Path("results.txt.lck").exists()

@@ -21,14 +21,13 @@ from owl.gpu.opencl import build, devices
 from owl.storage import locks
 from owl.tasks.cert.run import read_start
 from owl.tasks.checking.recovery import MAX_FAILURES
+from tests import signals
 from tests.campaign.kinds import KINDS, POWER, Case
 from tests.conftest import assert_refused, finish, results, wait_until
 from tests.faults import FaultyDevice, flip, once
 from tests.runner.kit import WORK, write_start
 from tests.tasks.kit import fail_writes, skip_syncs
 from tests.tasks.proof.kit import points, proof_file
-
-needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
 
 @pytest.fixture(params=KINDS)
@@ -46,16 +45,15 @@ def all_but(*names):
 
 
 def signal_once(name):
-    signals = iter([signal.Signals[name]])
-    return lambda value: signal.raise_signal(number) if (number := next(signals, None)) else None
+    numbers = iter([signal.Signals[name]])
+    return lambda value: signal.raise_signal(number) if (number := next(numbers, None)) else None
 
 
-@needs_signals
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGBREAK" if signals.IS_WINDOWS else "SIGHUP"])
 def test_a_signal_saves_and_the_next_run_goes_on_from_there(case, name):
-    ignored = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup too
+    ignored = signal.signal(signal.Signals[name], signal.SIG_DFL)  # under nohup too
     run = case.run(signal_once(name))
-    signal.signal(signal.SIGHUP, ignored)
+    signal.signal(signal.Signals[name], ignored)
     assert (run.status, "Stopped" in run.out) == (0, True)
     case.assert_waiting()
     newest = case.saved()[-1:]
@@ -83,11 +81,10 @@ sys.addaudithook(before_rename)
 """
 
 
-@needs_signals
 @all_but("cofactor")
 def test_a_second_ctrl_c_quits_at_once_and_loses_no_file(case, spawn):
     run = finish(spawn(*case.flags, before=CTRL_C_TWICE.format(name=case.name)))
-    assert (run.status, run.err) == (-signal.SIGINT, "")
+    assert (run.status, run.err) == (signals.ENDED_BY_OWN_SIGINT, "")
     assert repr(case.contents()) == Path("seen").read_text()
     case.assert_waiting()
     newest = case.saved()[-1:]

@@ -3,7 +3,6 @@
 import json
 import re
 import signal
-import sys
 from itertools import count
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.tuning import store, timing
 from owl.gpu.tuning.use import OPTIONS, spell_plan
 from owl.stop import Stopped
-from tests import oracle
+from tests import oracle, signals
 from tests.cards import ITERATION_TIME, P
 from tests.conftest import assert_refused, finish, read_until
 from tests.gpu.kit import device, shares_builds
@@ -120,13 +119,12 @@ def test_one_error_deep_in_a_long_run_is_a_failure(owl, one_build, monkeypatch, 
 
 
 @shares_builds
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_a_burn_in_runs_until_it_is_stopped(spawn, one_build):
     process = spawn(
         "-selftest", "8h", *one_build, before="from owl.cli.commands import selftest; selftest.BURN_IN_SECONDS = 0.5"
     )
     read_until(process, "passes")
-    process.send_signal(signal.SIGINT)
+    signals.send(process.pid, "SIGINT")
     run = finish(process)
     assert (run.status, run.err) == (0, "")
     assert "Self-test stopped" in run.out

@@ -1,4 +1,3 @@
-import signal
 import subprocess
 import sys
 import tomllib
@@ -7,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from owl import __version__
+from tests import signals
 
 SCRIPT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]["scripts"]["owl"]
 ENTRIES = {
@@ -29,7 +29,6 @@ def test_the_entry_point_runs_the_command(entry):
     assert run(entry) == (0, f"owl {__version__}\n", "")
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize("entry", ENTRIES)
 def test_ctrl_c_during_the_imports_ends_quietly(entry):
-    assert run(entry, CTRL_C_IN_AN_IMPORT) == (-signal.SIGINT, "", "")
+    assert run(entry, CTRL_C_IN_AN_IMPORT) == (signals.ENDED_BY_OWN_SIGINT, "", "")

@@ -1,7 +1,6 @@
 import json
 import re
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -62,7 +61,6 @@ def test_the_queue_errors_and_results_behind_any_lock(owl, spawn, folder):
     assert any(row.endswith("67 TF factor 193707721 bitlo=27 bithi=28") for row in shown)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a kill")
 def test_a_run_is_followed_and_its_kill_is_noticed(owl, spawn):
     WORK.write_text("Verify=none\nPRP=1,2,1277,-1,60,2\n")
     process = spawn(before=HELD)

@@ -5,8 +5,12 @@ import os
 import sys
 import traceback
 
+import pytest
+
 FILE_EVENTS = "open", "os.rename", "os.link", "os.remove", "os.mkdir", "os.rmdir"
 _KILLED = 99
+
+needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="Windows has no fork")
 
 
 class Mishap:

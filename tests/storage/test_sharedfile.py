@@ -15,10 +15,11 @@ from owl.gimps.worktodo import Worktodo
 from owl.stop import Stop
 from owl.storage import renames, sharedfile, writers
 from tests.conftest import finish, read_until, results, wait_until
-from tests.storage.kit import Mishap, in_a_child
+from tests.storage.kit import Mishap, in_a_child, needs_fork
 from tests.tasks.kit import skip_syncs
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and a POSIX shell")
+needs_shell = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
+renames_open_files = pytest.mark.skipif(sys.platform == "win32", reason="Windows renames no file that is open")
 
 WORK, ADD = Path("worktodo.txt"), Path("worktodo.add")
 LOOKS_OFTEN = "from owl.runner import dispatcher; dispatcher.WAIT_SECONDS = 0.01"
@@ -66,7 +67,7 @@ def save_in_place(path, text):
 
 def save_by_rename(path, text):
     Path("saved").write_text(text + (path.read_text() if path.exists() else ""))
-    Path("saved").rename(path)
+    Path("saved").replace(path)
 
 
 def start_afresh():
@@ -89,12 +90,14 @@ def test_a_line_written_before_any_step_is_queued_once(file_system, path, write)
                 break
             assert sorted(queued()) == [103, 107, 109], step
             assert list(Path().iterdir()) == [WORK]
+        mishap.steps_left = 0
         assert step > 30
 
-    in_a_child(try_each_step)
+    in_a_child(try_each_step) if hasattr(os, "fork") else try_each_step()
 
 
 @pytest.mark.parametrize("path", [WORK, ADD], ids=str)
+@needs_fork
 def test_a_kill_at_any_step_loses_no_line_of_a_shell_that_has_the_file_open(file_system, path):
     for step in itertools.count(1):
         start_afresh()
@@ -113,6 +116,7 @@ def test_a_kill_at_any_step_loses_no_line_of_a_shell_that_has_the_file_open(file
 
 @pytest.mark.parametrize("path", [WORK, ADD], ids=str)
 @pytest.mark.parametrize("mode", ["a", "w"])
+@renames_open_files
 def test_an_open_file_gives_each_line_when_it_is_complete(system, path, mode):
     file = Worktodo(WORK, Stop())
     with path.open(f"{mode}b", buffering=0) as shell:
@@ -138,6 +142,7 @@ def test_a_line_that_two_commands_write_is_waited_for(folder, monkeypatch, path)
     second_command.join()
 
 
+@renames_open_files
 def test_an_editor_that_is_slow_to_save_in_place_deletes_and_adds_its_lines(folder):
     WORK.write_text("101\n103\n107\n")
     with WORK.open("r+b", buffering=0) as editor:
@@ -148,6 +153,7 @@ def test_an_editor_that_is_slow_to_save_in_place_deletes_and_adds_its_lines(fold
     assert queued() == [109, 107]
 
 
+@renames_open_files
 def test_where_writers_cannot_be_seen_the_newest_old_files_are_kept(folder, monkeypatch):
     monkeypatch.setattr(writers, "_ask_the_system", lambda path: None)
     monkeypatch.setattr(writers, "_is_open_in_a_process", lambda path: False)
@@ -181,6 +187,7 @@ def test_on_windows_owl_waits_for_an_open_work_file_and_leaves_an_open_add_file(
     assert queued() == [103, 107]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links and modes")
 def test_a_link_and_a_mode_are_kept(folder):
     Path("real").write_text("101\n103\n")
     Path("real").chmod(0o660)
@@ -199,6 +206,7 @@ def test_a_rewrite_of_layout_1_is_completed_though_the_work_file_has_no_name(owl
     assert not hidden.exists()
 
 
+@needs_shell
 def test_a_line_that_a_shell_writes_late_is_run(spawn):
     with subprocess.Popen(["sh", "-c", "(read go; echo 1277) > worktodo.add"], stdin=subprocess.PIPE):
         wait_until(ADD.exists)
@@ -209,6 +217,7 @@ def test_a_line_that_a_shell_writes_late_is_run(spawn):
 
 
 @pytest.mark.parametrize(("place", "reopened", "held"), [(".", WORK, ADD), (".", ADD, WORK), ("pool", ADD, WORK)])
+@needs_shell
 def test_loops_of_real_shells_lose_no_line_and_double_none(spawn, place, reopened, held):
     Path(place).mkdir(exist_ok=True)
     exponents = [p for p in range(101, 300) if gmpy2.is_prime(p)]

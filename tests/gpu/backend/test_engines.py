@@ -3,8 +3,6 @@
 import hashlib
 import os
 import re
-import signal
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,7 +14,7 @@ from owl.gpu.backend import engine_factory
 from owl.gpu.fft.fft_flag import parse_fft
 from owl.gpu.opencl import devices
 from owl.tasks import pm1
-from tests import oracle
+from tests import oracle, signals
 from tests.conftest import assert_refused, finish, read_until, results
 from tests.faults import FaultyDevice
 from tests.gpu.fft.test_engine import extreme_values
@@ -84,11 +82,10 @@ def test_worst_case_words_are_redone_on_a_larger_transform(owl):
     assert results()[0]["sha3-hash"] == hashlib.sha3_256(final).digest()[::-1].hex()
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_saves_with_the_driver_loaded(spawn):
     process = spawn("-prp", 23209)
     read_until(process, "23209 OK")
-    process.send_signal(signal.SIGINT)
+    signals.send(process.pid, "SIGINT")
     run = finish(process)
     assert (run.status, run.err) == (0, "")
     assert "Stopped" in run.out

@@ -1,7 +1,6 @@
 """Trial factoring through the `owl` command, on the real kernels."""
 
-import signal
-
+from tests import signals
 from tests.conftest import finish, read_until, results
 from tests.gpu.tf.kit import shares_builds
 from tests.runner.ranges.kit import assert_each_factor_once
@@ -56,7 +55,7 @@ def test_a_kill_and_a_stop_lose_no_factor(spawn):
     finish(first)
     second = spawn(*words, before=SLOWLY)
     read_until(second, "resumes at class")
-    second.send_signal(signal.SIGINT)
+    signals.send(second.pid, "SIGINT")
     assert finish(second).status == 0
     assert not results()
     assert "finds the factor" not in finish(spawn(*words)).out

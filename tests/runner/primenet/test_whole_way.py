@@ -2,14 +2,13 @@
 
 import hashlib
 import subprocess
-import sys
 from pathlib import Path
 
 import psutil
 import pytest
 
 from owl.runner.primenet import process
-from tests import oracle
+from tests import oracle, signals
 from tests.conftest import finish, wait_until
 from tests.runner.kit import aid_of, write_start
 from tests.runner.primenet.kit import SCRIPT, is_running, logged, write_real
@@ -38,10 +37,10 @@ def server(folder):
 
 def stop(running):
     family = psutil.Process(running.pid).children(recursive=True)
-    running.terminate()
+    signals.send(running.pid, "SIGTERM")
     status = finish(running).status
     wait_until(lambda: not any(is_running(each.pid) for each in family))
-    assert status == 0 or sys.platform == "win32"
+    assert status == 0
 
 
 def test_from_fetching_to_credit(server, spawn, folder):

@@ -2,20 +2,16 @@
 
 import os
 import re
-import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import psutil
 import pytest
 
-from tests import oracle
+from tests import oracle, signals
 from tests.conftest import assert_refused, finish, read_until, results, wait_until
 from tests.runner.kit import WORK, assert_each_once, mixed_tasks
 from tests.runner.workers.kit import install_fault, is_gone
-
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
 SLOW = "time.sleep(0.01)"
 
@@ -45,7 +41,7 @@ def test_four_workers_and_100_mixed_tasks(spawn):
     [
         ("raise DeviceError('it errs')", "it errs"),
         ("raise DeviceHangError('it hangs')", "it hangs"),
-        ("os.kill(os.getpid(), signal.SIGKILL)", "ended by signal 9"),
+        ("os.kill(os.getpid(), 9)", "ended with status 9" if signals.IS_WINDOWS else "ended by signal 9"),
     ],
     ids=["errs", "hangs", "crashes"],
 )
@@ -79,14 +75,14 @@ def test_a_file_that_a_task_may_not_use_costs_no_worker(two_workers):
     assert (len(results()), WORK.read_text()) == (2, "101\n")
 
 
-@pytest.mark.parametrize("send", ["kill", "killpg"], ids=["to owl", "to all its processes"])
+@pytest.mark.parametrize("send", [signals.send, signals.send_to_all], ids=["to owl", "to all its processes"])
 def test_each_worker_has_its_own_files_and_saves_on_a_signal(two_workers, send):
     exponents = 9973, 9967
     for worker, p in enumerate(exponents):
         Path(f"worktodo-{worker}.txt").write_text(f"{p}\n")
-    process = two_workers(SLOW, "-block", 10, start_new_session=True)
+    process = two_workers(SLOW, "-block", 10)
     wait_until(lambda: all(list(Path().glob(f"{p}/*.prp")) for p in exponents))
-    getattr(os, send)(process.pid, signal.SIGINT if send == "killpg" else signal.SIGTERM)
+    send(process.pid, "SIGINT" if send is signals.send_to_all else "SIGTERM")
     ran = finish(process)
     assert (ran.status, ran.err) == (0, "")
     for worker, p in enumerate(exponents):
@@ -94,6 +90,7 @@ def test_each_worker_has_its_own_files_and_saves_on_a_signal(two_workers, send):
         assert oracle.is_true_savefile(max(Path(str(p)).iterdir()), p)
 
 
+@pytest.mark.skipif(signals.IS_WINDOWS, reason="a console's event cannot be sent to a process so early")
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
 def test_a_signal_that_finds_a_worker_still_starting_is_no_failure(spawn, name):
     WORK.write_text("9973\n9967\n")
@@ -108,14 +105,26 @@ SpawnProcess.start = lambda process: start(process) or os.kill(process.pid, sign
     assert (ran.status, ran.err, results()) == (0, "", [])
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, getattr(signal, "SIGKILL", None)], ids=["Ctrl-C twice", "killed"])
-def test_workers_die_with_an_owl_that_quits_at_once(two_workers, number):
+def test_a_worker_that_dies_while_it_starts_is_missed(spawn):
+    WORK.write_text("101\n103\n")
+    stillborn = """
+from multiprocessing.context import SpawnProcess
+start = SpawnProcess.start
+SpawnProcess.start = lambda process: start(process) or process.name.endswith("1") and os.kill(process.pid, 9)
+"""
+    assert_refused(finish(spawn("-workers", 2, before=stillborn)), "worker 0 has failed", "its process ended")
+    assert len(results()) == 2
+
+
+@pytest.mark.parametrize("status", [signals.ENDED_BY_CTRL_C, signals.KILLED], ids=["Ctrl-C twice", "killed"])
+def test_workers_die_with_an_owl_that_quits_at_once(two_workers, status):
     WORK.write_text("9973\n")
     process = two_workers("time.sleep(999)", stderr=subprocess.DEVNULL)
     read_until(process, "9973 is too small")
     children = psutil.Process(process.pid).children()
-    wait_until(lambda: process.send_signal(number) or process.poll() is not None)
-    assert process.returncode == -number
+    end = process.kill if status == signals.KILLED else lambda: signals.send(process.pid, "SIGINT")
+    wait_until(lambda: process.poll() is not None or end())
+    assert process.returncode == status
     assert len(children) >= 2
     wait_until(lambda: all(map(is_gone, children)))
 

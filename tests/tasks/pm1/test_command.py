@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from pathlib import Path
 
 import pyopencl as cl
@@ -191,10 +190,11 @@ def test_pairing_takes_over_if_the_convolution_kernel_fails(owl):
     assert bounds_and_factors() == [(61, 50000, [264136919719])]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize("signal", ["SIGINT", "SIGKILL"])
+@pytest.mark.parametrize(
+    "end", ["signal.raise_signal(signal.SIGINT)", "os.kill(os.getpid(), 9)"], ids=["Ctrl-C", "kill"]
+)
 @pytest.mark.parametrize("stage", [1, 2])
-def test_a_signal_in_either_gcd_loses_nothing(owl, spawn, folder, monkeypatch, stage, signal):
+def test_a_signal_in_either_gcd_loses_nothing(owl, spawn, folder, monkeypatch, stage, end):
     (folder / "worktodo.txt").write_text("Pminus1=1,2,250013,-1,241,31727\n")
     before = f"""
 import signal, threading
@@ -203,7 +203,7 @@ from owl.tasks.pm1 import factors, run
 engines.MIN_EXPONENT, run.QUICK_GCD_EXPONENT = 10**6, 0
 def find(multiple, exponent, known, b1, ranges):
     if {stage} == (2 if ranges else 1):
-        os.kill(os.getpid(), signal.{signal})
+        {end}
         threading.Event().wait()
     return ()
 factors.find = find"""
