@@ -23,7 +23,7 @@ from owl.runner.workers.manager import Workers
 from owl.runner.workers.messages import Cancel, Continue, Ended, Freed, Lost, Reply, Start, Stepped
 from owl.stop import Stopped
 from owl.storage.durable import NO_ROOM, when_there_is_room
-from owl.tasks.events import QueueEmpty
+from owl.tasks.events import QueueEmpty, QueueRefilled
 from owl.tasks.kind import Done, Next
 
 WAIT_SECONDS = 2.0  # how often the queue is read while a worker is idle
@@ -96,7 +96,10 @@ class Dispatcher:
             self._show_pause(None)
             self._hand_out(ready)
         self._looked = time.monotonic()
-        return bool(self._jobs) or self._has_work_for_later(ready) or self._waits_for_work()
+        if self._jobs or self._has_work_for_later(ready):
+            self._end_wait()
+            return True
+        return self._waits_for_work()
 
     def _has_work_for_later(self, ready: list[int]) -> bool:
         """Return True if there may be a task for a worker that is paused, or that waits for its restart."""
@@ -116,6 +119,11 @@ class Dispatcher:
                 log.info(f"Waiting for work. {advice}")
         self._is_waiting = self._settings.waits
         return self._is_waiting
+
+    def _end_wait(self) -> None:
+        if self._is_waiting:
+            self._is_waiting = False
+            self._hooks.notify(0, QueueRefilled())
 
     def _takes_more(self) -> bool:
         return bool(self._failures.healthy_workers) and not (self.began_any and self._settings.iters is not None)
@@ -175,7 +183,8 @@ class Dispatcher:
 
     def _start(self, task: Task, worker: int) -> bool:
         """Send the task to the worker. Return False if it needs no worker, or cannot begin."""
-        self.took_any, self._is_waiting = True, False
+        self.took_any = True
+        self._end_wait()
         self._unfinished.discard(_key(task.assignment))
         try:
             if (records := self._admission.admit(task)) is None:

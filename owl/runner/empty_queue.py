@@ -2,18 +2,17 @@
 
 import time
 
-from owl.tasks.events import Event, Failed, QueueEmpty, Reported
+from owl.tasks.events import Event, QueueEmpty, QueueRefilled
 
 
 class EmptyQueue:
     def __init__(self) -> None:
         self._since: float | None = None
 
-    def note(self, exponent: int, event: Event) -> None:
-        """Follow the run's events. Any event of a running task ends the wait."""
+    def note(self, event: Event) -> None:
         if isinstance(event, QueueEmpty):
             self._since = time.monotonic()
-        elif exponent and not isinstance(event, Failed | Reported):
+        elif isinstance(event, QueueRefilled):
             self._since = None
 
     def has_just_lasted(self, seconds: float) -> bool:

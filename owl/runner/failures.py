@@ -84,7 +84,7 @@ class Failures:
         if self._workers.can_restart(worker) and (delay := restarts.schedule(self._workers.take_working_time(worker))):
             message = f"{self._describe(worker, error)}; it resumes in a new process in {delay:.0f} s"
             message += f" (try {restarts.count} of {restarts.limit})"
-            self._announce(0, message)
+            self._announce(0, message, is_restarted=True)
             log.warning(message)
         else:
             self.retire(worker, error)
@@ -109,9 +109,9 @@ class Failures:
         if self._tasks:
             raise OwlError(_first_of([failure.message for failure in self._tasks.values()]))
 
-    def _announce(self, exponent: int, message: str) -> None:
+    def _announce(self, exponent: int, message: str, is_restarted: bool = False) -> None:
         self._board.note_failure(message)
-        self._hooks.notify(exponent, Failed(message))
+        self._hooks.notify(exponent, Failed(message, is_restarted))
 
     def _describe(self, worker: int, error: Exception) -> str:
         return f"{self._workers.name(worker)} has failed: {explain(error)}"

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Self
 
-from owl.tasks.events import Event
+from owl.errors import explain
+from owl.stop import Stopped
+from owl.tasks.events import Event, RunFailed
 
 _JOIN_SECONDS = 5.0  # a poll may be stuck in a driver
 
@@ -79,14 +81,24 @@ class Hooks:
 
     def __enter__(self) -> Self:
         with ExitStack() as started:
-            for hook in self._hooks:
-                hook.start()
-                started.callback(hook.stop)
+            try:
+                for hook in self._hooks:
+                    hook.start()
+                    started.callback(hook.stop)
+            except Exception as error:
+                self._notify_end(error)
+                raise
             self._started = started.pop_all()
         return self
 
-    def __exit__(self, *failure: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._notify_end(error)
         self._started.close()
+
+    def _notify_end(self, error: BaseException | None) -> None:
+        """Tell the listeners, while their services still run, if an error ends the run."""
+        if isinstance(error, Exception) and not isinstance(error, Stopped):
+            self.notify(0, RunFailed(explain(error)))
 
     def notify(self, exponent: int, event: Event) -> None:
         """Pass an event to every listener. One that fails never stops the work."""

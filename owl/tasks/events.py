@@ -57,6 +57,14 @@ class Failed(Event):
     """A task or a worker has failed. Only the runner's hooks get this event."""
 
     message: str
+    is_restarted: bool = False  # whether a worker gets a new process
+
+
+@dataclass(frozen=True)
+class RunFailed(Event):
+    """owl is about to exit with this error. Only the runner's hooks get this event."""
+
+    message: str
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,11 @@ class QueueEmpty(Event):
     """No task is running, and none can start. Only the runner's hooks get this event."""
 
     is_waiting: bool  # or else the run ends
+
+
+@dataclass(frozen=True)
+class QueueRefilled(Event):
+    """There is work again after a QueueEmpty, even if owl is paused. Only the runner's hooks get this event."""
 
 
 @dataclass(frozen=True)

@@ -3,18 +3,21 @@
 import errno
 import logging
 import os
+import time
 from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
 
+from owl import runner
 from owl.cli import flags
-from owl.runner import notify
-from owl.runner.hooks import Hooks
+from owl.runner import dispatcher, notify
+from owl.runner.hooks import Hook, Hooks
+from owl.runner.notify import topics
 from owl.stop import Stop
 from owl.storage import durable
-from owl.tasks.events import CheckFailed, Failed, Progress, QueueEmpty, Reported
+from owl.tasks.events import CheckFailed, Failed, QueueEmpty, QueueRefilled, Reported
 from tests.conftest import assert_refused, finish, results, wait_until
 from tests.runner.kit import WORK
 from tests.runner.primenet.server import Inbox
@@ -74,7 +77,7 @@ def test_only_a_queue_that_stays_empty_is_told(inbox, monkeypatch):
     notifier.on_event(0, QueueEmpty(is_waiting=True))
     notifier.poll()
     monkeypatch.setattr(notify, "EMPTY_SECONDS", 0)
-    notifier.on_event(101, Progress("PRP", 1, 101, 1.0))
+    notifier.on_event(0, QueueRefilled())
     notifier.poll()
     assert inbox.messages == []
     notifier.on_event(0, QueueEmpty(is_waiting=True))
@@ -94,6 +97,67 @@ def test_a_message_waits_for_a_service_that_is_down(inbox, monkeypatch, caplog):
         wait_until(lambda: inbox.messages)
     assert (len(inbox.messages), caplog.text.count("could not be sent")) == (1, 1)
     assert "SECRET" not in caplog.text
+
+
+def test_a_service_that_is_down_neither_repeats_nor_delays_the_messages_of_another(inbox, monkeypatch):
+    with Inbox() as other:
+        other.is_down = True
+        notifier = notify.hook(flags.parse(["-notify", f"{other.url},{inbox.url}"]))
+        for text, seconds in ("one", 0), ("two", 1000), ("three", 1000):
+            monkeypatch.setattr(notify, "RETRY_SECONDS", seconds)
+            notifier.tell(text)
+            notifier.poll()
+        assert (inbox.messages, other.refused_requests) == (["one", "two", "three"], 2)
+        other.is_down = False
+        notifier.start()
+        notifier.stop()
+    assert inbox.messages == other.messages == ["one", "two", "three"]
+
+
+def test_a_worker_that_is_given_up_is_told_after_its_restarts(inbox):
+    with notifying(inbox) as hooks:
+        for text in "try 1", "try 2":
+            hooks.notify(0, Failed(text, is_restarted=True))
+        hooks.notify(0, Failed("worker 0 has failed"))
+        hooks.notify(0, Failed("worker 1 has failed"))
+    assert inbox.messages == ["try 1", "worker 0 has failed", "worker 1 has failed"]
+
+
+@pytest.mark.parametrize("words", [["-device", 99], ["-device", 99, "-maxTemp", 80]])
+def test_an_error_that_ends_owl_is_told_once_however_often_it_is_started(owl, inbox, words):
+    for is_down in True, False, False:
+        inbox.is_down = is_down
+        assert_refused(owl("-notify", inbox.url, *words), "there is no device 99")
+    assert len(inbox.messages) == 1
+    assert inbox.has("owl has ended with an error: there is no device 99")
+
+
+def test_the_first_format_of_the_topics(folder):
+    now = time.time()
+    topics.FILE.write_text(f'{{"format": 1, "told": {{"disk": {now - 3600}, "empty": {now - 25 * 3600}}}}}')
+    assert [*map(topics.Topics().take, ["disk", "empty", "empty", "restart"])] == [False, True, False, True]
+
+
+def test_work_that_comes_during_a_pause_ends_the_empty_queue(owl, monkeypatch):
+    seen = []
+
+    class Paused(Hook):
+        def reason_to_pause(self):
+            return None if QueueRefilled in seen else "for a test"
+
+        def is_finishing(self):
+            return Reported in seen
+
+        def on_pause(self, reason):
+            if reason:
+                WORK.write_text("101\n")
+
+        def on_event(self, exponent, event):
+            seen.append(type(event))
+
+    monkeypatch.setattr(runner, "HOOKS", [lambda settings: Paused()])
+    monkeypatch.setattr(dispatcher, "WAIT_SECONDS", 0)
+    assert (owl("-wait").status, seen[:2], len(results())) == (0, [QueueEmpty, QueueRefilled], 1)
 
 
 def test_a_service_that_is_down_stops_no_work(owl, inbox):

@@ -17,7 +17,7 @@ from owl.errors import OwlError
 from owl.gimps import primenet
 from owl.gpu.backend.engines import describe_devices
 from owl.gpu.backend.selection import require_devices
-from owl.runner.notify import Sender
+from owl.runner.notify.sender import Sender
 from owl.runner.primenet import count_workers
 from owl.runner.primenet.ini import Ini
 from owl.runner.primenet.program import SOURCE, Program
@@ -59,7 +59,8 @@ def run(settings: Settings, words: Sequence[str], stop: Stop) -> None:
     print("", entry.switch(settings.autostart == "on") + ".", sep="\n")
     print(f"The settings are in {config_edit.save(content, is_private=bool(settings.notify)).absolute()}.")
     if sender:
-        is_sent = sender.send("This is a test. owl will write here about finds and problems")
+        sender.add("This is a test. owl will write here about finds and problems")
+        is_sent = sender.flush()
         print(f"A test notification {'has been sent' if is_sent else 'could NOT be sent: check the URL of -notify'}.")
     _prepare_primenet(settings)
 

@@ -57,7 +57,7 @@ class Supervisor(PollingHook):
             self._end(self._process)
 
     def on_event(self, exponent: int, event: Event) -> None:
-        self._empty.note(exponent, event)
+        self._empty.note(event)
 
     def restart(self, purpose: str) -> None:
         """Have AutoPrimeNet started anew, which makes it fetch work and look for all that is unsent."""

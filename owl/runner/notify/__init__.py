@@ -3,29 +3,27 @@
 import errno
 import logging
 import os
-import platform
 import threading
 import time
-from collections import deque
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
+from functools import partial
 
 from owl import display
-from owl.errors import OwlError
 from owl.gimps import primes
 from owl.gimps.results import Fields
 from owl.runner.empty_queue import EmptyQueue
 from owl.runner.hooks import Hook, PollingHook
-from owl.settings import Secret, Settings
-from owl.tasks.events import CheckFailed, Event, Failed, Progress, QueueEmpty, Reported
+from owl.runner.notify.sender import Sender
+from owl.runner.notify.topics import Topics
+from owl.settings import Settings
+from owl.tasks.events import CheckFailed, Event, Failed, Progress, QueueEmpty, Reported, RunFailed
 
 NOTIFY = {"notify": True}  # as the `extra` of a log line in the runner's process, this makes it a notification too
 POLL_SECONDS = 1.0
 RETRY_SECONDS = 300.0
-REPEAT_SECONDS = 24 * 3600.0  # a lasting problem is sent no more often than this
 EMPTY_SECONDS = 900.0  # with -wait, the queue may be empty this long, as AutoPrimeNet needs a moment to fill it
 EXIT_SECONDS = 15.0
 MANY_ERRORS = 3
-_MAX_WAITING = 100
 _FULL_DISK = "Waiting for room", os.strerror(errno.ENOSPC), "quota exceeded"
 
 log = logging.getLogger(__name__)
@@ -35,38 +33,13 @@ def hook(settings: Settings) -> Hook:
     return Notifier(Sender(settings.notify, settings.cpu)) if settings.notify else Hook()
 
 
-class Sender:
-    def __init__(self, url: Secret, computer: str | None) -> None:
-        """Raise OwlError if apprise does not know the URL."""
-        import apprise
-
-        logging.getLogger("apprise").disabled = True  # its lines quote the URL
-        self._title = f"owl on {computer or platform.node()}"
-        # The body is declared to be text, so that apprise escapes it for a service that takes HTML.
-        self._apprise = apprise.Apprise(
-            asset=apprise.AppriseAsset(body_format=apprise.NotifyFormat.TEXT, async_mode=False)
-        )
-        with suppress(Exception):  # the error may quote the URL
-            if self._apprise.add(url.text):
-                return
-        raise OwlError("-notify: apprise cannot use this URL; https://github.com/caronc/apprise lists the forms")
-
-    def send(self, text: str) -> bool:
-        """Return True if the message was delivered."""
-        with suppress(Exception):
-            return bool(self._apprise.notify(text, self._title))
-        return False
-
-
 class Notifier(PollingHook):
     """Collects messages from any thread, and sends them from its own, so that a slow service holds up no work."""
 
     def __init__(self, sender: Sender) -> None:
         self.poll_seconds = POLL_SECONDS
         self._sender = sender
-        self._urgent: deque[str] = deque()
-        self._waiting: deque[str] = deque(maxlen=_MAX_WAITING)
-        self._told: dict[object, float] = {}  # when each lasting problem was last sent
+        self._topics = Topics()
         self._empty = EmptyQueue()
         self._next_try: float | None = None  # after a failure
         self._listening = ExitStack()
@@ -81,7 +54,7 @@ class Notifier(PollingHook):
 
         def finish() -> None:
             PollingHook.stop(self)
-            self._send_all()
+            self._sender.flush()
 
         (last := threading.Thread(target=finish, daemon=True)).start()
         last.join(EXIT_SECONDS)
@@ -89,44 +62,42 @@ class Notifier(PollingHook):
     def on_event(self, exponent: int, event: Event) -> None:
         match event:
             case Reported(result) if result.get("status") == "P":
-                self._urgent.append(_about_prime(result))
+                self._sender.add(_about_prime(result), is_urgent=True)
             case Reported(result) if result.get("status") == "F":
                 self.tell(f"Factor found: {', '.join(result['factors'])[:500]} divides 2^{exponent} - 1")
             case CheckFailed(errors=errors) | Progress(errors=errors) if errors >= MANY_ERRORS:
                 self.tell(
                     f"The work on {exponent} has failed {errors} checks. owl repeats that work, but the card may be too"
                     " hot or too fast: try lower clocks, and `owl -selftest 10m`",
-                    topic=("errors", exponent),
+                    topic=f"errors {exponent}",
                 )
+            case Failed(message, is_restarted=True):
+                self.tell(message, topic="restart")
             case Failed(message):
-                self.tell(message, topic=("failed", exponent))
+                self.tell(message, topic=f"failed {exponent or message}")
+            case RunFailed(message):
+                self.tell(f"owl has ended with an error: {message}", topic=f"ended {message}")
             case QueueEmpty(is_waiting=False):
                 self.tell("The queue is empty, and owl has ended")
-        self._empty.note(exponent, event)
+        self._empty.note(event)
 
-    def tell(self, text: str, topic: object = None) -> None:
+    def tell(self, text: str, topic: str | None = None) -> None:
         """Queue a message, unless one on the same topic was queued lately."""
-        now = time.monotonic()
-        if topic is None or now - self._told.get(topic, now - 2 * REPEAT_SECONDS) >= REPEAT_SECONDS:
-            self._told[topic] = now
-            self._waiting.append(text)
+        if topic is None:
+            self._sender.add(text)
+        elif self._topics.take(topic):
+            self._sender.add(text, on_delivery=partial(self._topics.keep, topic))
 
     def poll(self) -> None:
         if self._empty.has_just_lasted(EMPTY_SECONDS):
             self.tell("The queue is empty, and owl is waiting for work", topic="empty")
-        if self._next_try is None or time.monotonic() >= self._next_try:
-            is_sent = self._send_all()
-            if not is_sent and self._next_try is None:
+        retries = self._next_try is None or time.monotonic() >= self._next_try
+        if self._sender.flush(retries):
+            self._next_try = None
+        elif retries:
+            if self._next_try is None:
                 log.warning("A notification could not be sent; owl will keep trying. Check the network and -notify")
-            self._next_try = None if is_sent else time.monotonic() + RETRY_SECONDS
-
-    def _send_all(self) -> bool:
-        """Send the messages, a prime's first. Return False at the first failure, and keep that message."""
-        while queue := self._urgent or self._waiting:
-            if not self._sender.send(text := queue.popleft()):
-                queue.appendleft(text)
-                return False
-        return True
+            self._next_try = time.monotonic() + RETRY_SECONDS
 
 
 class _LogListener(logging.Handler):
@@ -139,7 +110,7 @@ class _LogListener(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         text = record.getMessage()
         if getattr(record, "notify", False):
-            self._notifier.tell(text)
+            self._notifier.tell(text, topic=text)
         elif any(words in text for words in _FULL_DISK):
             self._notifier.tell(f"A disk is full, so make room on it. {text}", topic="disk")
 
