@@ -184,10 +184,10 @@ def _require_tool(*command: str) -> None:
 
 def _failure_of(*command: str) -> str | None:
     """Run a tool of the system. Return None if it succeeds, or else the reason in one line."""
-    try:
-        done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=_TOOL_SECONDS
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return str(error)
-    return (" ".join(done.stderr.split())[:300] or f"status {done.returncode}") if done.returncode else None
+    with tempfile.TemporaryFile("w+", errors="replace") as said:  # a service that it starts could keep a pipe open
+        try:
+            done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=said, stderr=said, timeout=_TOOL_SECONDS)
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return str(error)
+        said.seek(0)
+        return (" ".join(said.read().split())[:300] or f"status {done.returncode}") if done.returncode else None

@@ -27,4 +27,5 @@ class System:
         elif "/Delete" in command:
             self.task = None
         has_failed = self.error or ("/Query" in command and not self.task)
-        return SimpleNamespace(returncode=int(bool(has_failed)), stderr=self.error)
+        options["stderr"].write(self.error)
+        return SimpleNamespace(returncode=int(bool(has_failed)))

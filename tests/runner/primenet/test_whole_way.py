@@ -63,7 +63,7 @@ def test_from_fetching_to_credit(server, spawn, folder):
     assert [hashlib.md5(proof).hexdigest() for proof in server.proofs.values()] == [found["PRP-3"]["proof"]["md5"]]
     assert server.registrations[0]["hg"] not in logged()
     assert {result["program"]["name"] for result in server.results} == {"owl"}
-    (registration,) = server.registrations
+    registration = server.registrations[0]
     assert (registration["u"], registration["cn"], registration["a"].split(",")[1]) == ("al ice", "ga#ra;gé=", "owl")
 
     # The server fails while a result waits, and owl is killed meanwhile.
@@ -77,9 +77,9 @@ def test_from_fetching_to_credit(server, spawn, folder):
     running = spawn("-work", "double", **OPTIONS)
     wait_until(lambda: len(server.proofs) == 2)
     stop(running)
-    assert [result["exponent"] for result in server.results[3:]] == [1289]
-    assert server.registrations[-1]["g"] == registration["g"]
-    assert [options["w"] for options in server.options] == ["150", "155"]
+    assert {result["exponent"] for result in server.results[3:]} == {1289}  # a kill may make it send one twice
+    assert {each["g"] for each in server.registrations} == {registration["g"]}
+    assert [*dict.fromkeys(options["w"] for options in server.options)] == ["150", "155"]
     assert [*Path().glob("*.lck")] == []
 
 
