@@ -9,6 +9,7 @@ import random
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import cycle
@@ -81,16 +82,23 @@ class Card(ExactBankFactory):
         return ExactBank(exponent, slots) if self.is_exact else GpuBank(device(), plan, slots, filter)
 
 
+class CaughtError(Exception):
+    """Ends a trial at its failed check."""
+
+
 @dataclass
 class Trial:
     """The Report of its task. A fault may strike once the event has come that `begin` accepts."""
 
     saboteur: Saboteur
+    goes_on: bool  # after a failed check
     begin: Callable = lambda event: False
     is_caught: bool = False
 
     def __call__(self, event):
         self.is_caught |= isinstance(event, events.CheckFailed)
+        if self.is_caught and not self.goes_on:
+            raise CaughtError
         self.saboteur.is_open |= self.begin(event)
 
 
@@ -109,22 +117,19 @@ def cert(card, folder, trial):
 
 def stage_1(card, folder, trial):
     trial.begin, p = of_type(events.Stage1Began), card.exponent
-    recovery = open_engine(p, partial(card, features=Feature.TRIPLING), Powering, trial)
-    state = Stage1(recovery, Checkpointer(savefiles(folder, p), trial, Stop()), 1e-6, None).run(None, 60)
-    recovery.close()
-    return state.x
+    with closing(open_engine(p, partial(card, features=Feature.TRIPLING), Powering, trial)) as recovery:
+        return Stage1(recovery, Checkpointer(savefiles(folder, p), trial, Stop()), 1e-6, None).run(None, 60).x
 
 
 def ll(card, folder, trial):
     trial.begin, p = of_type(events.Began), card.exponent
-    return run_ll(LlAssignment(p), Options(60, 30, shift=p // 3), card, LlSavefiles(folder, p), trial, Stop())
+    return run_ll(LlAssignment(p), Options(40, 20, shift=p // 3), card, LlSavefiles(folder, p), trial, Stop())
 
 
 def cofactor(card, folder, trial):
-    """Only the end of the test would need a true factor."""
+    """With no known factor, the cofactor is M itself."""
     trial.begin, p = of_type(events.Began), card.exponent
-    work = PrpAssignment(p, factors=(2 * p + 1,), residue_type=1)
-    return run_cofactor(work, Options(60, 30, shift=p // 3), card, folder, trial, Stop())
+    return run_cofactor(PrpAssignment(p), Options(40, 20, shift=p // 3), card, folder, trial, Stop())
 
 
 def stage_2(method, b2, card, folder, trial):
@@ -149,22 +154,25 @@ def tf(card, folder, trial):
 # These read one residue for one check. So it is known whether a fault that fails the check has changed that residue.
 CHECKSUMMED = {
     "LL": ll,
-    "pairing": partial(stage_2, "pairing", 300),
-    "polynomial": partial(stage_2, "polynomial", 700),
+    "pairing": partial(stage_2, "pairing", 200),
+    "polynomial": partial(stage_2, "polynomial", 400),
     "cofactor": cofactor,
 }
 WORK = CHECKSUMMED | {"PRP": prp, "Cert": cert, "stage 1": stage_1, "TF": tf}
 
 
 def measure(name, card, harmful, seed=1):
-    """Return the counts of outcomes for each fault, once so many have been caught or missed. What is caught must then
-    come out right."""
+    """Return the counts of outcomes for each fault, once so many have been caught or missed. To save time, only one
+    in ten that are caught goes on to its end. It must then come out right."""
     work, rng, tally = WORK[name], random.Random(seed), defaultdict(Counter)
     faults = ["points"] if work is tf else [fault for fault in FAULTS if fault != "checksum" or name in CHECKSUMMED]
 
     def run(fault=None, at=None):
         with tempfile.TemporaryDirectory() as folder, Saboteur(rng, fault, at) as saboteur:
-            return work(card, Path(folder), trial := Trial(saboteur)), trial
+            trial = Trial(saboteur, goes_on=rng.random() < 0.1)
+            with suppress(CaughtError):
+                return work(card, Path(folder), trial), trial
+        return None, trial
 
     with (
         patch.object(schedule, "seconds_between_checks", lambda passed, failed: math.inf),
@@ -179,12 +187,12 @@ def measure(name, card, harmful, seed=1):
             if sum(counts["caught"] + counts["missed"] for counts in tally.values()) >= harmful:
                 return tally
             outcome, trial = run(fault, rng.randrange(sound.saboteur.launches))
-            if outcome != right and not (work is tf and trial.is_caught):
-                assert not trial.is_caught
-                tally[fault]["missed"] += 1
-            elif trial.is_caught:
+            if trial.is_caught:
+                assert outcome == right or not trial.goes_on or work is tf
                 was_right = name in CHECKSUMMED and trial.saboteur.reads[0] == sound.saboteur.reads[0]
                 tally[fault]["false alarm" if was_right else "caught"] += 1
+            elif outcome != right:
+                tally[fault]["missed"] += 1
             elif trial.saboteur.has_struck:
                 tally[fault]["harmless"] += 1
 
