@@ -5,6 +5,7 @@ import io
 import logging
 import os
 import shutil
+import stat
 import sys
 import time
 import uuid
@@ -32,6 +33,8 @@ def replace(path: Path, *parts: bytes, sync: bool = True, concurrent: bool = Fal
     path = path.resolve()  # a link stays a link
     temp = path.with_name(f"{path.name}.{uuid.uuid4().hex}{TEMP_SUFFIX}" if concurrent else path.name + TEMP_SUFFIX)
     try:
+        with suppress(OSError):  # the content of a private file is private from the start
+            temp.touch(path.stat().st_mode | stat.S_IWUSR)
         write(temp, *parts, sync=sync)
         with suppress(OSError):
             shutil.copymode(path, temp)

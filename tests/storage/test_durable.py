@@ -129,3 +129,17 @@ def test_macos_syncs_through_the_drives_cache_where_it_can(folder, monkeypatch, 
     assert {call.args[1] for call in fcntl.fcntl.call_args_list} == {fcntl.F_FULLFSYNC}
     assert fcntl.fcntl.call_count >= 2
     assert fsync.call_count == (0 if has_full_sync else fcntl.fcntl.call_count)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no such modes")
+def test_the_new_content_of_a_private_file_is_never_readable_by_others(tmp_path, monkeypatch):
+    (path := tmp_path / "config.txt").touch(0o600)
+    modes, write = [], durable.write
+
+    def watched(temp, *parts, sync):
+        write(temp, *parts, sync=sync)
+        modes.append(temp.stat().st_mode & 0o777)
+
+    monkeypatch.setattr(durable, "write", watched)
+    durable.replace(path, b"a password")
+    assert (modes, path.read_bytes()) == ([0o600], b"a password")
