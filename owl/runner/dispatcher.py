@@ -99,7 +99,7 @@ class Dispatcher:
         if self._jobs or self._has_work_for_later(ready):
             self._end_wait()
             return True
-        return self._waits_for_work()
+        return self._hooks.delays_exit() if self._hooks.is_finishing() else self._waits_for_work()
 
     def _has_work_for_later(self, ready: list[int]) -> bool:
         """Return True if there may be a task for a worker that is paused, or that waits for its restart."""
@@ -110,7 +110,7 @@ class Dispatcher:
 
     def _waits_for_work(self) -> bool:
         queue = self._queue
-        if not (isinstance(queue, WorkFiles) and self._takes_more()) or self._hooks.is_finishing():
+        if not (isinstance(queue, WorkFiles) and self._takes_more()):
             return False
         if not self._is_waiting:
             self._hooks.notify(0, QueueEmpty(is_waiting=self._settings.waits))

@@ -40,6 +40,10 @@ class Hook:
         """Return True to have the run end after the tasks that are under way."""
         return False
 
+    def delays_exit(self) -> bool:
+        """Return True to keep a run alive for now, although it has done the last task of -finish."""
+        return False
+
     def busy_share(self, device: int | None) -> float:
         """Return the share of the time that the device may be busy. None is the default device."""
         return 1.0
@@ -118,6 +122,9 @@ class Hooks:
 
     def is_finishing(self) -> bool:
         return any(hook.is_finishing() for hook in self._hooks)
+
+    def delays_exit(self) -> bool:
+        return any(hook.delays_exit() for hook in self._hooks)
 
     def busy_share(self, device: int | None) -> float:
         return min((hook.busy_share(device) for hook in self._hooks), default=1.0)

@@ -39,5 +39,8 @@ class PrimeNet(Hook):
     def on_event(self, exponent: int, event: Event) -> None:
         self._parts.notify(exponent, event)
 
+    def delays_exit(self) -> bool:
+        return self._parts.delays_exit()
+
     def stop(self) -> None:
         self._running.close()

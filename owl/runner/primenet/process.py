@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -52,6 +53,9 @@ class Process:
         self._guard.stdin.close()
         with suppress(subprocess.TimeoutExpired):
             self._guard.wait(_END_SECONDS)
+        if sys.platform != "win32" and (self._guard.returncode or 0) < 0:  # a guard that was killed has ended nothing
+            with suppress(OSError):
+                os.killpg(self._guard.pid, signal.SIGKILL)
         self._reader.join(guard.PATIENCE_SECONDS)
         if not self._reader.is_alive():
             self._guard.stdout.close()

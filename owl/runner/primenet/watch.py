@@ -2,6 +2,7 @@
 
 import logging
 import math
+import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 class _Waiting:
     name: str
     since: float
+    due: float
 
 
 class Watch(PollingHook):
@@ -38,14 +40,29 @@ class Watch(PollingHook):
         self._waiting: dict[str, dict[bytes, _Waiting]] = {"results": {}, "proofs": {}}
         self._restarted = -math.inf
         self._stop = Stop()
+        self._looking = threading.Lock()
+        self._has_delayed_exit = False
 
     def stop(self) -> None:
         self._stop.requested = True
         super().stop()
         with suppress(OSError):
             self.look()
-        if waiting := [each.name for some in self._waiting.values() for each in some.values()]:
+        if waiting := [each.name for each in self._all_waiting()]:
             log.warning(f"AutoPrimeNet has yet to send {outbox.summary(waiting)}, and will when owl runs again")
+
+    def delays_exit(self) -> bool:
+        """Return True while something is unsent and nothing is overdue. After -finish, owl may never run again."""
+        with suppress(OSError):
+            self.look()
+        waiting = self._all_waiting()
+        if not waiting or any(time.monotonic() >= each.due for each in waiting):
+            return False
+        if not self._has_delayed_exit:
+            self._has_delayed_exit = True
+            names = outbox.summary([each.name for each in waiting])
+            log.info(f"Waiting for AutoPrimeNet to send {names}; owl -stop ends the wait")
+        return True
 
     def poll(self) -> None:
         self.look()
@@ -56,23 +73,29 @@ class Watch(PollingHook):
 
     def look(self) -> None:
         """Note what waits to be sent, and raise an alert for what is overdue."""
-        self._follow("results", outbox.unsent_results(), RESULT_SECONDS, _RESULT_ADVICE)
-        self._follow("proofs", outbox.unsent_proofs(), PROOF_SECONDS, _PROOF_ADVICE)
+        with self._looking:
+            self._follow("results", outbox.unsent_results(), RESULT_SECONDS, _RESULT_ADVICE)
+            self._follow("proofs", outbox.unsent_proofs(), PROOF_SECONDS, _PROOF_ADVICE)
+
+    def _all_waiting(self) -> list[_Waiting]:
+        return [each for some in self._waiting.values() for each in some.values()]
 
     def _follow(self, topic: str, unsent: dict[bytes, str], seconds: float, advice: str) -> None:
         now, before = time.monotonic(), self._waiting[topic]
         for key, waiting in before.items():
-            if key not in unsent and now - waiting.since >= seconds:
+            if key not in unsent and now >= waiting.due:
                 log.info(f"AutoPrimeNet is no longer behind with {waiting.name}")
-        self._waiting[topic] = {key: before.get(key) or _Waiting(name, now) for key, name in unsent.items()}
-        overdue = [each.name for each in self._waiting[topic].values() if now - each.since >= seconds]
+        self._waiting[topic] = {
+            key: before.get(key) or _Waiting(name, now, now + seconds) for key, name in unsent.items()
+        }
+        overdue = [each.name for each in self._waiting[topic].values() if now >= each.due]
         if error := self._supervisor.output.last_error:
             advice += f". Its last error was: {error}"
         self._alerts.set(topic, f"AutoPrimeNet has not sent {outbox.summary(overdue)}: {advice}" if overdue else None)
 
     def _restart_if_overlooked(self) -> None:
         """Restart AutoPrimeNet once for whatever has waited long. An upload that is under way resumes."""
-        times = [each.since for some in self._waiting.values() for each in some.values()]
+        times = [each.since for each in self._all_waiting()]
         if any(self._restarted < since <= time.monotonic() - RESTART_SECONDS for since in times):
             self._restarted = time.monotonic()
             self._supervisor.restart("in case it has overlooked a result or a proof")

@@ -6,6 +6,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import pytest
 
 from owl.cli import flags
@@ -14,7 +15,7 @@ from owl.runner.hooks import Hooks
 from owl.runner.primenet import alerts, process, supervisor, watch
 from owl.runner.primenet.output import Output
 from owl.tasks.events import QueueEmpty
-from tests.conftest import assert_refused, finish, results, wait_until
+from tests.conftest import assert_refused, finish, read_until, results, wait_until
 from tests.runner.primenet.kit import SCRIPT, STAND_IN, is_running, result_line, starts, write_stand_in
 
 FLAGS = "-primenet", str(SCRIPT), "-user", "alice"
@@ -205,3 +206,31 @@ def test_bad_values_change_nothing(owl, words, phrase):
     assert_refused(owl(*words, "-patchPrimenet", "on"), phrase)
     assert (SCRIPT.read_text(), [*Path().glob("*.ini"), *Path().glob("*.txt")]) == (STAND_IN, [])
     assert not process.running_here(SCRIPT)
+
+
+def test_after_finish_owl_waits_until_the_last_result_has_gone_out(spawn):
+    Path("results-0.txt").write_text(line := result_line(148777061))
+    running = spawn(*FLAGS)
+    wait_until(starts)
+    assert finish(spawn("-finish")).status == 0
+    read_until(running, "Waiting for AutoPrimeNet to send the PRP-3 result of 148777061")
+    assert is_running(*starts())
+    Path("results_sent-0.txt").write_text(line)
+    ran = finish(running)
+    assert (ran.status, "has yet to send" in ran.out) == (0, False)
+
+
+def test_an_overdue_result_delays_no_exit(monkeypatch):
+    monkeypatch.setattr(watch, "RESULT_SECONDS", 0)
+    Path("results-0.txt").write_text(result_line(148777061))
+    with supervising() as hooks:
+        assert not hooks.delays_exit()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no process groups")
+def test_it_is_replaced_when_its_guard_is_killed():
+    with supervising():
+        wait_until(starts)
+        psutil.Process(*starts()).parent().kill()
+        wait_until(lambda: len(starts()) == 2)
+        assert [*map(is_running, starts())] == [False, True]
