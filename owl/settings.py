@@ -18,7 +18,7 @@ from owl.tasks.proof.points import MAX_POWER
 MAX_WORKERS = 16
 TASKS = "prp", "ll", "pm1", "tf", "verify"  # the fields whose flag runs one task instead of the queue
 # The flags that run a module of cli/commands/ instead of work. Each lists the task flags that may give it an exponent.
-COMMANDS = {"autostart": (), "tune": ("prp", "tf"), "bench": ("prp",), "selftest": ("prp",), "report": ("prp",)}
+COMMANDS = {"tune": ("prp", "tf"), "bench": ("prp",), "selftest": ("prp",), "report": ("prp",)}
 REQUESTS = "pause", "resume", "finish", "stop"  # the flags that go to the owl that is working in the folder
 
 QUEUE, TESTS, PM1, TF = "The queue", "Primality tests and proofs", "P-1 factoring", "Trial factoring"

@@ -71,12 +71,16 @@ class Autostart(ABC):
     def switch(self, on: bool) -> str:
         """Make or remove the entry, and return a sentence that says so. An owl that is running is left alone."""
         if on:
-            if not all(map(str.isprintable, self.command)):
-                raise OwlError(f"-autostart cannot write the path {str(self.folder)!r}: rename the folder")
+            self.require_possible()
             return f"From the next login, owl starts by itself in {self.folder}, through {self._add()}"
         if self.is_on():
             self._remove()
         return f"owl does not start at login in {self.folder}"
+
+    def require_possible(self) -> None:
+        """Raise OwlError if the system cannot take the entry."""
+        if not all(map(str.isprintable, self.command)):
+            raise OwlError(f"-autostart cannot write the path {str(self.folder)!r}: rename the folder")
 
     @abstractmethod
     def is_on(self) -> bool: ...
@@ -98,8 +102,11 @@ class Systemd(Autostart):
     def is_on(self) -> bool:
         return self._file.exists()
 
-    def _add(self) -> str:
+    def require_possible(self) -> None:
+        super().require_possible()
         _require_tool("systemctl", "--user", "daemon-reload")  # this fails where there is no systemd for the user
+
+    def _add(self) -> str:
         # systemd refuses quotes and backslashes in a program's path, but not in an argument. Hence env.
         words = (re.sub(r'[\\"]', r"\\\g<0>", re.sub("[%$]", r"\g<0>\g<0>", word)) for word in self.command)
         _write(self._file, _UNIT.format(command="/usr/bin/env " + " ".join(f'"{word}"' for word in words)).encode())
@@ -147,12 +154,15 @@ class TaskScheduler(Autostart):
     def is_on(self) -> bool:
         return _failure_of("schtasks", "/Query", "/TN", self.name) is None
 
+    def require_possible(self) -> None:
+        super().require_possible()
+        if any(re.search(r"%.+%|\$\(Arg", word) for word in self.command):
+            raise OwlError("-autostart: Task Scheduler would take a part of the path for a variable; rename the folder")
+
     def _add(self) -> str:
         program, arguments = Path(self.command[0]), subprocess.list2cmdline(self.command[1:])
         if (windowless := program.with_name("pythonw.exe")).exists():
             program = windowless
-        if any(re.search(r"%.+%|\$\(Arg", text) for text in (str(program), arguments)):
-            raise OwlError("-autostart: Task Scheduler would take a part of the path for a variable; rename the folder")
         user = "\\".join(filter(None, [os.environ.get("USERDOMAIN"), getpass.getuser()]))
         task = _TASK.format(user=escape(user), program=escape(f'"{program}"'), arguments=escape(arguments))
         with tempfile.TemporaryDirectory() as folder:

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, redirect_stdout, suppress
+from pathlib import Path
 
 from owl import __version__, display, runner
 from owl.cli import commands, flags, peer_files, requests
@@ -53,6 +54,9 @@ def _run(words: Sequence[str], stop: Stop, until_exit: ExitStack) -> None:
     if request := requests.named_in(command_line):  # whatever may be wrong with config.txt
         requests.send(request, stop)
         return
+    if given.autostart and not given.setup:
+        _switch_autostart(command_line, on=given.autostart == "on")
+        return
     combined = flags.combine(flags.read_folder(command_line))
     settings, out = combined.settings, sys.stdout
     if settings.status:
@@ -78,6 +82,15 @@ def _run(words: Sequence[str], stop: Stop, until_exit: ExitStack) -> None:
         commands.run(settings, stop, out)
     else:
         runner.run(settings, stop)
+
+
+def _switch_autostart(command_line: flags.Layer, on: bool) -> None:
+    from owl.cli import autostart  # its libraries would slow every start
+
+    command_line.require_alone("autostart", "put the others in config.txt, which owl reads at each login")
+    if on:
+        flags.combine(flags.read_folder(command_line))  # a fault in config.txt would show to nobody at a login
+    print(autostart.for_folder(Path.cwd()).switch(on))
 
 
 def _complain(message: str) -> None:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from owl.cli.flags import Layer, UsageError
+from owl.cli.flags import Layer
 from owl.errors import OwlError
 from owl.runner.control import files
 from owl.runner.control.files import State
@@ -28,8 +28,8 @@ _HAS_EFFECT: dict[str, Callable[[State], bool]] = {
 def named_in(command_line: Layer) -> str | None:
     """Return the request that the flags make, if any. Raises UsageError if it comes with other flags than -dir."""
     request = next((name for name in REQUESTS if name in command_line.fields), None)
-    if request and (command_line.fields.keys() - {request, "folder"} or command_line.use_words):
-        raise UsageError(f"-{request} goes with no flag but -dir; to change a setting, stop owl and start it again")
+    if request:
+        command_line.require_alone(request, "to change a setting, stop owl and start it again")
     return request
 
 

@@ -66,3 +66,18 @@ def test_what_cannot_be_done_changes_nothing(owl, monkeypatch, folder):
     Path("%TEMP%").mkdir()
     assert_refused(owl("-autostart", "on", "-dir", "%TEMP%"), "rename the folder")
     assert system.calls == []
+
+
+def test_flags_that_a_login_would_not_get_are_refused(owl, monkeypatch, folder):
+    system = System(monkeypatch, folder / "home")
+    assert_refused(owl("-autostart", "on", "-hours", "22-7"), "no flag but -dir", "config.txt")
+    assert (system.files(), [*folder.glob("*.log")]) == ([], [])
+
+
+def test_a_fault_in_config_txt_prevents_on_but_not_off(owl, monkeypatch, folder):
+    system = System(monkeypatch, folder / "home")
+    assert owl("-autostart", "on").status == 0
+    Path("config.txt").write_text("-nosuch")
+    assert (owl("-autostart", "off").status, system.files()) == (0, [])
+    assert_refused(owl("-autostart", "on"), "-nosuch")
+    assert system.files() == []

@@ -30,6 +30,11 @@ class Layer:
         if not self.fields.keys() & {"help", "version"}:
             _refuse_clashes(Settings(**self.fields))
 
+    def require_alone(self, name: str, advice: str) -> None:
+        """Raise UsageError if this flag comes with any other than -dir."""
+        if self.fields.keys() - {name, "folder"} or self.use_words:
+            raise UsageError(f"-{name} goes with no flag but -dir; {advice}")
+
 
 @dataclass(frozen=True)
 class Combined:
@@ -69,8 +74,8 @@ def _without_overruled_tasks(lower: dict[str, Any], upper: dict[str, Any]) -> di
 
 def _refuse_clashes(settings: Settings) -> None:
     commands = [name for name in COMMANDS if getattr(settings, name) is not None]
-    if settings.setup:  # -autostart then answers one of its questions
-        commands = ["setup", *(name for name in commands if name != "autostart")]
+    if settings.setup:
+        commands.insert(0, "setup")
     sizes = COMMANDS.get(commands[0], ()) if commands and len(settings.tasks) == 1 else ()
     asked = [task for task in settings.tasks if task not in sizes] + commands + ["status"] * settings.status
     if len(asked) > 1:

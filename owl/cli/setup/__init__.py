@@ -52,7 +52,7 @@ def run(settings: Settings, words: Sequence[str], stop: Stop) -> None:
     _ask_disk(questions)
     _ask_cards(questions)
     _ask_work(questions, stop)
-    questions.ask_yes_or_no("-autostart", "\nStart owl whenever you log in?", entry.is_on())
+    _ask_autostart(questions, entry)
 
     settings, content = questions.settings, config_edit.edited(_changes(questions))
     stop.raise_if_requested()
@@ -152,6 +152,14 @@ def _ask_work(questions: Questions, stop: Stop) -> None:
 def _check_work(workers: int, settings: Settings) -> None:
     if settings.primenet:
         Ini().match(settings, workers)
+
+
+def _ask_autostart(questions: Questions, entry: autostart.Autostart) -> None:
+    def check(settings: Settings) -> None:
+        if settings.autostart == "on":
+            entry.require_possible()
+
+    questions.ask_yes_or_no("-autostart", "\nStart owl whenever you log in?", entry.is_on(), check)
 
 
 def _prepare_primenet(settings: Settings) -> None:

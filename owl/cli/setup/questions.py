@@ -8,12 +8,14 @@ from collections.abc import Callable, Sequence
 
 from owl.cli import flags
 from owl.cli.flags import config_edit
+from owl.cli.flags.parser import FLAGS
 from owl.errors import OwlError
 from owl.settings import Settings
 from owl.storage import usertext
 
 NONE = "none"
 _SWITCH = {"y": "on", "yes": "on", "n": "off", "no": "off"}
+_Check = Callable[[Settings], object]
 
 
 class Questions:
@@ -29,19 +31,36 @@ class Questions:
     def is_answered(self, flag: str) -> bool:
         return config_edit.FIELDS[flag] in map(config_edit.FIELDS.get, self.answers)
 
-    def ask(
-        self, flag: str, question: str, default: object, check: Callable[[Settings], object] = lambda settings: None
-    ) -> None:
+    def ask(self, flag: str, question: str, default: object, check: _Check = lambda settings: None) -> None:
         """Find the flag's value. `check` raises OwlError for a bad one, and a terminal is then asked again."""
+
+        def read() -> str | None:
+            typed = _typed(f"{question} [{default or NONE}]: ") if self.has_terminal else ""
+            return None if typed.lower() == NONE else typed or (str(default) if default else None)
+
+        self._settle(flag, read, check)
+
+    def ask_yes_or_no(self, flag: str, question: str, default: bool, check: _Check = lambda settings: None) -> None:
+        """Find the value of a flag that is on or off."""
+        usual = "yes" if default else "no"
+
+        def read() -> str:
+            typed = _typed(f"{question} [{usual}]: ") if self.has_terminal else ""
+            return _SWITCH.get(typed.lower() or usual) or read()
+
+        self._settle(flag, read, check)
+
+    def _settle(self, flag: str, read: Callable[[], str | None], check: _Check) -> None:
+        """Check the flag's value on the command line, or else read values until one is good."""
         if self.is_answered(flag):
             check(self.settings)
             return
         while True:
-            typed = _typed(f"{question} [{default or NONE}]: ") if self.has_terminal else ""
-            value = None if typed.lower() == NONE else typed or (str(default) if default else None)
+            value = read()
             try:
                 check(settings := self._with(flag, value))
-                config_edit.edited({flag: value})
+                if FLAGS[config_edit.FIELDS[flag]].in_config:
+                    config_edit.edited({flag: value})
             except OwlError as error:
                 if not self.has_terminal:
                     raise
@@ -49,14 +68,6 @@ class Questions:
             else:
                 self.settings, self.answers[flag] = settings, value
                 return
-
-    def ask_yes_or_no(self, flag: str, question: str, default: bool) -> None:
-        """Find the value of a flag that is on or off."""
-        if not self.is_answered(flag):
-            value = None if self.has_terminal else "on" if default else "off"
-            while not value:
-                value = _SWITCH.get(_typed(f"{question} [{'yes' if default else 'no'}]: ").lower() or "ny"[default])
-            self.settings, self.answers[flag] = self._with(flag, value), value
 
     def _with(self, flag: str, value: str | None) -> Settings:
         field = config_edit.FIELDS[flag]

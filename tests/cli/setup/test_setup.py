@@ -148,3 +148,11 @@ def test_a_failed_self_test_or_an_end_of_input_changes_nothing(owl, card, typing
     typing("alice")
     assert_refused(owl("-setup"), "changed nothing")
     assert files() == {}
+
+
+def test_a_system_without_autostart_costs_no_other_answer(owl, system, typing):
+    system.error = "Failed to connect to bus"
+    typing("alice", "", "", "", "", "", "maybe", "yes", "no")
+    ran = owl("-setup")
+    assert (ran.status, "Failed to connect to bus" in ran.out) == (0, True)
+    assert (stored()["user"], system.files()) == ("alice", [])
