@@ -19,6 +19,8 @@ from owl.tasks.formatting import percent, printable, short_duration
 
 SHOWN_PROBLEMS = 10
 _DATED_SECONDS = 1e9  # an end that is further away is given no date
+# rich would swap its own box of this kind for a grid wherever the output is not UTF-8, as in a pipe on Windows.
+_RULE_UNDER_HEAD = box.Box("    \n" * 2 + " -- \n" + "    \n" * 5, ascii=True)
 
 
 def show(facts: Facts) -> None:
@@ -121,7 +123,7 @@ def _print_tasks(console: Console, rows: Iterable[Row]) -> None:
 
 
 def _print_table(console: Console, headers: list[str], rows: list[list[str]]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True, pad_edge=False)
+    table = Table(box=_RULE_UNDER_HEAD, show_edge=False, collapse_padding=True, pad_edge=False)
     for header in headers:
         table.add_column(header, overflow="fold")
     for row in rows:
