@@ -9,7 +9,9 @@ from pathlib import Path
 
 from owl.errors import OwlError
 from owl.gimps.results import Fields, to_line
+from owl.stop import Stop
 from owl.storage import durable
+from owl.storage.sharedfile import when_closed
 
 _TAIL_BYTES = 2**16
 
@@ -21,14 +23,14 @@ def require_writable(path: Path) -> None:
         raise OwlError(f"results cannot be written to {path.absolute()}")
 
 
-def append(path: Path, results: Sequence[Fields], ticket: str) -> None:
+def append(path: Path, results: Sequence[Fields], ticket: str, stop: Stop) -> None:
     """Append results. The caller holds the file's lock until it has recorded the append, and then calls `drop_link`.
 
     owl may be killed before it has recorded that, and another program may then move or delete the file. So the file
     first gets a hard link, named after `ticket`, through which `not_arrived` still finds it."""
     while True:
-        with path.open("a+b", buffering=0) as file:
-            drop_link(path, ticket)
+        drop_link(path, ticket, stop)  # first, as Windows deletes no name of a file that is open
+        with when_closed(lambda: path.open("a+b", buffering=0), path, stop) as file:
             try:
                 os.link(path.resolve(), _link(path, ticket))
             except OSError as error:  # FAT has no links
@@ -51,8 +53,8 @@ def not_arrived(path: Path, results: Sequence[Fields], ticket: str) -> list[Fiel
     return [*missing.values()]
 
 
-def drop_link(path: Path, ticket: str) -> None:
-    durable.remove(_link(path, ticket))
+def drop_link(path: Path, ticket: str, stop: Stop) -> None:
+    when_closed(lambda: _link(path, ticket).unlink(missing_ok=True), path, stop)
 
 
 def newest(path: Path) -> list[Fields]:

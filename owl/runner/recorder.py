@@ -150,7 +150,7 @@ class Recorder:
             if is_intact and record.status == Status.FINISHED:
                 self._report(records, record, results_file)
             if record.ticket:
-                resultsfile.drop_link(results_file, record.ticket)
+                resultsfile.drop_link(results_file, record.ticket, self.stop)
                 record.ticket = None
             if not is_intact:
                 self._reopen(records, record)
@@ -199,7 +199,7 @@ class Recorder:
         discoveries.keep(record.result)
         factors.note([record.result], record.expected, record.ticket)
         with locked(results_file, self.stop):
-            resultsfile.append(results_file, [record.result], record.ticket)
+            resultsfile.append(results_file, [record.result], record.ticket, self.stop)
             record.status = Status.REPORTED
             brief = f"{records.exponent} has its result in {results_file}"
             log.info(f"Written to {results_file}: {results.to_line(record.result)}", extra={"screen": brief})

@@ -209,7 +209,7 @@ def test_results_and_the_status_file(owl):
     assert owl("-cleanup", "-iters", 0, "-prp", 107).status == 0
     new = Path("results.txt"), [result | {"exponent": 131}], "ticket"
     assert resultsfile.not_arrived(*new) == new[1]
-    resultsfile.append(*new)
+    resultsfile.append(*new, Stop())
     assert resultsfile.not_arrived(*new) == []
     assert Path("results.txt").read_bytes().startswith(before + b"\n{")
 

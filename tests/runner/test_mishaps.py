@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import sys
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -12,7 +13,7 @@ from owl.runner import ownership, recorder
 from owl.storage import locks
 from owl.tasks.prp.kind import Prp
 from tests.campaign.damage import leave_lock
-from tests.conftest import assert_refused, results
+from tests.conftest import assert_refused, finish, read_until, results
 from tests.runner.kit import AID, NO_FACTOR, WORK, aid_of, kill_at
 from tests.runner.test_proofs import assert_proven
 from tests.tasks.proof.kit import true_proof
@@ -168,3 +169,16 @@ def test_a_half_written_file_does_not_stay_with_a_prime_s_savefiles(owl):
     Path("ll-127/127-000000001.errors.tmp").touch()
     owl("-ll", 127)
     assert {path.suffix for path in Path("ll-127").iterdir()} == {".ll"}
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="only Windows lets a reader keep writers out")
+def test_a_result_waits_while_a_spreadsheet_has_the_results_open(spawn):
+    import _winapi
+
+    RESULTS.touch()
+    shares_only_reading = 1
+    held = _winapi.CreateFile(str(RESULTS), _winapi.GENERIC_READ, shares_only_reading, 0, _winapi.OPEN_EXISTING, 0, 0)
+    process = spawn("-prp", 101)
+    read_until(process, "Waiting for another program to close results.txt")
+    _winapi.CloseHandle(held)
+    assert (finish(process).status, len(results())) == (0, 1)

@@ -81,10 +81,10 @@ class RangeRecord:
             self._save()
             factors.note(state.results, state.results_expected, ticket, listed)
             with locked(results_file, self._stop):
-                resultsfile.append(results_file, state.results, ticket)
+                resultsfile.append(results_file, state.results, ticket, self._stop)
                 state.results = []
                 self._save()
-        resultsfile.drop_link(results_file, ticket)
+        resultsfile.drop_link(results_file, ticket, self._stop)
         state.results_expected, state.results_file, state.ticket = 0.0, "", ""
         self._delete_finished_savefiles()
         self._save()
