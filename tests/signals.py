@@ -31,8 +31,9 @@ def send(pid, name):
 def send_to_all(pid, name):
     """Send it to the process and its descendants, as a terminal does. Windows begins with the newest."""
     for process in reversed([parent := psutil.Process(pid), *parent.children(recursive=True)]):
-        with suppress(ProcessLookupError):
-            send(process.pid, name)
+        with suppress(ProcessLookupError, psutil.NoSuchProcess):
+            if process.name() != "conhost.exe":  # which is the console itself
+                send(process.pid, name)
 
 
 def _send_event(pid, event):

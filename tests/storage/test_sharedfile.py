@@ -32,6 +32,8 @@ def file_system(request, folder, monkeypatch):
     def no_link(source, target):
         raise PermissionError
 
+    if request.param == "exchange" and sys.platform == "win32":
+        pytest.skip("Windows cannot exchange files")
     skip_syncs(monkeypatch)
     if request.param != "exchange":
         monkeypatch.setattr(renames, "_LIBC", None)

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,8 +22,17 @@ pytestmark = pytest.mark.skipif("OWL_UNZIPPED" not in os.environ, reason="window
 HOME = Path(os.environ.get("OWL_UNZIPPED", ""))
 CHECKOUT = Path(__file__).parents[2]
 OWL, PYTHON = HOME / "owl.exe", HOME / "python" / "python.exe"
-LONG_TEST = 1300021  # it is stopped, and never finished
+LONG_TEST = 500009  # it is stopped, and never finished
+SLOWEST_SECONDS = 900
 _SHELL = 'trap "" HUP; stty cols 200 rows 200; exec wine "$@"'  # Wine's cmd leaves at Ctrl-C, and would hang up
+# This starts owl as its scheduled task does: in pythonw, with no console and no standard streams.
+AT_LOGIN = """
+import pathlib, subprocess
+from owl.cli.autostart import for_folder
+python, *words = for_folder(pathlib.Path()).command
+pythonw = pathlib.Path(python).with_name("pythonw.exe")
+subprocess.check_call([pythonw, *words], cwd="/", creationflags=subprocess.DETACHED_PROCESS)
+"""
 
 
 class Console:
@@ -80,7 +90,9 @@ def folder(tmp_path, monkeypatch):
 def wine(*command, status=0):
     """Run a Windows program to its end, and return its output."""
     words, out = ["wine", *map(str, command)], subprocess.PIPE
-    done = subprocess.run(words, stdin=subprocess.DEVNULL, stdout=out, stderr=subprocess.STDOUT, timeout=3000)
+    done = subprocess.run(
+        words, stdin=subprocess.DEVNULL, stdout=out, stderr=subprocess.STDOUT, timeout=SLOWEST_SECONDS
+    )
     assert done.returncode == status, done.stdout
     return done.stdout.decode("cp1252").replace("\r\n", "\n")
 
@@ -101,7 +113,7 @@ def wait_for_log(words, times=1):
 
 
 def assert_saved_at_the_stop():
-    assert "stops after a check and a save" in logged()
+    assert "Stopped; the same command carries on" in logged()
     newest = max(Path(str(LONG_TEST)).glob("*.prp"))
     assert int(newest.stem.partition("-")[2]) == int(re.findall(r"OK +(\d+)", logged())[-1])
     assert oracle.is_true_savefile(newest, LONG_TEST)
@@ -159,7 +171,8 @@ def test_each_kind_of_work_on_two_workers_with_a_notification():
 
 def test_a_pause_a_killed_worker_and_a_stop_without_a_console():
     Path("worktodo.txt").write_text(f"PRP=1,2,{LONG_TEST},-1,99,0\n")
-    at_login = subprocess.Popen(["wine", PYTHON.with_name("pythonw.exe"), "-P", "-m", "owl", "-wait", "-block", "100"])
+    Path("config.txt").write_text("-block 100")
+    at_login = ThreadPoolExecutor().submit(wine, PYTHON, "-c", AT_LOGIN)
     wait_for_log(" OK ")
     assert "owl is paused" in wine(OWL, "-pause")
     assert in_windows("print(runner.children())") == "[]\n"
@@ -169,7 +182,7 @@ def test_a_pause_a_killed_worker_and_a_stop_without_a_console():
     wait_for_log("resumes in a new process")
     wait_for_log("loaded", times=2)
     assert "owl has stopped" in wine(OWL, "-stop")
-    assert at_login.wait(PATIENCE_SECONDS) == 0
+    assert at_login.result(PATIENCE_SECONDS) == ""
     assert_saved_at_the_stop()
 
 
