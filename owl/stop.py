@@ -78,6 +78,20 @@ def stop_on_signals(ctrl_c: bool = True) -> Iterator[Stop]:
 
 
 @contextmanager
+def ignoring_ctrl_c() -> Iterator[None]:
+    """Within the block, ignore Ctrl-C. A process that is started meanwhile goes on ignoring it."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform == "win32":  # where only this setting is inherited
+        ctypes.windll.kernel32.SetConsoleCtrlHandler(None, True)
+    try:
+        yield
+    finally:
+        if sys.platform == "win32":
+            ctypes.windll.kernel32.SetConsoleCtrlHandler(None, False)
+        signal.signal(signal.SIGINT, handler)
+
+
+@contextmanager
 def stop_on_closed_console(stop: Stop, kernel32: Any) -> Iterator[None]:
     """Within the block, request a stop when Windows closes the console, and hold Windows off until the block ends.
 

@@ -19,6 +19,9 @@ ENDED_BY_CTRL_C = 0xC000013A if IS_WINDOWS else -signal.SIGINT
 ENDED_BY_OWN_SIGINT = 3 if IS_WINDOWS else -signal.SIGINT
 KILLED = 1 if IS_WINDOWS else -signal.SIGKILL
 
+# Code for a process that is to heed SIGHUP though the tests run under nohup.
+HEEDS_HANGUP = "import signal; hasattr(signal, 'SIGHUP') and signal.signal(signal.SIGHUP, signal.SIG_DFL)"
+
 
 def send(pid, name):
     """Send SIGINT, SIGTERM or SIGHUP. On Windows these are Ctrl-C, Ctrl-Break and closing the console."""

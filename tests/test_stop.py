@@ -26,7 +26,6 @@ from owl.stop import Stop
 request = Stop.requested.fset
 Stop.requested = property(Stop.requested.fget, lambda stop, value: request(stop, value) or open("go", "w").close())
 """
-HEEDS_HANGUP = "import signal; hasattr(signal, 'SIGHUP') and signal.signal(signal.SIGHUP, signal.SIG_DFL)"
 
 
 @pytest.fixture
@@ -46,7 +45,7 @@ def newest_savefile():
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_ends_the_block_and_saves(owl, held, name):
-    process = held(HEEDS_HANGUP + GOES_ON_WHEN_STOPPED)
+    process = held(signals.HEEDS_HANGUP + GOES_ON_WHEN_STOPPED)
     signals.send(process.pid, name)
     run = finish(process)
     assert run.status == 0 or (signals.IS_WINDOWS and name == "SIGHUP")  # then Windows ends it once it has saved

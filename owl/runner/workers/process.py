@@ -19,10 +19,12 @@ from owl import display, hours
 from owl.errors import EXPECTED, DeviceError, DeviceHangError, OutOfMemoryError, OwlError, explain
 from owl.runner.workers.messages import Ended, Logged, Lost, Message, Request, Setup
 from owl.runner.workers.worker import Worker
-from owl.stop import Stop, Stopped, stop_on_signals
+from owl.stop import Stop, Stopped, ignoring_ctrl_c, stop_on_signals
 
 _EXIT_SECONDS = 5.0
 _REAP_SECONDS = 0.5
+# The exit codes after SIGTERM and SIGHUP or, on Windows, after Ctrl-Break and a closed console.
+_ENDED_BY_A_STOP = (0xC000013A,) if sys.platform == "win32" else (-signal.SIGTERM, -signal.SIGHUP)
 
 
 def may_fork() -> bool:
@@ -42,11 +44,8 @@ class WorkerProcess:
         context: Any = multiprocessing.get_context("fork" if is_forked else "spawn")
         self._process = context.Process(target=_main, args=(number, far_end, self._pipe if is_forked else None))
         # Ctrl-C reaches every process of the terminal. Only the runner handles it, so the worker starts ignoring it.
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        try:
+        with ignoring_ctrl_c():
             self._process.start()
-        finally:
-            signal.signal(signal.SIGINT, handler)
         far_end.close()
         self._listener = threading.Thread(target=self._listen, args=(number, deliver), daemon=True)
         self._listener.start()
@@ -97,7 +96,7 @@ class WorkerProcess:
             time.sleep(_REAP_SECONDS)
         code = self._process.exitcode or 0
         cause = f"by signal {-code}" if code < 0 else f"with status {code}"
-        was_starting = -code in (signal.SIGTERM, getattr(signal, "SIGHUP", None))  # later it handles these
+        was_starting = code in _ENDED_BY_A_STOP  # later it handles these
         if not self._is_killed:
             deliver(Lost(number, Stopped() if was_starting else DeviceError(f"{subject} process ended {cause}")))
 
@@ -129,7 +128,7 @@ class _Pipe(logging.Handler):
 
 def _main(number: int, connection: Connection, runners_end: Connection | None) -> None:
     """Serve as a worker. A forked process first drops the runner's end of the pipe, and the runner's log."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Windows that is not inherited
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # whatever it has inherited
     if runners_end:
         runners_end.close()
         logging.getLogger("owl").handlers.clear()

@@ -14,6 +14,12 @@ from tests.runner.kit import WORK, assert_each_once, mixed_tasks
 from tests.runner.workers.kit import install_fault, is_gone
 
 SLOW = "time.sleep(0.01)"
+SIGNAL_AT_THE_START = """
+import os, sys
+if "--multiprocessing-fork" in sys.orig_argv:
+    from tests import signals
+    signals.send(os.getpid(), "{name}")
+"""
 
 
 @pytest.fixture
@@ -90,19 +96,15 @@ def test_each_worker_has_its_own_files_and_saves_on_a_signal(two_workers, send):
         assert oracle.is_true_savefile(max(Path(str(p)).iterdir()), p)
 
 
-@pytest.mark.skipif(signals.IS_WINDOWS, reason="a console's event cannot be sent to a process so early")
-@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
-def test_a_signal_that_finds_a_worker_still_starting_is_no_failure(spawn, name):
-    WORK.write_text("9973\n9967\n")
-    unborn = f"""
-import signal
-signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
-from multiprocessing.context import SpawnProcess
-start = SpawnProcess.start
-SpawnProcess.start = lambda process: start(process) or os.kill(process.pid, signal.{name})
-"""
-    ran = finish(spawn("-workers", 2, before=unborn))
-    assert (ran.status, ran.err, results()) == (0, "", [])
+@pytest.mark.parametrize(("name", "finished"), [("SIGINT", 2), ("SIGTERM", 0), ("SIGHUP", 0)])
+def test_a_signal_that_finds_a_worker_still_starting_is_no_failure(
+    spawn, tmp_path_factory, monkeypatch, name, finished
+):
+    WORK.write_text("101\n103\n")
+    ((site := tmp_path_factory.mktemp("site")) / "sitecustomize.py").write_text(SIGNAL_AT_THE_START.format(name=name))
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(site), str(Path(signals.__file__).parents[1])]), os.pathsep)
+    ran = finish(spawn("-workers", 2, before=signals.HEEDS_HANGUP))
+    assert (ran.status, ran.err, len(results())) == (0, "", finished)
 
 
 def test_a_worker_that_dies_while_it_starts_is_missed(spawn):
