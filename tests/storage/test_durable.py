@@ -46,6 +46,7 @@ class DiskFillingUp:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
+@pytest.mark.usefixtures("no_short_levels")
 @pytest.mark.parametrize("kind", JOBS)
 def test_the_disk_fills_up_at_any_write(owl, folder, monkeypatch, kind):
     monkeypatch.setattr(durable, "RETRY_SECONDS", 0.001)
