@@ -16,9 +16,9 @@ from owl.storage import durable, signatures
 ANSWER_SECONDS = 15.0
 _POLL_SECONDS = 0.05
 
-# For each request, whether it has had its effect on an owl that still runs.
+# For each request, whether it has had its effect on an owl that still runs, or a later request has undone it.
 _HAS_EFFECT: dict[str, Callable[[State], bool]] = {
-    "pause": lambda state: state.pause is not None or not state.is_pause_asked,  # the latter after another's -resume
+    "pause": lambda state: state.pause is not None or not state.is_pause_asked,
     "resume": lambda state: state.pause != UNTIL_RESUMED or state.is_pause_asked,
     "stop": lambda state: False,
     "finish": lambda state: True,
@@ -50,7 +50,10 @@ def send(request: str, stop: Stop) -> None:
 def _deliver(request: str, owner: str, stop: Stop) -> None:
     """Leave the request until the owl takes it, or else take it back."""
     path, deadline = files.request_file(request), time.monotonic() + ANSWER_SECONDS
-    durable.replace(path, owner.encode(), sync=False, concurrent=True)
+    try:
+        durable.replace(path, owner.encode(), sync=False, concurrent=True)
+    except OSError as error:
+        raise OwlError(f"-{request} needs to write a small file in {Path.cwd()}: {error.strerror}") from None
     try:
         while path.exists() and _state_of(owner):
             if stop.requested or time.monotonic() > deadline:

@@ -55,9 +55,9 @@ def show(facts: Facts) -> None:
 
 
 def _heading(facts: Facts) -> str:
-    if facts.pause:
-        return f"An owl is paused in {Path.cwd()}, {facts.pause}"
     finishing = ", and exits after the tasks under way" if facts.is_finishing else ""
+    if facts.pause:
+        return f"An owl is paused in {Path.cwd()}, {facts.pause}{finishing}"
     return f"{'An owl is' if facts.is_running else 'No owl is'} working in {Path.cwd()}{finishing}"
 
 

@@ -1,8 +1,10 @@
 """-pause, -resume, -stop and -finish. The working owl is a process, and the commands run in this one."""
 
+import errno
 import os
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -13,6 +15,7 @@ from owl.runner.control import files
 from owl.runner.control.requests import Requests
 from owl.settings import REQUESTS, Settings
 from owl.stop import Stop
+from owl.storage import durable
 from tests import oracle
 from tests.conftest import assert_refused, finish, read_until, results, wait_until
 from tests.runner.kit import WORK
@@ -49,6 +52,7 @@ def test_a_pause_ends_the_workers_and_finish_completes_their_tasks(working, owl,
     assert ([*map(is_gone, computing)], process.poll()) == ([True] * 2 * workers, None)
     assert "paused" in owl("-pause").out
     assert "exits after the tasks under way" in owl("-finish").out
+    assert "until owl -resume, and exits after the tasks under way" in owl("-status").out
     Path("go").touch()
     assert owl("-resume").status == 0
     ran, exponents = finish(process), [9973, 9967][:workers]
@@ -94,6 +98,13 @@ def test_a_request_that_is_not_answered_is_withdrawn(owl, monkeypatch):
     monkeypatch.setattr(requests, "ANSWER_SECONDS", 0.01)
     shutil.copy(SAMPLE, files.STATE_FILE)
     assert_refused(owl("-stop"), "has not answered")
+    assert [*Path().iterdir()] == [files.STATE_FILE]
+
+
+def test_a_request_that_finds_no_room_names_the_folder(owl, folder, monkeypatch):
+    shutil.copy(SAMPLE, files.STATE_FILE)
+    monkeypatch.setattr(durable, "write", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
+    assert_refused(owl("-stop"), f"-stop needs to write a small file in {folder}: No space left")
     assert [*Path().iterdir()] == [files.STATE_FILE]
 
 
