@@ -88,9 +88,8 @@ def test_the_work_lines_shown_can_be_run(page):
 
 @each_page
 def test_the_source_files_named_exist(page):
-    files = [
-        path.as_posix() for top in ("owl", "kernels", "tests", "bench", "docs") for path in (ROOT / top).rglob("*")
-    ]
+    tops = "owl", "kernels", "tests", "bench", "docs", "windows"
+    files = [path.as_posix() for top in tops for path in (ROOT / top).rglob("*")]
     for line in code_lines(page):
         if module := re.match(r"python -m ([\w.]+)", line):
             assert {f"{ROOT.as_posix()}/{module[1].replace('.', '/')}{end}" for end in ("", ".py")} & {*files}, line

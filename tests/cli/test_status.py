@@ -75,6 +75,16 @@ def test_a_run_is_followed_and_its_kill_is_noticed(owl, spawn):
     assert {"1277 P-1 begun P2 25.00% 2h 00m 2", "1277 PRP queued 1s"} <= {*shown}
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "cp437"])
+def test_the_page_is_the_same_in_a_code_page_of_windows(spawn, folder, encoding):
+    (place := folder / "Zoë 素").mkdir()
+    (place / WORK).write_text("103\n")
+    before = f"sys.stdout.reconfigure(encoding={encoding!r})"
+    shown = rows(finish(spawn("-status", "-dir", place, before=before, encoding=encoding)))
+    assert shown[0].endswith("Zoë \\u7d20")
+    assert "103 PRP queued 1s" in shown
+
+
 def test_format_1_from_another_host(owl):
     shutil.copy(FORMAT_1, snapshot.FILE)
     shown = rows(owl("-status"))

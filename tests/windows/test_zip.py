@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import threading
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -32,6 +33,16 @@ from owl.cli.autostart import for_folder
 python, *words = for_folder(pathlib.Path()).command
 pythonw = pathlib.Path(python).with_name("pythonw.exe")
 subprocess.check_call([pythonw, *words], cwd="/", creationflags=subprocess.DETACHED_PROCESS)
+"""
+CHILDREN = """
+import uuid, gmpy2
+from owl.gpu.opencl import builders, cache, devices
+from owl.tasks.checking.jacobi import JacobiCheck
+builders.count = lambda device: 1  # a CPU gets none
+program = devices.choose_device(None), f"kernel void k{uuid.uuid4().hex}() {{}}", []
+builders.start(*program)
+builders._builds[cache.path_of(*program)].result()
+print(JacobiCheck(gmpy2.mpz(4), 100003).verdict, cache.path_of(*program).exists())
 """
 
 
@@ -119,8 +130,21 @@ def assert_saved_at_the_stop():
     assert oracle.is_true_savefile(newest, LONG_TEST)
 
 
-def test_no_path_in_the_zip_comes_near_the_260_characters_of_windows():
-    assert max(len(str(path.relative_to(HOME))) for path in HOME.rglob("*")) < 130
+def test_the_zip_has_short_paths_and_overwrites_no_work_in_an_upgrade():
+    with zipfile.ZipFile(*HOME.parent.glob("owl-*-windows.zip")) as archive:
+        paths = archive.namelist()
+    assert max(map(len, paths)) < 130  # half of what Windows allows, so the other half is the user's
+    tops = {"Start owl.cmd", "Read me.txt", "owl.exe", "python", "docs", "README.md", "CHANGELOG.md"}
+    assert {path.partition("/")[0] for path in paths} == tops
+
+
+def test_without_a_driver_owl_says_to_install_one(monkeypatch):
+    monkeypatch.setenv("WINEDLLOVERRIDES", "opencl,intelocl64=d", prepend=";")
+    assert "install your GPU's OpenCL driver" in wine(OWL, "-bench", status=1)
+
+
+def test_the_children_for_jacobi_and_for_kernels_find_their_modules():
+    assert wine(PYTHON, "-c", CHILDREN) == "True True\n"
 
 
 def test_a_double_click_inside_the_zip_says_to_extract_it():
