@@ -1,7 +1,9 @@
-"""How the host's time and memory grow with the queue and with the exponent. Run it once for each size, on Linux."""
+"""How the host's time and memory grow with a queue, a range or the exponent. Run it once for each size, on Linux."""
 
 import json
 import resource
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -46,6 +48,20 @@ def queue(lines: int, past_results: int) -> None:
         with (folder / "results.txt").open() as results:
             done = sum("aid" in json.loads(line) for line in results)
     print(f"{done} tests after {past_results} results: {seconds:.1f} s of CPU, {_peak_megabytes()} MB at the peak")
+
+
+@app.command("range")
+def exponent_range(ends: str, bits: str) -> None:
+    """Run `owl -tf ENDS -bits BITS`, and give its cost for each exponent."""
+    with tempfile.TemporaryDirectory() as name:
+        began = time.perf_counter()
+        words = [sys.executable, "-m", "owl", "-dir", name, "-tf", ends, "-bits", bits]
+        subprocess.run(words, stdout=subprocess.DEVNULL, check=True)
+        seconds, used = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
+        with Path(name, "results.txt").open() as results:
+            done, files = sum(1 for _ in results), len([*Path(name).rglob("*")])
+    each = f"{seconds / done * 1e6:.0f} us each, {(used.ru_utime + used.ru_stime) / done * 1e6:.0f} us of CPU"
+    print(f"{done} results in {seconds:.1f} s: {each}; {used.ru_maxrss * 1024 // 10**6} MB at the peak; {files} files")
 
 
 @app.command()

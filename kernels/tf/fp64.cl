@@ -17,6 +17,18 @@
 // x * 2^n, for a constant x whose low 32 bits are zero
 INLINE double scaled(const double x, const int n) { return as_double(upsample(high(as_ulong(x)) + (n << 20), 0u)); }
 
+// -1 / x, to within 0.6 of its last place
+INLINE double negated_reciprocal(const double x) {
+#if PTX  // this leaves out a division's tests for extreme values
+  double guess;
+  __asm__("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(-x));
+  const double error = fma(x, guess, 1);
+  return fma(fma(error, error, error), guess, guess);
+#else
+  return -1 / x;
+#endif
+}
+
 #if IS_NARROW
 // Montgomery's division by B clears the low limb of the square, and one quotient of up to 50 bits does the rest.
 // So a squaring gives x^2 / B, in 14 operations on doubles.
@@ -29,31 +41,35 @@ typedef struct {
 } Residue;
 
 typedef struct {
-  double q, rest, reciprocal;  // q rounded to 53 bits; what that leaves of it; 1 / q
-  int low;                     // -q = low + middle * B mod B^2
+  double q, rest, reciprocal;  // q rounded to 53 bits; what that leaves of it; -1 / q
+  int low;                     // q = low + middle * B mod B^2
   uint middle, inverse;
 } Modulus;
 
 INLINE Modulus modulus(const Number q) {
   const double upper = upsample(q.limb[2], q.limb[1]), lower = q.limb[0], rounded = fma(upper, S, lower);
-  const uint low = -q.limb[0], middle = ~q.limb[1] + (low >> 31);
-  return (Modulus){rounded, fma(upper, S, -rounded) + lower, 1 / rounded, low, middle, negated_inverse(q.limb[0])};
+  const double rest = fma(upper, S, -rounded) + lower;
+  const uint low = q.limb[0], middle = q.limb[1] + (low >> 31);
+  return (Modulus){rounded, rest, negated_reciprocal(rounded), low, middle, negated_inverse(low)};
 }
 
-// a * b + c
-INLINE long signed_mad(const int a, const int b, long c) {
+// The high limb of a * b + c
+INLINE uint high_of_sum(const int a, const int b, const long c) {
 #if PTX
-  __asm__("mad.wide.s32 %0, %1, %2, %0;" : "+l"(c) : "r"(a), "r"(b));
-  return c;
+  uint limb;
+  __asm__("{.reg .u32 l, h; mov.b64 {l, h}, %3; mad.lo.cc.s32 l, %1, %2, l; madc.hi.s32 %0, %1, %2, h;}"
+          : "=r"(limb)
+          : "r"(a), "r"(b), "l"(c));
+  return limb;
 #else
-  return (long)a * b + c;
+  return high((ulong)((long)a * b) + c);
 #endif
 }
 
 // 2^doubling * (top + rest) / B mod q, where that quotient is `low` mod B, and `rest` is too small to count beside q
 INLINE Residue reduced(const double top, const double rest, const uint low, const uint doubling, const Modulus n) {
   const double rounder = scaled(ROUNDER * S, -doubling), sum = fma(top, n.reciprocal, rounder), times = sum - rounder;
-  const double remainder = fma(-times, n.q, top) + fma(-times, n.rest, rest);
+  const double remainder = fma(times, n.q, top) + fma(times, n.rest, rest);
   const int exact = (low << doubling) + (uint)as_ulong(sum) * n.low;
   const double lower = exact, rounded = fma(remainder, scaled(1 / S, doubling), -lower) + ROUNDER * S;
   return (Residue){rounded - ROUNDER * S, lower, exact, as_ulong(rounded)};
@@ -62,9 +78,9 @@ INLINE Residue reduced(const double top, const double rest, const uint low, cons
 // 2^doubling * x^2 / B mod q
 INLINE Residue square(const Residue x, const uint doubling, const Modulus n) {
   const long corner = (long)x.low * x.low;
-  const int m = (uint)corner * -n.inverse;
-  const uint low = high(signed_mad(m, n.low, corner)) + m * n.middle + (x.middle + x.middle) * x.low;
-  const double others = fma(x.lower, fma(x.high, 2, x.lower), m * -n.q), top = fma(x.high, x.high, others);
+  const int m = (uint)corner * n.inverse;
+  const uint low = high_of_sum(m, n.low, corner) + m * n.middle + 2 * (x.middle * x.low);
+  const double others = fma(x.lower, fma(x.high, 2, x.lower), m * n.q), top = fma(x.high, x.high, others);
   return reduced(top, fma(x.high, x.high, -top) + others, low, doubling, n);
 }
 
@@ -83,8 +99,8 @@ typedef struct {
 } Residue;
 
 typedef struct {
-  double high, rest, reciprocal;  // q = high + rest, split like a residue; 1 / q
-  long low;                       // -rest
+  double high, rest, reciprocal;  // q = high + rest, split like a residue; -1 / q
+  long low;                       // `rest` as an integer
   uint inverse;
 } Modulus;
 
@@ -94,13 +110,13 @@ INLINE long centred(const ulong x) { return upsample((int)(short)high(x), (uint)
 INLINE Modulus modulus(const Number q) {
   const long low = centred(upsample(q.limb[1], q.limb[0]));
   const double upper = ((upsample(q.limb[2], q.limb[1]) >> (SPLIT - 32)) + (low < 0)) * S, rest = low;
-  return (Modulus){upper, rest, 1 / (upper + rest), -low, negated_inverse(q.limb[0])};
+  return (Modulus){upper, rest, negated_reciprocal(upper + rest), low, negated_inverse(q.limb[0])};
 }
 
 // 2^doubling * (top + rest) mod q, where that sum is `low` mod S, `top` is a multiple of S, and |rest| < 2 S^2
 INLINE Residue reduced(const double top, const double rest, const ulong low, const uint doubling, const Modulus n) {
   const double rounder = scaled(ROUNDER, -doubling), sum = fma(top + rest, n.reciprocal, rounder), times = sum - rounder;
-  const double remainder = fma(-times, n.high, top) + fma(-times, n.rest, rest);
+  const double remainder = fma(times, n.high, top) + fma(times, n.rest, rest);
   const long exact = centred((low << doubling) + as_ulong(sum) * n.low);
   const double lower = exact;
   return (Residue){(fma(remainder, scaled(1, doubling), -lower) + ROUNDER * S) - ROUNDER * S, lower, exact};
@@ -109,12 +125,12 @@ INLINE Residue reduced(const double top, const double rest, const ulong low, con
 // 2^doubling * x^2 mod q
 INLINE Residue square(const Residue x, const uint doubling, const Modulus n) {
   const double top = x.high * x.high, times = fma(top, n.reciprocal, ROUNDER * S) - ROUNDER * S;
-  const double left = fma(-times, n.high, top) + fma(x.high, x.high, -top);
+  const double left = fma(times, n.high, top) + fma(x.high, x.high, -top);
 
   // Each of the two middle products is split into a multiple of S^2, which is summed in `second`, and the rest.
   const double twice = x.lower + x.lower, rounder = ROUNDER * S * S;
-  const double first = fma(twice, x.high, rounder), second = fma(-times, n.rest, first);
-  const double rest = fma(twice, x.high, rounder - first) + fma(-times, n.rest, first - second);
+  const double first = fma(twice, x.high, rounder), second = fma(times, n.rest, first);
+  const double rest = fma(twice, x.high, rounder - first) + fma(times, n.rest, first - second);
   return reduced((second - rounder) + left, fma(x.lower, x.lower, rest), (ulong)x.low * x.low, doubling, n);
 }
 
@@ -140,9 +156,11 @@ INLINE Ladder ladder(const uint exponent, const uint bits) {
 // Returns the low limb of (2^(1 + p) mod q) + i * q, for some i < 8.
 INLINE uint power(const Ladder ladder, const Modulus n) {
   Residue x = power_of_two(ladder.start, n);
-  NO_UNROLL for (uint doublings = ladder.doublings; doublings << 1; doublings <<= 1)
-    x = doublings >> 31 ? square(x, 1, n) : square(x, 0, n);
-  return (uint)square(x, 0, n).low - (uint)n.low;
+  NO_UNROLL for (uint doublings = ladder.doublings;; x = square(x, 1, n)) {
+    NO_UNROLL for (; doublings >> 31 == 0; doublings <<= 1) x = square(x, 0, n);
+    if (!(doublings <<= 1)) break;
+  }
+  return (uint)square(x, 0, n).low + (uint)n.low;
 }
 
 #endif

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path
@@ -26,7 +27,7 @@ _PASSED_OVER = re.compile(r"^(?:#|//|\[[^\]]*\]$)|no factor|completed P-1|^[^0-9
 _POWER = re.compile(r"2 ?\^ ?([0-9][0-9,.' ]*?) ?- ?1\b")
 _FIELD = re.compile(r"""[^\s,;|:="()\[\]]+""")
 _NUMBER = re.compile(r"[Mm']?([0-9]+(?:[.'_][0-9]{3})*)(?:\.0{1,2})?\.?")  # a spreadsheet may add ' or .00
-_ROUNDED = re.compile(r"[0-9]E\+?[0-9]", re.IGNORECASE)
+_SCIENTIFIC = re.compile(r"[0-9](?:\.[0-9]+)?E\+?[0-9]{1,3}", re.IGNORECASE)
 _SHOWN = 60  # characters of a line or a number
 
 
@@ -97,7 +98,7 @@ def _take_line(text: str, known: Known) -> Iterator[str]:
                     yield _no_factor(str(mpz(other)), str(exponent))
             return
     shown = "".join(filter(str.isprintable, text[:_SHOWN]))
-    if _ROUNDED.search(text):
+    if _SCIENTIFIC.search(text):
         yield f"a spreadsheet has rounded the factor in {shown!r}; make its column text, and export it again"
     elif len(numbers) == 2:
         yield _no_factor(numbers[1], numbers[0])
@@ -107,15 +108,17 @@ def _take_line(text: str, known: Known) -> Iterator[str]:
 
 def _numbers(text: str) -> list[str]:
     """Return the digits of each field that is a whole number. Words, dates and times are left out."""
-    found = (_NUMBER.fullmatch(word) for word in _FIELD.findall(re.sub(r"[0-9]+:[0-9]{2}(:[0-9]{2})?\b", "", text)))
+    words = _FIELD.findall(re.sub(r"[0-9]+:[0-9]{2}(:[0-9]{2})?\b", "", text))
+    found = (_NUMBER.fullmatch(f"{Decimal(word):f}" if _SCIENTIFIC.fullmatch(word) else word) for word in words)
     return [re.sub("[^0-9]", "", number[1]) for number in found if number]
 
 
 def _readings(numbers: list[str]) -> Iterator[tuple[int, int, list[str]]]:
     """Yield each exponent and factor that the numbers can be read as, with the numbers after them.
 
-    A comma or a space may separate two numbers or the thousands of one. The line may begin with its own number."""
-    for fields in numbers, numbers[1:]:
+    A comma or a space may separate two numbers or the thousands of one. The line may begin with its own number,
+    or with the factor."""
+    for fields in numbers, numbers[1:], numbers[1::-1]:
         for exponent, after in _joined(fields):
             for factor, rest in _joined(after) if exponent <= MAX_TF_EXPONENT and gmpy2.is_prime(exponent) else ():
                 yield exponent, factor, rest

@@ -231,9 +231,12 @@ class Dispatcher:
                         self._record(job, done)
                         if is_awaited:
                             self._workers.send(job.worker, Continue(job.number))
-                    case Freed():
+                    case Freed(is_computing=is_computing):
                         job.on_device = False
-                        self._board.leave_device(job.number)
+                        if is_computing:
+                            self._board.leave_device(job.number)
+                        else:
+                            self._board.end(job.number, is_done=True)
                     case Ended(error=error):
                         self._end(job, error)
         else:

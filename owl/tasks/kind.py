@@ -32,6 +32,7 @@ class Done:
     result: Result | None  # None if there is nothing to report
     verdict: str = ""  # for the log
     expected: float = 0.0  # the number of factors that such a piece finds on average
+    is_last: bool = False  # if so, the device takes another task while the runner records this one
 
 
 @dataclass(frozen=True)

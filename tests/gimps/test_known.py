@@ -35,6 +35,7 @@ def load(folder, content):
         "no factor for M100049 from 2^20 to 2^30 [mfaktc 0.21 75bit_mul32]\n",
         '{"exponent":29,"factors":["233"]}\n{"exponent":31,"status":"NF"}\n'
         '{"exponent":100043,"factors":["9604129"],"known-factors":["200087"]}\n',
+        "factor,exponent\n233,29\n9.604129E+06,1.00043E+05\n200087,100043\n",
         "1,29,233\n2,100043,9604129\n3,100043,200087\n",
         f"29: 233\n100043: 200087\n100043: {200087 * 9604129}\n29: 233\n",
     ],

@@ -10,7 +10,7 @@ from unittest.mock import patch
 import numpy as np
 
 from owl.arithmetic.engine import Feature
-from owl.arithmetic.searcher import CLASSES, FEW_CLASSES
+from owl.arithmetic.searcher import CLASSES, FEWEST_CLASSES
 from owl.arithmetic.searcher.selftest import finds_known_factors
 from owl.arithmetic.spectrum_bank import Filter
 from owl.gpu.fft.convolution import Convolution, Window
@@ -130,7 +130,7 @@ FAMILIES = {
     "ntt-bank": partial(banks, SMALL_NTT),
     "ntt-bank-odd": partial(banks, Shape(128, 3, 8, M31_M61), variant=using("NO_MERGED_MIDDLE,LOCAL_PAD")),
     **{f"tf-{width.bits}": partial(factors, width) for width in WIDTHS},
-    **{f"tf-fp64-{width.bits}": partial(factors, width, modulus=FEW_CLASSES) for width in FP64_WIDTHS},
+    **{f"tf-fp64-{width.bits}": partial(factors, width, modulus=FEWEST_CLASSES) for width in FP64_WIDTHS},
     "tf-ladder": partial(factors, WIDTHS[3], bits=79),  # squarings that do not fill their windows
     "tf-tiles": partial(factors, WIDTHS[0], threads=64, rows=3, length=7000),  # two teams, and two tiles
 }

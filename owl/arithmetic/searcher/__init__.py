@@ -2,7 +2,7 @@
 
 The values of k with the same residue mod 4620 form a class. Either every q of a class is +-1 mod 8 and coprime to 3, 5,
 7 and 11, or none is, so only 960 classes can hold a factor. A strip is a range of k within one such class. A short
-search takes its classes mod 60 instead, which makes 16 longer strips, and leaves 7 and 11 to the sieve."""
+search takes its classes mod 420 or 60 instead, which makes longer strips, and leaves 11, or 7 and 11, to the sieve."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,12 +12,13 @@ from typing import Protocol
 import numpy as np
 
 CLASSES = 4 * 3 * 5 * 7 * 11
-FEW_CLASSES = 4 * 3 * 5
+FEWER_CLASSES = 4 * 3 * 5 * 7
+FEWEST_CLASSES = 4 * 3 * 5
 LEAST_EXPONENT = 100  # below this, M is hardly longer than a candidate, and the host factors it completely
 FACTOR_MARKS = 8  # a factor's mark is below this, because a device reduces its powers only to below 8q
 SAMPLES = 256  # the hits that a search returns for the host to check
 
-# The strips of each exponent. None is empty, and all have the same step: CLASSES or FEW_CLASSES.
+# The strips of each exponent. None is empty, and all have the same step: one of the three above.
 Strips = Mapping[int, Sequence[range]]
 
 

@@ -4,18 +4,18 @@ import logging
 import math
 import time
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cache, partial
 
 import gmpy2
 
-from owl.arithmetic.searcher import FEW_CLASSES, Strips, bits_of, classes, level, modulus_of, size_of
+from owl.arithmetic.searcher import FEWEST_CLASSES, Strips, bits_of, classes, level, modulus_of, size_of
 from owl.arithmetic.searcher.primes import LEAST_DEPTH
 from owl.arithmetic.searcher.selftest import finds_known_factors
 from owl.errors import DeviceError, OutOfMemoryError, OwlError
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.stream import driver_errors
 from owl.gpu.tf.searcher import GpuSearcher
-from owl.gpu.tf.variants import TfVariant, Width, default_variants
+from owl.gpu.tf.variants import TfVariant, Width, default_variants, suits_fp64
 from owl.gpu.tuning import tf
 from owl.gpu.tuning.rates import fp64_cost
 from owl.stop import Stop
@@ -23,8 +23,8 @@ from owl.stop import Stop
 TUNED_SECONDS = 600.0  # a level that takes longer pays for tuning, which is done once
 LEAST_TIMED = 2**36  # k in a level; a shorter one is not even timed
 RETEST_SECONDS = 600.0  # for so long, kernels that have found the known factors are not tested again
-MAX_FP64_COST = 0.8  # as rates.py measures it. Below this, squaring in FP64 is faster than in integers
-_LIVE_OF_FEW = 16  # the classes mod FEW_CLASSES that can hold a factor
+MAX_FP64_COST = 0.45  # as rates.py measures it, which gives 0.32 on an H100. Below this, squarings in FP64 pay
+_LIVE_OF_FEWEST = 16  # the classes mod FEWEST_CLASSES that can hold a factor
 _QUICK_RUN_SECONDS, _QUICK_DEPTH = 0.02, 2**18  # for a rough timing
 
 log = logging.getLogger(__name__)
@@ -37,6 +37,7 @@ class GpuSearcherFactory:
         self._device, self._stop, self._may_tune = device, stop or Stop(), may_tune
         self._speeds: dict[Width, float] = {}  # in candidates a second, by the default width for their bits
         self._passed: dict[tuple[TfVariant, int], float] = {}  # when it last passed its test, with that modulus
+        self._defaults = cache(partial(_default_variants, device))
         self._known = cache(partial(tf.known_variant, device))
         self._logged: TfVariant | None = None
 
@@ -63,7 +64,7 @@ class GpuSearcherFactory:
 
     @driver_errors()
     def search_speed(self, bits: int) -> float:
-        return self._candidate_speed(bits) * FEW_CLASSES / _LIVE_OF_FEW
+        return self._candidate_speed(bits) * FEWEST_CLASSES / _LIVE_OF_FEWEST
 
     @driver_errors()
     def tune(self, exponent: int, bits: int) -> None:
@@ -89,7 +90,7 @@ class GpuSearcherFactory:
         width = self._defaults(bits)[0].width
         if width not in self._speeds:
             exponent = _timed_exponent(width.bits)
-            strip = classes(exponent, level(exponent, width.bits), FEW_CLASSES)[0]
+            strip = classes(exponent, level(exponent, width.bits), FEWEST_CLASSES)[0]
             variant = replace(self._first_to_pass({exponent: [strip[: 4 * _QUICK_DEPTH]]}), depth=_QUICK_DEPTH)
             timing = partial(tf.candidate_seconds, self._device, exponent, strip, self._stop, variant)
             try:
@@ -97,13 +98,6 @@ class GpuSearcherFactory:
             except DeviceError:  # one failed check does not condemn a device
                 self._speeds[width] = 1 / timing(_QUICK_RUN_SECONDS)
         return self._speeds[width]
-
-    @cached_property
-    def _has_fast_fp64(self) -> bool:
-        return self._device.is_gpu and self._device.has_fp64 and fp64_cost(self._device) < MAX_FP64_COST
-
-    def _defaults(self, bits: int) -> list[TfVariant]:
-        return default_variants(self._device, bits, self._has_fast_fp64)
 
     def _first_to_pass(self, strips: Strips) -> TfVariant:
         """Return the best variant for the strips that has lately found the known factors, or now finds them."""
@@ -127,6 +121,12 @@ class GpuSearcherFactory:
             except DeviceError as error:
                 failure = str(error)
         raise DeviceError(f"{device.name}: {failure}; update its OpenCL driver, or pick another with -device")
+
+
+def _default_variants(device: Device, bits: int) -> list[TfVariant]:
+    """Return the variants to try. The device's FP64 is timed only if it could be of use."""
+    may_gain = device.is_gpu and device.has_fp64 and suits_fp64(bits)
+    return default_variants(device, bits, fp64=may_gain and fp64_cost(device) < MAX_FP64_COST)
 
 
 def _timed_exponent(bits: int) -> int:

@@ -23,13 +23,16 @@ class Width:
     fp64: bool = False  # whether it squares as in fp64.cl instead
 
 
-# The fastest first. Folded squares need their terms' sum, 3q + x^2 / 2^96, to stay below 8q and 2^85, though x is up to
-# 3.01q times 2^(2^window - 1). Plain ones need q < 2^(32 limbs - 4), or else more instructions.
+# The fastest first. Folded squares need their terms' sum, 3q + x^2 / 2^96, to stay below 8q, though x is up to 3.4q
+# times 2^(2^window - 1). Up to 83 bits it must also stay below 2^85, and x is up to 3.01q times that.
+# Plain ones need q < 2^(32 limbs - 4), or else more instructions.
 WIDTHS = (
     Width(60, 2),
     Width(77, 3, folded=True, window=3),
     Width(81, 3, folded=True, window=3),
     Width(83, 3, folded=True, window=2),
+    Width(85, 3, folded=True, window=2),
+    Width(89, 3, folded=True),
     Width(92, 3),
     Width(95, 3),
 )
@@ -73,15 +76,20 @@ class TfVariant:
         return f"{self.width.bits}-bit kernel{means}, {sieve}"
 
 
+def suits_fp64(bits: int) -> bool:
+    """Return True if FP64, where it is fast, beats the integers at candidates of so many bits."""
+    return 60 < bits <= 81 or bits > 89
+
+
 def default_variants(device: Device, bits: int, fp64: bool = False) -> list[TfVariant]:
     """Return the default variant, followed by simpler fallbacks. The last uses no floats, and the fewest resources.
 
-    Set `fp64` if the device's FP64 is fast."""
+    Set `fp64` to put a variant in FP64 first."""
     variant = TfVariant(_narrowest(WIDTHS, bits))
     while not variant.fits(device) and variant.threads > 32:
         variant = replace(variant, threads=variant.threads // 2)
     fastest = replace(variant, ptx=has_ptx(device))
-    in_fp64 = [replace(fastest, width=_narrowest(FP64_WIDTHS, bits))] if fp64 and bits > WIDTHS[0].bits else []
+    in_fp64 = [replace(fastest, width=_narrowest(FP64_WIDTHS, bits))] if fp64 else []
     return list(dict.fromkeys([*in_fp64, fastest, variant, TfVariant(_narrowest(WIDTHS[-2:], bits), threads=32)]))
 
 

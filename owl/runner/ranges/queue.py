@@ -24,6 +24,7 @@ from owl.storage.durable import when_there_is_room
 from owl.tasks.kind import BatchDone
 
 WRITE_SECONDS = 1.0  # batches that end sooner than this wait for others, and are done again after a kill
+MAX_UNWRITTEN = 2048  # results
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +100,8 @@ class RangeQueue:
         self._left, self._results = without(self._left, batch), self._results + new
         self._done, self._expected = self._done + len(batch.exponents), self._expected + done.expected
         self._progress.advance(batch, self._left)
-        if clock() - min(began, self._written) >= WRITE_SECONDS or not self._left:
+        is_due = clock() - min(began, self._written) >= WRITE_SECONDS or len(self._results) >= MAX_UNWRITTEN
+        if is_due or not self._left:
             self._write()
 
     def release(self, batch: Batch) -> None:

@@ -136,6 +136,9 @@ class Worker:
                         self._send(Stepped(start.job, step))
                     case Background(done):
                         self._send_when_done(job, done)
+                    case Done(is_last=True):
+                        self._send(Freed(start.job, is_computing=False))
+                        self._send(Stepped(start.job, step))
                     case Done():
                         self._send_and_wait(job, step)
 

@@ -21,7 +21,8 @@ class Pm1Batches(Pm1Settings, Kind[Pm1Batch]):
         (exponent,) = assignment.exponents
 
         def of_batch(done: Done) -> Done:
-            return BatchDone(assignment, None, expected=done.expected, results=[done.result] if done.result else [])
+            results = [done.result] if done.result else []
+            return BatchDone(assignment, None, expected=done.expected, is_last=True, results=results)
 
         work, folder = Pm1Assignment(exponent), assignment.folder / folder_of(exponent)
         for step in self.run_unless_known(work, context, folder, self.known, self.after_factor):

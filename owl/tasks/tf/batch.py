@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from owl.gimps import known
 from owl.gimps.assignments import TfAssignment, TfBatch
 from owl.gimps.results import TfResult
 from owl.tasks.events import Progress
-from owl.tasks.kind import Background, BatchDone, Context, Kind, Steps, folder_of
+from owl.tasks.kind import BatchDone, Context, Kind, Steps, folder_of
 from owl.tasks.tf.goals import Goal, expected_factors
 from owl.tasks.tf.run import AfterFactor, TfOptions, run_tf
 from owl.tasks.tf.short import goals_at_once, search_together
@@ -40,9 +39,7 @@ class TfBatches(Kind[TfBatch]):
         context.stop.raise_if_requested()
         context.report(Progress(f"TF {low}-{high}", 0, len(assignment.exponents), 0.0))
         divisors = search_together(goals, device, context.report) if goals else []
-        host = ThreadPoolExecutor(1)
-        yield Background(host.submit(lambda: _done(assignment, self._results(goals, divisors), next_size)))
-        host.shutdown(wait=False)
+        yield _done(assignment, self._results(goals, divisors), next_size)
 
     def _known(self, exponent: int) -> int:
         return math.prod(known.factors_of(self.known, exponent))
@@ -61,4 +58,5 @@ class TfBatches(Kind[TfBatch]):
 
 
 def _done(batch: TfBatch, results: list[TfResult], next_size: int) -> BatchDone:
-    return BatchDone(batch, None, expected=sum(map(expected_factors, results)), results=results, next_size=next_size)
+    expected = sum(map(expected_factors, results))
+    return BatchDone(batch, None, expected=expected, is_last=True, results=results, next_size=next_size)

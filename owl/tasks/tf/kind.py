@@ -46,7 +46,10 @@ class Tf(Kind[TfAssignment]):
             for result in levels:
                 level = replace(assignment, bit_lo=result.bit_lo, bit_hi=result.bit_hi)
                 tells_something = result.range_complete or result.factors  # a span of k without a factor does not
-                yield Done(level, result if tells_something else None, _verdict(result), expected_factors(result))
+                is_last = result.bit_hi == assignment.bit_hi
+                yield Done(
+                    level, result if tells_something else None, _verdict(result), expected_factors(result), is_last
+                )
 
     def progress(self, work: TfAssignment) -> Progress | None:
         return saved_progress(folder_of(work.exponent), work)

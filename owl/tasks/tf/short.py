@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from owl.arithmetic.searcher import CLASSES, FEW_CLASSES, LEAST_EXPONENT, SearcherFactory, classes, strips_of
+from owl.arithmetic.searcher import FEWER_CLASSES, FEWEST_CLASSES, LEAST_EXPONENT, SearcherFactory, classes, strips_of
 from owl.tasks.events import Report
 from owl.tasks.tf.checked import divisors_in, open_searcher
 from owl.tasks.tf.goals import Goal
@@ -13,7 +13,7 @@ from owl.tasks.tf.split import prime_factors
 
 SHORT_SECONDS = 1.0
 LEAST_SPEED = 2**22  # values of k in a second. Any device does so many, and need not be timed for them
-MAX_FOR_FEW_CLASSES = 2**35  # values of k. Beyond, each of the 960 classes is long enough to pay for its roots
+MAX_FOR_FEW_CLASSES = 2**35  # values of k. Beyond, each of 96 classes is long enough to pay for its roots
 
 
 def goals_at_once(goal: Goal, factory: SearcherFactory, most: int) -> int:
@@ -36,7 +36,7 @@ def short_start(goals: Sequence[Goal], factory: SearcherFactory) -> Goal | None:
 
 def search_together(goals: Sequence[Goal], factory: SearcherFactory, report: Report) -> list[tuple[int, int]]:
     """Return each exponent with each candidate of its goal that divides its M. The goals end at the same level."""
-    modulus = FEW_CLASSES if max(goal.size for goal in goals) <= MAX_FOR_FEW_CLASSES else CLASSES
+    modulus = FEWEST_CLASSES if max(goal.size for goal in goals) <= MAX_FOR_FEW_CLASSES else FEWER_CLASSES
     strips: dict[int, Sequence[range]] = {}
     found = []
     for goal in goals:

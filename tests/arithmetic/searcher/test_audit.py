@@ -4,7 +4,7 @@ from dataclasses import replace
 import gmpy2
 import pytest
 
-from owl.arithmetic.searcher import CLASSES, FEW_CLASSES, classes, level
+from owl.arithmetic.searcher import CLASSES, FEWER_CLASSES, FEWEST_CLASSES, classes, level
 from owl.arithmetic.searcher.audit import audit
 from owl.arithmetic.searcher.primes import Sieve, deepest
 from owl.arithmetic.searcher.selftest import KNOWN
@@ -44,7 +44,7 @@ def test_each_fault_is_caught(changes):
     assert audit({P: [STRIP]}, replace(CORRECT, **changes)) is None
 
 
-@pytest.mark.parametrize("modulus", [CLASSES, FEW_CLASSES])
+@pytest.mark.parametrize("modulus", [CLASSES, FEWER_CLASSES, FEWEST_CLASSES])
 def test_survivors_are_as_many_as_expected_at_the_deepest_sieve(modulus):
     rng = random.Random(3)
     for bits in (36, 39, 42, 45):
@@ -57,7 +57,7 @@ def test_survivors_are_as_many_as_expected_at_the_deepest_sieve(modulus):
 
 def test_the_many_factors_of_many_exponents_are_not_taken_for_surplus_samples():
     exponents = list(filter(gmpy2.is_prime, range(101, 9000)))
-    strips = {p: classes(p, range(1, 61), FEW_CLASSES) for p in exponents}
+    strips = {p: classes(p, range(1, 61), FEWEST_CLASSES) for p in exponents}
     expected = [(p, q) for p in exponents for q in divisors(p, range(1, 61))]
     assert len(expected) > 300
     assert audit(strips, plain_findings(strips)) == expected

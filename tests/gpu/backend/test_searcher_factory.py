@@ -60,6 +60,7 @@ def timings(monkeypatch, tmp_path):
         return 1e-9 * (10 + abs(variant.depth.bit_length() - 20) + ((variant.threads, variant.rows) != (128, 31)))
 
     monkeypatch.setattr(tf, "candidate_seconds", candidate_seconds)
+    monkeypatch.setattr(searcher_factory, "MAX_FP64_COST", 0)
     monkeypatch.setattr(tf.shipped, "FOLDER", tmp_path)
     return timed
 

@@ -8,7 +8,16 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
-from owl.arithmetic.searcher import CLASSES, FACTOR_MARKS, FEW_CLASSES, bits_of, classes, level, size_of
+from owl.arithmetic.searcher import (
+    CLASSES,
+    FACTOR_MARKS,
+    FEWER_CLASSES,
+    FEWEST_CLASSES,
+    bits_of,
+    classes,
+    level,
+    size_of,
+)
 from owl.arithmetic.searcher.audit import audit
 from owl.gpu.opencl import build
 from owl.gpu.tf import searcher as searcher_module
@@ -20,6 +29,7 @@ from tests.tasks.tf.kit import survivors
 
 pytestmark = shares_builds
 
+MODULI = CLASSES, FEWER_CLASSES, FEWEST_CLASSES
 EVERY = 10**9  # samples, so that each survivor is a hit
 SQUARES = """
 kernel void squares(global uint *data) {
@@ -88,7 +98,7 @@ def test_squares_are_right_up_to_their_bounds(bits):
     for _ in range(40_000):
         q = edge_case(rng, 2 ** rng.choice([bits, bits, rng.randrange(8, bits)])) & ~7 | rng.choice([1, 7])
         settled, most = (q * 301 // 100, 8 * q if bits > 77 else q * 33 // 10) if width.folded else (2 * q, 2 * q)
-        settled, is_shifted = q if bits > 92 else settled, rng.getrandbits(1)
+        settled, is_shifted = {85: q * 34 // 10, 89: q * 34 // 10, 95: q}.get(bits, settled), rng.getrandbits(1)
         if q > 1:
             cases.append((q, edge_case(rng, settled << 2**width.window - 1 if is_shifted else most), is_shifted))
     data = squared(variant, SQUARES, b"".join(n.to_bytes(12, "little") for case in cases for n in case))
@@ -116,12 +126,12 @@ def test_squares_in_fp64_are_right_up_to_their_bounds(width):
 
 
 @pytest.mark.parametrize("fp64", [False, True], ids=["integers", "fp64"])
-@pytest.mark.parametrize("bits", [8, 9, 18, 32, 33, 60, 61, 64, 65, 77, 78, 81, 82, 83, 84, 92, 93, 95])
+@pytest.mark.parametrize("bits", [8, 9, 18, 32, 33, 60, 61, 64, 65, 77, 78, 81, 82, 83, 84, 85, 86, 89, 90, 92, 93, 95])
 def test_both_ends_of_a_level_are_searched_exactly(bits, fp64):
     rng, variant = random.Random(bits), variant_of(FP64_WIDTHS[bits > 81]) if fp64 else None
     least, most = max(100, 2 ** (bits - 65)), min(2 ** (bits - 1), 4294967290)
     for p in map(int, map(gmpy2.next_prime, [least, min(most, rng.randrange(least, 2 * most)), most])):
-        if strips := [strip for strip in classes(p, level(p, bits), rng.choice([CLASSES, FEW_CLASSES])) if strip]:
+        if strips := [strip for strip in classes(p, level(p, bits), rng.choice(MODULI)) if strip]:
             ends = {p: [*{strips[0][:200], strips[-1][-200:], *(strip[-1:] for strip in strips[1:-1:50])}]}
             with opened(ends, variant, depth=2**12) as searcher:
                 assert_exact(searcher, ends)
@@ -130,7 +140,7 @@ def test_both_ends_of_a_level_are_searched_exactly(bits, fp64):
 @pytest.mark.parametrize("width", [WIDTHS[0], WIDTHS[1], FP64_WIDTHS[0]], ids=["60", "77", "81-fp64"])
 def test_one_search_takes_many_exponents_and_levels(width):
     exponents = [int(gmpy2.next_prime(n)) for n in (100, 5000, 10**6, 3 * 10**9, 2**32 - 6)]
-    strips = {p: classes(p, range(1, 1 + 2**45 // p)[:20_000], FEW_CLASSES) for p in exponents}
+    strips = {p: classes(p, range(1, 1 + 2**45 // p)[:20_000], FEWEST_CLASSES) for p in exponents}
     with opened(strips, variant_of(width)) as searcher:
         assert_exact(searcher, strips)
 
@@ -203,7 +213,7 @@ def test_a_bit_flipped_in_the_table_of_primes_is_noticed_and_repaired():
 
 def test_a_bit_flipped_in_one_strip_of_many_is_noticed(monkeypatch):
     rng, upload = random.Random(1), GpuSearcher._upload
-    strips = {p: classes(p, range(1, 3000), FEW_CLASSES) for p in (1000003, 1000033, 1000037)}
+    strips = {p: classes(p, range(1, 3000), FEWEST_CLASSES) for p in (1000003, 1000033, 1000037)}
 
     def flipping(searcher, array):
         buffer = upload(searcher, array)

@@ -78,7 +78,7 @@ def test_several_workers_share_a_range(spawn):
     assert sorted(r["exponent"] for r in results()) == primes(101, 400)
 
 
-def test_the_synced_writes_and_the_files_do_not_grow_with_the_exponents(owl, monkeypatch):
+def test_two_thousand_results_take_the_writes_and_the_files_of_a_few(owl, monkeypatch):
     synced, sync = [], durable.sync_folder
     monkeypatch.setattr(durable, "sync_folder", lambda folder: synced.append(sync(folder)))
     monkeypatch.setattr(queue, "clock", lambda: 0.0)
@@ -92,7 +92,7 @@ def test_the_synced_writes_and_the_files_do_not_grow_with_the_exponents(owl, mon
         monkeypatch.chdir("..")
         return len(synced), files
 
-    assert cost(1001000) == cost(1050000)
+    assert cost(1001000) == cost(1027000)
 
 
 def test_status_shows_a_stopped_range_and_counts_the_factors(owl, monkeypatch):
