@@ -45,7 +45,7 @@ def fft(text: str | None, tune_types: Sequence[str], notes: list[str]) -> str | 
             f"owl takes it as {text[1:]}, and the rest has no effect" if text else "owl cannot use it, and chooses"
         )
         notes.append(f"-fft {shown(given)}: {outcome}")
-    if len(set(tune_types)) != 1:  # with none or both, owl tunes the faster
+    if len(set(tune_types)) != 1:  # with none or several, owl tunes the fastest
         return text
     found = re.fullmatch(r"(~?)(?:[a-z][^:]*:?)?(.*)", text or "", re.IGNORECASE | re.DOTALL)
     assert found

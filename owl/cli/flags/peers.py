@@ -69,12 +69,8 @@ DEFAULT_VALUES = {
 # Values, as patterns, that take effect but mean something else to a peer
 AMBIGUOUS_VALUES = {"-B2": ("0", "P-1 will have no stage 2, unlike in gpuowl; to have owl choose B2, leave -B2 out")}
 
-# The words of PRPLL's -tune list, with owl's number type for each, or None if it has no effect
-TUNE_WORDS = {
-    "ntt": "ntt",
-    "fp64": "fp64",
-    **dict.fromkeys(["noconfig", "inplace", "nofp32", "fp6431", "quick", "minexp", "maxexp"]),
-}
+# The words of PRPLL's -tune list that have no effect. Its `ntt` and `fp64` are number types of owl too.
+IGNORED_TUNE_WORDS = "noconfig", "inplace", "nofp32", "fp6431", "quick", "minexp", "maxexp"
 
 # Forms of -fft. The size is `size`, or else 2 * width * middle * height. Of a list, the first counts.
 _SIZE = r"[0-9]{1,10}(?:\.[0-9]{1,6})?[KM]"

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from owl.cli.flags import peers
 from owl.errors import OwlError
 from owl.gimps.worklines import parse_bound
+from owl.gpu.backend.options import TYPE_NAMES
 from owl.hours import Hours
 from owl.settings import Flag, Secret
 from owl.storage import usertext
@@ -70,13 +71,13 @@ def _tune_types(text: str, notes: list[str]) -> tuple[str, ...]:
     types = []
     for word in _words(text):
         name = word.partition("=")[0].lower()
-        if name not in peers.TUNE_WORDS:
-            alike = difflib.get_close_matches(name, peers.TUNE_WORDS, n=1)
-            raise ValueError(f"did you mean {alike[0]}?" if alike else "give ntt, fp64 or nothing")
-        if number_type := peers.TUNE_WORDS[name]:
-            types.append(number_type)
-        else:
+        if name in TYPE_NAMES:
+            types.append(name)
+        elif name in peers.IGNORED_TUNE_WORDS:
             notes.append(f"-tune {shown(word)} has no effect: owl tunes one size, that of -prp or -fft")
+        else:
+            alike = difflib.get_close_matches(name, [*TYPE_NAMES, *peers.IGNORED_TUNE_WORDS], n=1)
+            raise ValueError(f"did you mean {alike[0]}?" if alike else f"give {', '.join(TYPE_NAMES)} or nothing")
     return tuple(types)
 
 

@@ -5,12 +5,12 @@ from typing import Literal, Protocol
 from gmpy2 import prev_prime
 
 from owl.arithmetic.engine import MAX_EXPONENT
-from owl.gpu.fft.fft_flag import parse_fft
+from owl.gpu.fft.fft_flag import TYPE_NAMES, parse_fft
 from owl.gpu.fft.shapes import MIN_EXPONENT
 from owl.gpu.tuning.estimate import fastest_shape
 from owl.gpu.tuning.use import Use, parse_use
 
-__all__ = ["MIN_EXPONENT", "DeviceOptions", "Use", "exponent_for_size", "parse_fft", "parse_use"]
+__all__ = ["MIN_EXPONENT", "TYPE_NAMES", "DeviceOptions", "Use", "exponent_for_size", "parse_fft", "parse_use"]
 
 
 class DeviceOptions(Protocol):

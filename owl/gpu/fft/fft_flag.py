@@ -9,6 +9,7 @@ from owl.gpu.fft.number_types import BY_NAME, FP64, NUMBER_TYPES, NumberType
 from owl.gpu.fft.shapes import HEIGHTS, MAX_MERGED_HEIGHT, UNITS, WIDTHS, Shape, usual_shapes
 
 NO_FP64 = "nofp64"
+TYPE_NAMES = (*BY_NAME, NO_FP64)  # all that -fft takes for a number type
 
 # A shape forced this far past its limit is not worth building: its round-off, which doubles each half bit, is past 0.5.
 HOPELESS_BITS = 0.75

@@ -135,6 +135,18 @@ def test_tune_takes_a_number_type_and_names_its_other_words(owl, card, number_ty
 
 
 @pytest.mark.parametrize(
+    ("word", "names"),
+    [
+        *((name, {name}) for name in ("fp32+m31", "fp32+m61", "fp32+m31+m61", "fp64+m31")),
+        *(("M31+M61", {"ntt"}), ("nofp64", {"ntt", "fp32+m31", "fp32+m61", "fp32+m31+m61"})),
+    ],
+)
+def test_tune_takes_every_name_of_a_number_type(owl, card, word, names):
+    assert owl("-tune", word).status == 0
+    assert {plan.shape.type.name for plan in [*card.timed, *card.compared]} == names
+
+
+@pytest.mark.parametrize(
     ("words", "advice"),
     [
         *((words, "use -tune") for words in ("-ctune", "-ctune IN_WG=64,128;UNROLL_W=0", "-ztune", "-carryTune")),
