@@ -78,9 +78,7 @@ class Convolution:
         """Return the launches that cover all bins of one channel, each with its first bin."""
         length, spectra = self._length, passes.spectra
         threads, bins = _group(length)
-        kernel = cl.Kernel(
-            sources.build(passes.device, *program(passes.device, passes.plan, channel, length)), "convolve"
-        )
+        built = sources.build(passes.device, *program(passes.device, passes.plan, channel, length))
 
         tables, powers = channel.tables, np.arange(length)
         trig = passes.upload(np.concatenate([tables.roots(powers, length), tables.convolution_scale(length)]))
@@ -89,10 +87,8 @@ class Convolution:
         groups = math.ceil(spectra.bins / bins / math.ceil(spectra.bins * length / _LAUNCH_POINTS))
         # No group may lie wholly past the end: it would read the last bin while another writes it.
         needed = {start: math.ceil((spectra.bins - start) / bins) for start in range(0, spectra.bins, groups * bins)}
-        return [
-            (start, Launch(passes.stream, Range(kernel, min(groups, left) * threads, threads), *arguments))
-            for start, left in needed.items()
-        ]
+        ranges = (Range(cl.Kernel(built, "convolve"), min(groups, left) * threads, threads) for left in needed.values())
+        return [(start, Launch(passes.stream, work, *arguments)) for start, work in zip(needed, ranges, strict=True)]
 
     def mirrored(self, slots: range) -> Window:
         """Return the window of the reciprocal polynomial in those slots."""

@@ -7,7 +7,7 @@ import ctypes
 import struct
 import sys
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +18,8 @@ import pyopencl as cl
 _bundled = map(str, Path(cl.__file__).parents[1].glob("pyopencl.libs/opencl*.dll"))
 library = ctypes.CDLL(next(_bundled, "OpenCL") if sys.platform == "win32" else cl._cl.__file__)
 _enqueue, _set_argument = library.clEnqueueNDRangeKernel, library.clSetKernelArg
-_POINTER, _COUNT = ctypes.c_void_p, ctypes.c_uint32
-_enqueue.argtypes = [_POINTER, _POINTER, _COUNT, _POINTER, _POINTER, _POINTER, _COUNT, _POINTER, _POINTER]
-_set_argument.argtypes = [_POINTER, _COUNT, ctypes.c_size_t, ctypes.c_char_p]
+_handle = lru_cache(maxsize=64)(ctypes.c_void_p)
+_NUMBER_BYTES = ctypes.c_size_t(4)
 
 
 @dataclass(frozen=True)
@@ -34,12 +33,12 @@ class Range:
     def set_number(self, index: int, number: int) -> None:
         """Set a 32-bit integer argument. On failure pyopencl repeats the call, and raises the error."""
         value = struct.pack("i", number)
-        if _set_argument(self._arguments[0], index, len(value), value):
+        if _set_argument(self._arguments[0], index, _NUMBER_BYTES, value):
             self.kernel.set_arg(index, value)
 
     def enqueue(self, queue: cl.CommandQueue) -> None:
         # A launch that fails queues nothing. It is repeated through pyopencl, which raises an error with its name.
-        if _enqueue(queue.int_ptr, *self._arguments):
+        if _enqueue(_handle(queue.int_ptr), *self._arguments):
             self.enqueue_with_event(queue)
 
     def enqueue_with_event(self, queue: cl.CommandQueue) -> cl.Event:
@@ -47,5 +46,7 @@ class Range:
 
     @cached_property
     def _arguments(self) -> tuple[Any, ...]:
-        threads, group = (ctypes.pointer(ctypes.c_size_t(n)) if n else None for n in (self.threads, self.group))
-        return self.kernel.int_ptr, 1, None, threads, group, 0, None, None
+        """The rest of a launch's arguments, in forms that ctypes passes as they are: converting them takes it longer
+        than the call."""
+        threads, group = (ctypes.byref(ctypes.c_size_t(n)) if n else None for n in (self.threads, self.group))
+        return _handle(self.kernel.int_ptr), 1, None, threads, group, 0, None, None

@@ -52,6 +52,7 @@ class Stream:
         self._batch = self._full_batch = max(1, min(MAX_BATCH, BATCH_WORDS // words))
         self._launches = 0  # since the queue was last empty
         self._busy_since = 0.0
+        self._last_wait = 0.0  # the seconds slept at the end of the last batch
         self.is_hung = False  # then the driver must not be touched again
         self._pending: deque[cl.Event] = deque()
 
@@ -80,27 +81,27 @@ class Stream:
             self._profile.note(work.kernel, event)
         if ends_batch:
             self._pending.append(event)
-            self._drain(BATCHES_AHEAD, MAX_SLEEP)
+            # Each sleep costs the CPU as much as a few launches, and one batch takes about as long as the last.
+            self._last_wait = self._drain(BATCHES_AHEAD, max(MIN_SLEEP, 0.7 * self._last_wait), MAX_SLEEP)
             if THROTTLE.is_rest_due(self._busy_since):
                 self.finish()
 
     def finish(self, promptly: bool = False) -> None:
         """Wait until the queue is empty, and rest if the throttle says so. `promptly` polls more often, for timing."""
         self._pending.append(cl.enqueue_marker(self.queue))
-        self._drain(0, MIN_SLEEP if promptly else MAX_SLEEP)
+        self._drain(0, MIN_SLEEP, MIN_SLEEP if promptly else MAX_SLEEP)
         if self._launches:
             busy_seconds = max(time.perf_counter() - self._busy_since, MIN_SLEEP)
             fitting = math.ceil(self._launches * THROTTLED_BATCH_SECONDS / busy_seconds)
             self._batch, self._launches = min(fitting, self._full_batch) if THROTTLE.is_on else self._full_batch, 0
             THROTTLE.rest_after(busy_seconds)
 
-    def _drain(self, keep: int, max_sleep: float) -> None:
-        """Wait until only `keep` events are pending."""
+    def _drain(self, keep: int, min_sleep: float, max_sleep: float) -> float:
+        """Wait until only `keep` events are pending, and return the seconds slept."""
         self.queue.flush()
-        while len(self._pending) > keep:
-            self._wait(self._pending.popleft(), max_sleep)
+        return sum(self._wait(self._pending.popleft(), min_sleep, max_sleep) for _ in range(len(self._pending) - keep))
 
-    def _wait(self, event: cl.Event, max_sleep: float) -> None:
+    def _wait(self, event: cl.Event, min_sleep: float, max_sleep: float) -> float:
         # This sums the sleeps and reads no clock, so that a machine that was suspended is not taken for hung.
         slept = 0.0
         while (status := event.command_execution_status) > cl.command_execution_status.COMPLETE:
@@ -110,12 +111,13 @@ class Stream:
                     f"{self._device.name} has not answered for {WATCHDOG_SECONDS:.0f} s: "
                     "if it stays stuck, restart the machine"
                 )
-            seconds = min(max(MIN_SLEEP, slept / 2), max_sleep)
+            seconds = min(max(min_sleep, slept / 2), max_sleep)
             time.sleep(seconds)
             slept += seconds
         if status < 0:
             name = cl.status_code.to_string(status, "%d")  # type: ignore[operator]  # its stub is wrong
             raise _failure(f"{self._device.name} failed in a kernel, with OpenCL status {name}")
+        return slept
 
 
 class Launch:
@@ -124,16 +126,20 @@ class Launch:
     def __init__(self, stream: Stream, work: Range, *arguments: Any) -> None:
         self._stream, self._work = stream, work
         self._arguments = arguments  # a kernel does not keep its buffers alive
+        self._leading: dict[int, Any] = {}
         for index, argument in enumerate(arguments, work.kernel.num_args - len(arguments)):
             work.kernel.set_arg(index, argument)
 
     def on(self, *leading: Any) -> "Launch":
-        """Set the first arguments, which change from call to call, and return self. An int is passed as 32 bits."""
+        """Set the first arguments, which change from call to call, and return self. An int is passed as 32 bits.
+        It skips those that are as it last set them, so nothing else may set them."""
         for index, argument in enumerate(leading):
             if isinstance(argument, int):
-                self._work.set_number(index, argument)
-            else:
+                if argument != self._leading.get(index):
+                    self._work.set_number(index, argument)
+            elif argument is not self._leading.get(index):
                 self._work.kernel.set_arg(index, argument)
+            self._leading[index] = argument
         return self
 
     def __call__(self) -> None:
@@ -141,6 +147,7 @@ class Launch:
 
 
 def run(launches: list[Launch], times: int = 1) -> None:
+    calls = [(each._stream.launch, each._work) for each in launches]
     for _ in range(times):
-        for launch in launches:
-            launch()
+        for launch, work in calls:
+            launch(work)

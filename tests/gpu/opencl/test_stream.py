@@ -6,7 +6,7 @@ import pytest
 from owl.errors import DeviceError, DeviceHangError, OutOfMemoryError
 from owl.gpu.opencl import stream
 from owl.gpu.opencl.enqueue import Range
-from owl.gpu.opencl.stream import Stream, driver_errors
+from owl.gpu.opencl.stream import Launch, Stream, driver_errors
 from tests.gpu.kit import device
 
 STATUS = cl.command_execution_status
@@ -74,3 +74,14 @@ def test_a_launch_that_the_driver_refuses_is_named():
     kernel = cl.Kernel(cl.Program(device().context, "kernel void f(global int *a) { *a = 1; }").build(), "f")
     with pytest.raises(cl.Error, match="INVALID_KERNEL_ARGS"):
         Stream(device(), words=2048).launch(Range(kernel, 1, None))
+
+
+def test_only_arguments_that_have_changed_are_set():
+    calls, buffer = [], object()
+
+    def note(*call):
+        calls.append(call)
+
+    launch = Launch(None, SimpleNamespace(set_number=note, kernel=SimpleNamespace(num_args=3, set_arg=note)))
+    launch.on(buffer, 0, 1000).on(buffer, 0).on(buffer, 1, 1000)
+    assert calls == [(0, buffer), (1, 0), (2, 1000), (1, 1)]
