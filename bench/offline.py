@@ -80,6 +80,11 @@ def _number(pattern: str, text: str) -> int:
     return int(re.findall(pattern, text)[0])
 
 
+def _alone(kernel: str, files: sources.Files) -> str:
+    """Return a program without its other long kernels, which would triple the time."""
+    return re.sub(rf"^KERNEL\(\w+\)\s+void (?!{kernel}\().*?^}}", "", source(*files), flags=re.MULTILINE | re.DOTALL)
+
+
 def starting_plan(target: str, exponent: int, fft: str, use: str) -> Plan:
     """Return what owl would start from in a GeForce's 48 KB, or in the 32 KB that AMD's driver gives on Windows."""
     local_bytes, threads = (32 * KB, 256) if target in AMD else (48 * KB, 1024)
@@ -104,7 +109,9 @@ def compile_passes(tools: Tools, target: str, plan: Plan) -> list[Kernel]:
         defines = defines | sources.device_defines(is_gpu=True, sm_70=target in NVIDIA and target != "sm_61")
         with tempfile.TemporaryDirectory() as folder:
             program = Path(folder) / "program.cl"
-            program.write_text("".join(f"#define {key} {value:d}\n" for key, value in defines.items()) + source(*files))
+            program.write_text(
+                "".join(f"#define {key} {value:d}\n" for key, value in defines.items()) + _alone(name, files)
+            )
             if target in AMD:
                 kernel = tools.for_amd(target, program, name)
             else:

@@ -30,28 +30,36 @@ def expected_worst(count: int) -> float:
 
 
 def mean_worst(plan: Plan) -> float:
+    """Return the mean of the worst round-off of a squaring or, if that has the help of parities, of a product."""
     squarings = min(max(SAMPLED_WORDS // plan.shape.words, MIN_SQUARINGS), MAX_SQUARINGS)
     with closing(GpuEngine(choose_device(None), plan)) as engine:
-        x = engine.register(dense_fraction(plan.exponent, seed=0)[0])
+        x, y = (engine.register(dense_fraction(plan.exponent, seed)[0]) for seed in (0, 1))
         worst = []
         for _ in range(squarings):
-            engine.square(x)
+            if plan.uses_parity:
+                engine.multiply(x, y)
+            else:
+                engine.square(x)
             worst.append(engine.health().roundoff)
     return statistics.fmean(worst)
 
 
 def measure(shape: Shape) -> float | None:
-    """Print the shape's row, and return the bits a word that it can hold with CHAIN, the least exact form."""
-    exponent = (shape.max_exponent - 1) | 1
-    try:
-        worst = mean_worst(Plan(exponent, shape, Variant(chain=True)))
-    except OwlError as error:
-        print(f"{shape!s:>26} failed: {error}", flush=True)
-        return None
-    tried, deviation = exponent / shape.words, worst / expected_worst(shape.words)
-    limit = tried + math.log(ROUNDOFF_DEVIATION / deviation, 4)  # round-off grows fourfold a bit
-    print(f"{shape!s:>26} {shape.size:>6} {tried:7.3f} {worst:10.4f} {deviation:9.4f} {limit:7.3f}", flush=True)
-    return limit
+    """Print the shape's rows, and return the bits a word that it can hold with CHAIN, the least exact form, and without
+    parities. A type that can use those has a second row, for products at the limit that they allow."""
+    limits, plain = [], shape.most_bits(terms=1)
+    for bits in sorted({plain, shape.most_bits()}):
+        exponent = (int(bits * shape.words) - 1) | 1
+        try:
+            worst = mean_worst(Plan(exponent, shape, Variant(chain=True)))
+        except OwlError as error:
+            print(f"{shape!s:>26} failed: {error}", flush=True)
+            return None
+        tried, deviation = exponent / shape.words, worst / expected_worst(shape.words)
+        limit = tried + math.log(ROUNDOFF_DEVIATION / deviation, 4)  # round-off grows fourfold a bit
+        print(f"{shape!s:>26} {shape.size:>6} {tried:7.3f} {worst:10.4f} {deviation:9.4f} {limit:7.3f}", flush=True)
+        limits.append(limit - (bits - plain))
+    return min(limits)
 
 
 def fit(limits: dict[Shape, float]) -> tuple[float, float]:

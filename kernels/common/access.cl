@@ -1,5 +1,12 @@
 // Reads and writes one channel's points in device memory.
 
+INLINE T2 pinned(T2 a) {
+  T x = a.x, y = a.y;
+  PIN_AS(PART_CHANGED, x);
+  PIN_AS(PART_CHANGED, y);
+  return (T2)(x, y);
+}
+
 #if PTX && SM_70  // The points stream past the L1 cache, which then keeps the twiddles.
 INLINE T2 load(const global T2 *p) {
   T x, y;

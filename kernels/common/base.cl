@@ -28,8 +28,17 @@
 #define ROUTINE INLINE
 #endif
 
+// On AMD's GCN, a SIMD holds a second wave only if a thread has at most 128 registers.
+#if defined(__AMDGCN__) && __AMDGCN_WAVEFRONT_SIZE == 64
+#define ON_GCN 1
+#else
+#define ON_GCN 0
+#endif
+
 #if REGISTERS  // NVIDIA ignores a cap on registers when the group's size is declared
 #define KERNEL(threads) kernel
+#elif ON_GCN
+#define KERNEL(threads) kernel __attribute__((reqd_work_group_size(threads, 1, 1), amdgpu_waves_per_eu(2)))
 #else
 #define KERNEL(threads) kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
 #endif
@@ -53,18 +62,50 @@ typedef uint AnyCell;
 // A buffer or table holds `count` elements for each channel in turn. This is where one channel's elements start.
 #define SECTION(Type, buffer, offset, count) ((global Type *)((buffer) + (ulong)(offset) * (count)))
 
+// Makes the compiler work a value out here. It would otherwise put that off until after a later branch, and run out of
+// registers. PTX needs the constraint for the value's type.
+#if PTX
+#define PIN_AS(constraint, value) __asm__ volatile("" : constraint(value))
+#elif defined(__AMDGCN__)
+#define PIN_AS(constraint, value) __asm__ volatile("" : "+v"(value))
+#else
+#define PIN_AS(constraint, value) (void)0
+#endif
+
 // This thread's number. The remainder changes nothing, but tells the compiler that sums with it do not overflow.
-#define THREAD(threads) ((uint)get_local_id(0) % (threads))
+// On GCN and in NVIDIA's width pass, nothing computed from it is kept in a register for another use of THREAD.
+#define THREAD(threads) (thread_number() % (threads))
+INLINE uint thread_number(void) {
+  uint number = get_local_id(0);
+#if ON_GCN || (PTX && defined(WIDTH_THREADS))
+  PIN_AS("+r", number);
+#endif
+  return number;
+}
 
 // The same, for the second half of a pass. Without PAD each cell has an address of its own, which the compiler would
 // keep in a register from the first half; adding a zero that it cannot see stops that.
-#define THREAD_AGAIN(threads) (((uint)get_local_id(0) + (PAD ? 0 : (uint)get_group_id(2))) % (threads))
+#define THREAD_AGAIN(threads) ((thread_number() + (PAD ? 0 : (uint)get_group_id(2))) % (threads))
 
 // Makes the compiler load again what it has loaded through this pointer, rather than keep it in registers.
 #if PTX
 #define FORGET(pointer) __asm__ volatile("" : "+l"(pointer) :: "memory")
 #else
 #define FORGET(pointer) (void)0
+#endif
+
+// Keeps GCN's compiler from moving loads up past this place, which it does until it has to spill.
+#if ON_GCN && __clang_major__ >= 15
+#define HOLD_LOADS() __builtin_amdgcn_sched_barrier(0)
+#else
+#define HOLD_LOADS() (void)0
+#endif
+
+// A condition whose code NVIDIA's compiler is to move out of the way.
+#if PTX
+#define RARELY(condition) __builtin_expect(condition, 0)
+#else
+#define RARELY(condition) (condition)
 #endif
 
 // Orders the local memory accesses among each aligned run of `span` threads, in a group of `threads`.

@@ -33,7 +33,11 @@ INLINE uint cell_of(const Hold hold, const int n) {
 
 // Points move only within aligned runs of `span` threads. A thread writes the very cells that it read in the last
 // exchange, so no barrier is needed between two exchanges.
-INLINE void exchange(T2 *u, local Cell *cells, const Hold from, const Hold to, const int span, const int threads) {
+INLINE void exchange(T2 *u, local Cell *cells, Hold from, Hold to, const int span, const int threads) {
+#if ON_GCN && !PAD  // or the compiler keeps each cell's address in a register, for the next exchange or channel
+  PIN_AS("+r", from.first);
+  PIN_AS("+r", to.first);
+#endif
 #define PUT(part) if (from.busy) FOR(n, MAX_HELD) if (n < from.count) cells[cell_of(from, n)] = u[n] part
 #define GET(part) if (to.busy) FOR(n, MAX_HELD) if (n < to.count) u[n] part = cells[cell_of(to, n)]
 #if CHANNEL_BYTES <= CELL_BYTES

@@ -12,6 +12,11 @@
           " mov.b64 %0, {l, h}; }" : "+l"(c) : "r"(a), "r"(b))
 INLINE ulong mad_signed(int a, int b, ulong c) { MAD_WIDE("s32"); return c; }
 INLINE ulong mad_unsigned(uint a, uint b, ulong c) { MAD_WIDE("u32"); return c; }
+INLINE long mul_signed(int a, int b) {
+  long product;
+  __asm__("mul.wide.s32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
+  return product;
+}
 INLINE ulong plus_shifted(ulong a, uint b, const int shift) {
   __asm__("{ .reg .b64 t; cvt.u64.u32 t, %1; shl.b64 t, t, %2; add.u64 %0, %0, t; }" : "+l"(a) : "r"(b), "r"(shift));
   return a;
@@ -19,6 +24,7 @@ INLINE ulong plus_shifted(ulong a, uint b, const int shift) {
 #else
 INLINE ulong mad_signed(int a, int b, ulong c) { return (long)a * b + c; }
 INLINE ulong mad_unsigned(uint a, uint b, ulong c) { return (ulong)a * b + c; }
+INLINE long mul_signed(int a, int b) { return (long)a * b; }
 INLINE ulong plus_shifted(ulong a, uint b, const int shift) { return a + ((ulong)b << shift); }
 #endif
 
@@ -32,3 +38,16 @@ INLINE ulong plus_shifted(ulong a, uint b, const int shift) { return a + ((ulong
 SHIFT(shift_up, ulong, a << n, "shl.b64")
 SHIFT(shift_down, ulong, a >> n, "shr.u64")
 SHIFT(signed_shift_down, long, a >> n, "shr.s64")
+
+// The high half of (high, low) shifted up, and its low half shifted down, by less than 32 bits.
+#if PTX
+#define FUNNEL(name, plain, assembly)                                              \
+  INLINE uint name(uint high, uint low, uint n) {                                  \
+    __asm__(assembly ".wrap.b32 %0, %0, %1, %2;" : "+r"(low) : "r"(high), "r"(n)); \
+    return low;                                                                    \
+  }
+#else
+#define FUNNEL(name, plain, assembly) INLINE uint name(uint high, uint low, uint n) { return plain; }
+#endif
+FUNNEL(funnel_up, high << n | low >> 1 >> (31 - n), "shf.l")
+FUNNEL(funnel_down, upsample(high, low) >> (n & 31), "shf.r")

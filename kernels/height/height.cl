@@ -61,6 +61,7 @@ KERNEL(HEIGHT_THREADS) void height_keep(const int own, HEIGHT_ARGUMENTS, SPECTRA
 }
 
 KERNEL(HEIGHT_THREADS) void height_multiply(const int factor, const int less, HEIGHT_ARGUMENTS, SPECTRA_ARGUMENTS) {
+  note_product(in, false);
   HEIGHT_ON(OWN_TILE, NONE, factor, less, MULTIPLY);
 }
 
@@ -79,6 +80,7 @@ kernel void copy_slot(const int slot, const int source, SPECTRA_ARGUMENTS) {
 }
 #else
 KERNEL(HEIGHT_THREADS) void height_square(HEIGHT_ARGUMENTS) {
+  note_product(in, true);
 #if FUSED_CARRY
   const uint next = get_group_id(0) + OVERLAP - (CHANNELS_APART ? CHANNEL_COUNT : 1) * HEIGHT_GROUPS;
   if (OVERLAP && next < OVERLAP) prefetch_strip(out, next, THREAD(HEIGHT_THREADS));

@@ -26,14 +26,14 @@ INLINE void multiply_by_spectra(T2 *u, const global T2 *tile, const Operands slo
 // The last layer's twiddle for d is a factor for the thread times one for the group. With MODULAR the first layer has
 // applied the group's.
 #define WHOLE_ROOT(table, back, d) mul((table)[(d) * LAYER3_THREADS + me], TRIG(0, (back) + TRIG_LAST + (d)))
-#define LAST_ROOTS(table)  \
-  FOR(d, HEIGHT_3) if (d)  \
-  w[d] = !IS_TABLED(d) ? CHAINED(w, d) : MODULAR ? (table)[d * LAYER3_THREADS + me] : WHOLE_ROOT(table, 0, d)
+#define LAST_ROOT(table, d) \
+  if (d) w[d] = !IS_TABLED(d) ? CHAINED(w, d) : MODULAR ? (table)[d * LAYER3_THREADS + me] : WHOLE_ROOT(table, 0, d)
 
 #define BLOCK_OF(n) ((n) / POINTS_PER_THREAD * POINTS_PER_THREAD)
 #define LAYER1_D (MODULAR ? me / 2 % HEIGHT_3 : 0)
 
-#define TWIDDLE_LAST(inverse) FOR_POINTS(n) u[n] = n >= 2 ? twiddle(u[n], w[n / 2], inverse) : tight(u[n])
+#define TWIDDLE_LAST(d, inverse) \
+  FOR(side, 2) u[2 * d + side] = d ? twiddle(u[2 * d + side], w[d], inverse) : tight(u[2 * d + side])
 #define TWIDDLE_SECOND(back, inverse) \
   FOR_POINTS(n) u[n] = n % HEIGHT_2 ? twiddle(u[n], TRIG(BLOCK_OF(me), (back) + n), inverse) : tight(u[n])
 #define TWIDDLE_EXTRA(back, inverse) \
@@ -110,9 +110,13 @@ INLINE void last_layer(T2 *u, const global Root *trig, const global Root *last_t
   if (operation == RESUME) {
     FOR_POINTS(n) u[n] = load(BIN(own, n));
   } else {
-    LAST_ROOTS(last_trig);
-    TWIDDLE_LAST(FORWARD);
+    FOR(d, HEIGHT_3) {
+      if (d % 4 == 0) HOLD_LOADS();
+      LAST_ROOT(last_trig, d);
+      TWIDDLE_LAST(d, FORWARD);
+    }
     INTERLEAVED(u, HEIGHT_3, 2, FORWARD);
+    HOLD_LOADS();
     if (operation == SQUARE) square_pairs(u, MODULAR ? WHOLE_ROOT(last_trig, 0, 1) : w[1]);
     else untangle_pairs(u, WHOLE_ROOT(last_trig, 0, 0), FORWARD);
   }
@@ -126,11 +130,15 @@ INLINE void last_layer(T2 *u, const global Root *trig, const global Root *last_t
   }
   // Registers are better spent on spectra, or on integers, so there the twiddles are read again. For integers an
   // offset of zero that the compiler cannot see does that with fewer spills.
+  HOLD_LOADS();
   if (!MODULAR && operation == MULTIPLY) FORGET(last_trig);
   const uint back = HAS_INVERSE_TRIG ? LAST_TRIG_BACK : MODULAR ? get_group_id(1) : 0;
-  if (operation != SQUARE || MODULAR) LAST_ROOTS(last_trig + back);
   INTERLEAVED(u, HEIGHT_3, 2, INVERSE);
-  TWIDDLE_LAST(INVERSE);
+  FOR(d, HEIGHT_3) {
+    if (d % 4 == 0) HOLD_LOADS();
+    if (operation != SQUARE || MODULAR) LAST_ROOT(last_trig + back, d);
+    TWIDDLE_LAST(d, INVERSE);
+  }
 }
 
 // Takes a pair of lines back through the other layers, and stores it.
@@ -171,5 +179,8 @@ INLINE void height(const global T2 *in, global T2 *out, const global Root *line_
   T2 u[MAX_HELD];
   height_forward(u, line, in, line_trig, cells, near_trig, operation);
   if (hold_last(THREAD(HEIGHT_THREADS)).busy) last_layer(u, trig, last_trig, tile, slots, near_trig, operation);
-  if (operation != KEEP) height_back(u, line, out, trig + (PAD ? 0 : get_group_id(1)), cells, near_trig);
+  // The widest field has no register to spare, so it works the line out again, with a zero that the compiler cannot see.
+  const bool is_short = PTX && MODULAR && CHANNEL_BYTES == 16;
+  const Line again = is_short ? line_of(GROUP + get_group_id(1), (get_local_id(0) + get_group_id(1)) % 2) : line;
+  if (operation != KEEP) height_back(u, again, out, trig + (PAD ? 0 : get_group_id(1)), cells, near_trig);
 }

@@ -1,5 +1,5 @@
 // The number type FP64: rounding and carries in doubles, for the runs of words that a thread of the width pass holds.
-// Every number type defines the types and functions from `Rounded` to `weight_run`; all others do so by
+// Every number type defines the types and functions from `Rounded` to `weight_word`; all others do so by
 // integer_carry.cl.
 //
 // A thread keeps a run on one scale: each digit times 2^(its first bit). A weight is then just the product of its two
@@ -21,7 +21,7 @@ INLINE int size_in_units(double v, double unit, const int shift) {
   return (high_half(v) & INT_MAX) - ((high_half(unit) & 0x7ff00000) - ((1023 + 52 - shift) << 20));
 }
 
-typedef double Rounded;  // a digit between `round_run` and `weight_run`
+typedef double Rounded;  // a digit between `round_run` and `weight_word`
 typedef double Carry;    // out of a run it has its rounder added; into a run it has not
 
 // Conversions to and from the integers in registers and slots. k is the word's place in the run of x.
@@ -41,21 +41,16 @@ INLINE long carry_to_long(Carry carry, const Scales scales, uint x) {
   return as_long(carry) - as_long(rounder(scales, x, RUN));
 }
 
-// Makes the compiler work a digit out here. It would otherwise do so after a later branch, and run out of registers.
-#if PTX
-#define PIN(digit) __asm__ volatile("" : "+d"(digit))
-#else
-#define PIN(digit)
-#endif
+#define PIN(digit) PIN_AS("+d", digit)
 
 // The round-off times 2^31, from the `worst` of `round_run`. It is at most 0.5, which NaN gives too.
 INLINE int scaled_roundoff(int worst) { return scaled_roundoff_fp64(worst); }
 
 // Turns a run that has come out of the transform into balanced digits, times `factor` if `scaled`. Returns the carry
 // out of it. `worst` takes the round-off, which for a word too large to round is its last bit's worth.
-// Here and in `weight_run`, `sums` takes each carry with the weight of the word that it goes into.
-INLINE Carry round_run(Rounded *digits, const Word *words, const Scales scales, uint x, const bool scaled,
-                       double factor, int *worst, Sums *sums) {
+// Here and in `add_carry`, `sums` takes each carry with the weight of the word that it goes into.
+INLINE Carry round_run(Rounded *digits, const Word *words, const Scales scales, uint x, const Parities parities,
+                       const bool scaled, double factor, int *worst, Sums *sums) {
   double carried = rounder(scales, x, 0);
   FOR(k, RUN) {
     const double unit = rounder(scales, x, k), next = rounder(scales, x, k + 1), word = words[k].fp64;
@@ -71,17 +66,18 @@ INLINE Carry round_run(Rounded *digits, const Word *words, const Scales scales, 
   return carried;
 }
 
-// Adds the carry from the run before, and weights the run. The carry is spread over CARRY_REACH words; what is left
-// of it by then stays in the last of them, which grows a little past a digit.
-INLINE void weight_run(Word *words, const Rounded *digits, const Scales scales, uint x, Carry carry, Sums *sums) {
-  FOR(k, RUN) {
-    double digit = k < CARRY_REACH ? digits[k] + carry : digits[k];
-    if (k < CARRY_REACH - 1) {
-      const double next = rounder(scales, x, k + 1), carried = digit + next;
-      carry = carried - next;
-      digit -= carry;
-      add_weighted(sums, scales, x, k + 1, as_int2(carried).x, false);
-    }
-    words[k].fp64 = digit * (X_WEIGHT(scales, fp64, x, FORWARD) * Y_WEIGHT(scales, fp64, k, FORWARD));
+// Adds the carry from the run before. It is spread over CARRY_REACH words; what is left of it by then stays in the last
+// of them, which grows a little past a digit.
+INLINE void add_carry(Rounded *digits, const Scales scales, uint x, Carry carry, Sums *sums) {
+  FOR(k, CARRY_REACH - 1) {
+    const double next = rounder(scales, x, k + 1), digit = digits[k] + carry, carried = digit + next;
+    carry = carried - next;
+    digits[k] = digit - carry;
+    add_weighted(sums, scales, x, k + 1, as_int2(carried).x, false);
   }
+  digits[CARRY_REACH - 1] += carry;
+}
+
+INLINE void weight_word(Word *word, Rounded digit, const Scales scales, uint x, const int k) {
+  word->fp64 = digit * (X_WEIGHT(scales, fp64, x, FORWARD) * Y_WEIGHT(scales, fp64, k, FORWARD));
 }

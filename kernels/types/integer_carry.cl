@@ -5,6 +5,8 @@
 //     returns the word of a product as x + 2^61 y, with |x| < 2^61 + 2^55, and raises `worst` to its round-off;
 //   int scaled_roundoff(int worst)
 //     returns the round-off that `worst` stands for, times 2^31.
+//
+// A type that is built with PARITY also defines `recombine_with_parity`, as fp32_m31.cl does.
 
 typedef Digit Rounded;
 typedef long Carry;
@@ -16,22 +18,24 @@ INLINE Carry carry_from_long(long n, const Scales scales, uint x) { return n; }
 INLINE int carry_to_int(Carry carry, const Scales scales, uint x) { return carry; }
 INLINE long carry_to_long(Carry carry, const Scales scales, uint x) { return carry; }
 
-#if PTX && DIGIT_BITS == 64
-#define PIN(digit) __asm__ volatile("" : "+l"(digit))
-#elif PTX
-#define PIN(digit) __asm__ volatile("" : "+r"(digit))
+#if DIGIT_BITS == 64
+#define PIN(digit) PIN_AS("+l", digit)
 #else
-#define PIN(digit)
+#define PIN(digit) PIN_AS("+r", digit)
 #endif
 
-// Returns the bits in word k of the run of x, and gives its weight in each channel, or the inverse of that.
-INLINE uint look_up_word(Weights *weights, const Scales scales, uint x, const int k, const bool inverse) {
+// The bits in word k of the run of x.
+INLINE uint bits_of(const Scales scales, uint x, const int k) {
+  return (start_of(scales, x, k + 1) >> 20) - (start_of(scales, x, k) >> 20);
+}
+
+// Gives that word's weight in each channel, or the inverse of that.
+INLINE void look_up_weights(Weights *weights, const Scales scales, uint x, const int k, const bool inverse) {
   const uint start = start_of(scales, x, k) >> 20;
 #define LOOK_UP(name, index, offset) \
   weights->name =                    \
       weight_of_##name(X_WEIGHT(scales, name, x, inverse), Y_WEIGHT(scales, name, k, inverse), start, inverse);
   CHANNELS(LOOK_UP)
-  return (start_of(scales, x, k + 1) >> 20) - start;
 }
 
 // Gives the balanced digit of so many bits at the bottom of `whole`, and returns the rest.
@@ -45,17 +49,23 @@ INLINE long split(Digit *digit, long whole, uint bits) {
 #else
   *digit = (int)((uint)whole << (32 - bits)) >> (32 - bits);
 #endif
-  return (whole >> (bits & 31)) + ((uint)*digit >> 31);
+  return signed_shift_down(whole, PTX ? bits : bits & 31) + ((uint)*digit >> 31);
 #endif
 }
 
-ROUTINE Carry round_run(Rounded *digits, const Word *words, const Scales scales, uint x, const bool scaled, int factor,
-                        int *worst, Sums *sums) {
+ROUTINE Carry round_run(Rounded *digits, const Word *words, const Scales scales, uint x, const Parities parities,
+                        const bool scaled, int factor, int *worst, Sums *sums) {
   Carry carry = 0;
   FOR(k, RUN) {
     Weights unweights;
-    const uint bits = look_up_word(&unweights, scales, x, k, INVERSE);
-    const long2 whole = recombine(words + k, &unweights, worst) * (scaled ? factor : 1);
+    look_up_weights(&unweights, scales, x, k, INVERSE);
+#if PARITY
+    long2 whole = recombine_with_parity(words + k, &unweights, parities.known, parity_of(parities, x, k), worst);
+#else
+    long2 whole = recombine(words + k, &unweights, worst);
+#endif
+    if (scaled) whole *= factor;
+    const uint bits = bits_of(scales, x, k);
 #if LARGE_CARRIES  // x and the whole carry could overflow, so the top of the carry joins y
     const long high = 2 * whole.y + (carry >> 60);
     carry = split(digits + k, whole.x + (carry & ((1L << 60) - 1)), bits) + shift_up(high, 60 - bits);
@@ -69,16 +79,17 @@ ROUTINE Carry round_run(Rounded *digits, const Word *words, const Scales scales,
   return carry;
 }
 
-ROUTINE void weight_run(Word *words, const Rounded *digits, const Scales scales, uint x, Carry carry, Sums *sums) {
-  FOR(k, RUN) {
-    Weights weights;
-    const uint bits = look_up_word(&weights, scales, x, k, FORWARD);
-    Digit digit = k == CARRY_REACH - 1 ? digits[k] + (Digit)carry : digits[k];
-    if (k < CARRY_REACH - 1) {
-      carry = split(&digit, digit + carry, bits);
-      add_weighted(sums, scales, x, k + 1, carry, false);
-    }
-#define WEIGHT_IN(name, index, offset) words[k].name = weighted_##name(digit, weights.name);
-    CHANNELS(WEIGHT_IN)
+ROUTINE void add_carry(Rounded *digits, const Scales scales, uint x, Carry carry, Sums *sums) {
+  FOR(k, CARRY_REACH - 1) {
+    carry = split(digits + k, digits[k] + carry, bits_of(scales, x, k));
+    add_weighted(sums, scales, x, k + 1, carry, false);
   }
+  digits[CARRY_REACH - 1] += (Digit)carry;
+}
+
+ROUTINE void weight_word(Word *word, Rounded digit, const Scales scales, uint x, const int k) {
+  Weights weights;
+  look_up_weights(&weights, scales, x, k, FORWARD);
+#define WEIGHT_IN(name, index, offset) word->name = weighted_##name(digit, weights.name);
+  CHANNELS(WEIGHT_IN)
 }

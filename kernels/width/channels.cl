@@ -9,29 +9,52 @@ typedef struct {
   CHANNELS(WORD_MEMBER)
 } Word;
 
+// All that a thread holds: its word n is part n % 2 of point n / 2.
+#define POINTS_MEMBER(name, index, offset) T2_##name name[POINTS_PER_THREAD];
+typedef struct {
+  CHANNELS(POINTS_MEMBER)
+} Points;
+
+INLINE void get_run(Word *words, const Points *points, const int a) {
+#define GET_IN(name, index, offset) \
+  FOR(k, RUN) words[k].name = k % 2 ? points->name[a * COLUMNS + k / 2].y : points->name[a * COLUMNS + k / 2].x;
+  CHANNELS(GET_IN)
+}
+
+INLINE void set_point(Points *points, const int n, const Word *real, const Word *imaginary) {
+#define SET_IN(name, index, offset) points->name[n].x = real->name; points->name[n].y = imaginary->name;
+  CHANNELS(SET_IN)
+}
+
 // The widest channel comes first on the way back and last on the way forward, when the fewest others are in registers.
-INLINE void strip_back(Word *words, local AnyCell *cells, const global uchar *out, const global uchar *trig, uint strip,
-                       uint me) {
-#define BACK_IN(name, index, offset)                                                                \
-  {                                                                                                 \
-    T2_##name u[POINTS_PER_THREAD];                                                                 \
-    if (index) barrier(CLK_LOCAL_MEM_FENCE);                                                        \
-    width_back_##name(u, (local Cell_##name *)cells, SECTION(T2_##name, out, offset, POINTS),       \
-                      SECTION(Root_##name, trig, offset, WIDTH_TRIG), strip, me);                   \
-    FOR_POINTS(n) { words[2 * n].name = u[n].x; words[2 * n + 1].name = u[n].y; }                   \
-  }
+INLINE void load_channel(Points *points, const int channel, const global uchar *out, uint strip, uint me) {
+#define LOAD_IN(name, index, offset) \
+  if (index == channel) width_load_##name(points->name, SECTION(T2_##name, out, offset, POINTS), strip, me);
+  CHANNELS(LOAD_IN)
+}
+
+// The caller has loaded channel 0, so that it can ask memory for more while those points are on their way.
+INLINE void strip_back(Points *points, local AnyCell *cells, const global uchar *out, const global uchar *trig,
+                       uint strip, uint me) {
+  trig += get_group_id(1);  // a zero that the compiler cannot see, or it keeps the twiddles for the way forward
+#define BACK_IN(name, index, offset)                      \
+  if (index) load_channel(points, index, out, strip, me); \
+  if (index) barrier(CLK_LOCAL_MEM_FENCE);                \
+  width_back_##name(points->name, (local Cell_##name *)cells, SECTION(Root_##name, trig, offset, WIDTH_TRIG), me);
   CHANNELS(BACK_IN)
 }
 
-INLINE void strip_forward(const Word *words, local AnyCell *cells, global uchar *in, const global uchar *trig,
-                          uint strip, uint me, bool keep) {
-#define FORWARD_IN(name, index, offset)                                                             \
-  {                                                                                                 \
-    T2_##name u[POINTS_PER_THREAD];                                                                 \
-    FOR_POINTS(n) u[n] = (T2_##name)(words[2 * n].name, words[2 * n + 1].name);                     \
-    width_forward_##name(u, (local Cell_##name *)cells, SECTION(T2_##name, in, offset, POINTS),     \
-                         SECTION(Root_##name, trig, offset, WIDTH_TRIG), strip, me, keep);          \
-    if (index) barrier(CLK_LOCAL_MEM_FENCE);                                                        \
-  }
+INLINE void first_butterflies(Points *points, const int column, const bool pin) {
+#define BUTTERFLY_IN(name, index, offset) first_butterfly_##name(points->name + column, pin);
+  CHANNELS_REVERSED(BUTTERFLY_IN)
+}
+
+// Goes on from the first butterflies of all columns.
+INLINE void strip_forward(Points *points, local AnyCell *cells, global uchar *in, const global uchar *trig, uint strip,
+                          uint me, bool keep) {
+#define FORWARD_IN(name, index, offset)                                                                  \
+  width_forward_##name(points->name, (local Cell_##name *)cells, SECTION(T2_##name, in, offset, POINTS), \
+                       SECTION(Root_##name, trig, offset, WIDTH_TRIG), strip, me, keep);                 \
+  if (index) barrier(CLK_LOCAL_MEM_FENCE);
   CHANNELS_REVERSED(FORWARD_IN)
 }

@@ -36,7 +36,10 @@ INLINE void twiddle_runs(T2 *u, const global Root *trig, uint me, const bool inv
   FOR_POINTS(n) u[n] = n >= COLUMNS ? twiddle(u[n], w[n / COLUMNS], inverse) : tight(u[n]);
 }
 INLINE void twiddle_inner(T2 *u, const global Root *trig, const int radix, const int step, const bool inverse) {
-  FOR_POINTS(n) u[n] = n % radix ? twiddle(u[n], trig[n % radix * step], inverse) : tight(u[n]);
+  FOR_POINTS(n) {
+    if (n % 8 == 0) HOLD_LOADS();
+    u[n] = n % radix ? twiddle(u[n], trig[n % radix * step], inverse) : tight(u[n]);
+  }
 }
 INLINE void twiddle_second(T2 *u, const global Root *trig, uint me, const bool inverse) {
   twiddle_inner(u, trig + WIDTH + me % WIDTH_3, WIDTH_2, WIDTH_3, inverse);
@@ -53,9 +56,14 @@ INLINE void conjugate_upper_half(T2 *u, const bool is_tight) {
   }
 }
 
+// The way forward starts with a butterfly over a for each column, and `width_forward` does the rest.
+INLINE void first_butterfly(T2 *column, const bool pin) {
+  BUTTERFLIES(column, WIDTH_1, 1, 0, COLUMNS, FORWARD);
+  FOR(a, WIDTH_1) if (pin) column[a * COLUMNS] = pinned(column[a * COLUMNS]);
+}
+
 INLINE void width_forward(T2 *u, local Cell *cells, global T2 *in, const global Root *trig, uint strip, uint me,
                           bool keep) {
-  INTERLEAVED(u, WIDTH_1, COLUMNS, FORWARD);
   twiddle_runs(u, trig, me, FORWARD);
 #if WIDTH_EXTRA > 1
   exchange(u, cells, hold_runs(me), hold_extra(me), WIDTH_THREADS, WIDTH_THREADS);
@@ -72,9 +80,12 @@ INLINE void width_forward(T2 *u, local Cell *cells, global T2 *in, const global 
   if (keep) FOR_POINTS(d) store(in + at(layout_in(), d * SLOTS, 0, 0), u[d]);
 }
 
-INLINE void width_back(T2 *u, local Cell *cells, const global T2 *out, const global Root *trig, uint strip, uint me) {
+INLINE void width_load(T2 *u, const global T2 *out, uint strip, uint me) {
   out += rows_at(layout_out(), strip, me);
   FOR_POINTS(d) u[d] = load(out + at(layout_out(), d * SLOTS, 0, 0));
+}
+
+INLINE void width_back(T2 *u, local Cell *cells, const global Root *trig, uint me) {
   CONSECUTIVE(u, WIDTH_3, 1, INVERSE);
   exchange(u, cells, hold_rows(me), hold_second(me), ROWS_SPAN, WIDTH_THREADS);
   conjugate_upper_half(u, false);
@@ -88,4 +99,6 @@ INLINE void width_back(T2 *u, local Cell *cells, const global T2 *out, const glo
 #endif
   twiddle_runs(u, trig, me, INVERSE);
   INTERLEAVED(u, WIDTH_1, COLUMNS, INVERSE);
+  if (ON_GCN) FOR_POINTS(n) u[n] = pinned(u[n]);
+  HOLD_LOADS();
 }

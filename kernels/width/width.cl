@@ -4,17 +4,27 @@
 
 #define WIDTH_CELLS CELLS(WIDTH * COLUMNS)
 
-// The pass reads what came `out` of the middle and writes what goes `in`, which may be one buffer. The twiddles come
-// twice, once for each way, or the compiler keeps them all in registers in between.
-#define WIDTH_ARGUMENTS                                                                                           \
-  global uchar *in, const global uchar *out, const global uchar *restrict trig,                                   \
-  const global uchar *restrict back_trig, SCALE_ARGUMENTS
+// The pass reads what came `out` of the middle and writes what goes `in`, which may be one buffer. Each argument costs
+// the host time in every launch, so there are few.
+#define WIDTH_ARGUMENTS global uchar *in, const global uchar *out, TABLE_ARGUMENTS
+#define WIDTH_MEMORY local AnyCell cells[WIDTH_CELLS]; NEAR_SCALES
 
 // What the host reads back after a stretch of work.
 typedef struct {
   int roundoff;  // the worst, times 2^31
   int stalled;   // a group gave up waiting for its carries
 } Status;
+
+// Weights one column of a thread's digits, and takes it through its first butterflies.
+INLINE void start_column(Points *points, const Rounded *digits, const Scales scales, uint me, const int column,
+                         const bool pin) {
+  FOR(a, WIDTH_1) {
+    Word parts[2];
+    FOR(i, 2) weight_word(parts + i, digits[a * RUN + 2 * column + i], scales, a * WIDTH_THREADS + me, 2 * column + i);
+    set_point(points, a * COLUMNS + column, parts, parts + 1);
+  }
+  first_butterflies(points, column, pin);
+}
 
 #if !TRIPLING  // that build needs only `width`
 
@@ -37,37 +47,44 @@ INLINE void note_roundoff(global Status *status, int worst, local AnyCell *cells
 
 // Starts a product: weights and transforms the digits of a register.
 KERNEL(WIDTH_THREADS) void enter(global Digit *restrict register_digits, CHECKSUM_ARGUMENTS, WIDTH_ARGUMENTS) {
-  local AnyCell cells[WIDTH_CELLS];
+  WIDTH_MEMORY;
   const uint me = THREAD(WIDTH_THREADS), strip = get_group_id(0);
-  const Scales scales = SCALES(strip);
-  Word words[HELD_WORDS];
+  const Scales scales = fetch_scales(tables, exponent, near_scales, strip, me);
+  if (PTX) barrier(CLK_LOCAL_MEM_FENCE);
+  Rounded digits[HELD_WORDS];
   Sums sums = SUMS(checksum_tables, strip);
   FOR(a, WIDTH_1) {
     const uint x = a * WIDTH_THREADS + me;
-    Rounded digits[RUN];
-    FOR(k, RUN) digits[k] = from_digit(register_digits[digit_at(strip, x, k)], scales, x, k);
+    FOR(k, RUN) digits[a * RUN + k] = from_digit(register_digits[digit_at(strip, x, k)], scales, x, k);
     const Carry carry = carry_from_long(CARRIES(register_digits)[carry_into(strip, x)], scales, x);
-    weight_run(words + a * RUN, digits, scales, x, carry, &sums);
+    add_carry(digits + a * RUN, scales, x, carry, &sums);
   }
+  store_parities(in, PARITY_STATE(in), digits, scales, strip, me);
   add_to_log(checksum_log + entry, total_of(&sums, 1, CARRY_REACH - 1), cells, me);
-  strip_forward(words, cells, in, trig, strip, me, true);
+  Points points;
+  FOR(column, COLUMNS) start_column(&points, digits, scales, me, column, false);
+  strip_forward(&points, cells, in, tables, strip, me, true);
 }
 
 // Ends a product: leaves it in a register, times `factor` and less the bit of `subtract_bit`.
 KERNEL(WIDTH_THREADS)
 void leave(global Digit *restrict register_digits, const int factor, const uint minus_word, const uint minus_bit,
            CHECKSUM_ARGUMENTS, WIDTH_ARGUMENTS, global Status *status) {
-  local AnyCell cells[WIDTH_CELLS];
+  WIDTH_MEMORY;
   const uint me = THREAD(WIDTH_THREADS), strip = get_group_id(0);
-  const Scales scales = SCALES(strip);
-  Word words[HELD_WORDS];
-  strip_back(words, cells, out, back_trig, strip, me);
+  Points points;
+  load_channel(&points, 0, out, strip, me);
+  const Scales scales = fetch_scales(tables, exponent, near_scales, strip, me);
+  const Parities parities = load_parities(in, strip, me, false);
+  strip_back(&points, cells, out, tables, strip, me);
   int worst = 0;
   Sums sums = SUMS(checksum_tables, strip);
   FOR(a, WIDTH_1) {
     const uint x = a * WIDTH_THREADS + me;
     Rounded digits[RUN];
-    const Carry carry = round_run(digits, words + a * RUN, scales, x, true, factor, &worst, &sums);
+    Word words[RUN];
+    get_run(words, &points, a);
+    const Carry carry = round_run(digits, words, scales, x, parities, true, factor, &worst, &sums);
     FOR(k, RUN) {
       const Digit minus = (x * STRIPS + strip) * RUN + k == minus_word ? (Digit)1 << minus_bit : 0;
       register_digits[digit_at(strip, x, k)] = to_digit(digits[k], scales, x, k) - minus;
@@ -82,10 +99,12 @@ void leave(global Digit *restrict register_digits, const int factor, const uint 
 // Sums the words of a register with the weights of each table, into two entries of the log. Each word is read once, so
 // that both sums are of the same number.
 KERNEL(WIDTH_THREADS)
-void sum_words(global Digit *restrict register_digits, CHECKSUM_ARGUMENTS, SCALE_ARGUMENTS) {
+void sum_words(global Digit *restrict register_digits, CHECKSUM_ARGUMENTS, TABLE_ARGUMENTS) {
   local AnyCell cells[2];
+  NEAR_SCALES;
   const uint me = THREAD(WIDTH_THREADS), strip = get_group_id(0);
-  const Scales scales = SCALES(strip);
+  const Scales scales = fetch_scales(tables, exponent, near_scales, strip, me);
+  if (PTX) barrier(CLK_LOCAL_MEM_FENCE);
   Sums sums[2] = {SUMS(checksum_tables, strip), SUMS(checksum_tables + CHECKSUM_TABLE, strip)};
   for (uint x = me; x < WIDTH; x += WIDTH_THREADS) FOR(k, RUN) {
     const long word = word_at(register_digits, strip, x, k);
@@ -99,7 +118,7 @@ void sum_words(global Digit *restrict register_digits, CHECKSUM_ARGUMENTS, SCALE
 #if FUSED_CARRY
 
 // A group hands its carries to the next through slots that hold EMPTY until then, so no fence is needed.
-#if CARRY_BITS == 64
+#if SLOT_BITS == 64
 typedef long Slot;
 #define EMPTY LONG_MIN
 #define TO_SLOT carry_to_long
@@ -128,7 +147,7 @@ INLINE Slot swap_slot(volatile global Slot *slot) {
   __asm__("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
   __asm__ volatile("atom.global.exch.L2::cache_hint." SLOT_TYPE " %0, [%1], %2, %3;"
                    : SLOT_WRITTEN(taken) : "l"(slot), SLOT_READ(EMPTY), "l"(policy) : "memory");
-#elif CARRY_BITS == 64  // OpenCL 1.2 has no such atomic, so the host allows it only with PTX
+#elif SLOT_BITS == 64  // OpenCL 1.2 has no such atomic, so the host allows it only with PTX
   __asm__ volatile("atom.global.exch.b64 %0, [%1], %2;" : "=l"(taken) : "l"(slot), "l"(EMPTY) : "memory");
 #else
   taken = atomic_xchg(slot, EMPTY);
@@ -138,7 +157,9 @@ INLINE Slot swap_slot(volatile global Slot *slot) {
 #endif
 
 // Returns this group's turn. Groups draw turns from a counter, so the group that one waits for has always started.
+// NVIDIA's cards start groups in the order of their numbers, so there the host may spare them that.
 INLINE uint draw_turn(volatile global uint *counter, local AnyCell *cells, uint me) {
+  if (!DRAWS_TURNS) return get_group_id(0);
   local uint *drawn = (local uint *)cells;
   if (me == 0) {
     const uint turn = min(atomic_inc(counter), (uint)STRIPS);
@@ -193,8 +214,8 @@ INLINE void wait_for_ring(volatile global Slot *slots, uint turn, volatile globa
   }
 }
 
-// Now and then a tripled carry outgrows 32 bits. It then goes through a wide slot, which costs less than if all did.
-#define ESCAPES (TRIPLING && CARRY_BITS == 32)
+// Now and then a carry outgrows its slot. It then goes through a wide slot, which costs less than if all did.
+#define ESCAPES (SLOT_BITS == 32 && (TRIPLING || CARRY_BITS == 64))
 #define ESCAPED (INT_MIN + 1)
 INLINE bool escapes(long carry) { return (ulong)(carry - ESCAPED - 1) >= 2 * (ulong)INT_MAX - 1; }
 
@@ -236,22 +257,27 @@ INLINE void subtract_bit(Rounded *digits, const Scales scales, uint strip, uint 
 KERNEL(WIDTH_THREADS)
 void width(const uint minus_word, const uint minus_bit, CHECKSUM_ARGUMENTS, WIDTH_ARGUMENTS, global Status *status,
            volatile global Slot *slots, volatile global uint *counter, volatile global long *wide_slots) {
-  local AnyCell cells[WIDTH_CELLS];
+  WIDTH_MEMORY;
   const uint me = THREAD(WIDTH_THREADS), turn = draw_turn(counter, cells, me);
   stagger(turn);
   const bool again = turn == STRIPS;
   const uint strip = again ? 0 : turn;
-  const Scales scales = SCALES(strip);
-  Word words[HELD_WORDS];
+  Points points;
+  load_channel(&points, 0, out, strip, me);
+  const Scales scales = fetch_scales(tables, exponent, near_scales, strip, me);
+  const Parities parities = load_parities(in, strip, me, true);
   if (me == 0) wait_for_ring(slots, turn, status);  // the barriers in `strip_back` hold the other threads
-  strip_back(words, cells, out, back_trig, strip, me);
+  strip_back(&points, cells, out, tables, strip, me);
 
   Rounded digits[HELD_WORDS];
   int ignored = 0;  // only `leave` measures the round-off
   Sums sums = SUMS(checksum_tables, strip);
   FOR(a, WIDTH_1) {
     const uint x = a * WIDTH_THREADS + me;
-    const Carry carry = round_run(digits + a * RUN, words + a * RUN, scales, x, TRIPLING, 3, &ignored, &sums);
+    Word words[RUN];
+    get_run(words, &points, a);
+    const Carry carry = round_run(digits + a * RUN, words, scales, x, parities, TRIPLING, 3, &ignored, &sums);
+    FOR(k, RUN) PIN(digits[a * RUN + k]);
     Slot slot = TO_SLOT(carry, scales, x);
     if (ESCAPES && escapes(carry_to_long(carry, scales, x))) {
       if (!again) wide_slots[carry_at(strip, x)] = carry_to_long(carry, scales, x);
@@ -259,15 +285,19 @@ void width(const uint minus_word, const uint minus_bit, CHECKSUM_ARGUMENTS, WIDT
     }
     if (!again) (SLOTS_OF(strip) + me)[a * WIDTH_THREADS] = slot;
   }
-  FOR(n, HELD_WORDS) PIN(digits[n]);
+  long total = total_of(&sums, CARRY_REACH, RUN);  // now, so that these sums give up their registers
+  if (CHECKSUM) PIN_AS("+l", total);
   if (SUBTRACTION) subtract_bit(digits, scales, strip, me, minus_word, minus_bit);
   if (OVERLAP && me == 0) prefetch_rows(in, turn + OVERLAP - STRIPS - 1);
   if (PREFETCH_WIDTH) prefetch_strip(out, turn + PREFETCH_WIDTH, me);
 
+  // A column that no carry reaches goes ahead while the carries are on their way.
+  FOR(column, COLUMNS) if (2 * column >= CARRY_REACH) start_column(&points, digits, scales, me, column, true);
+
   // Turn 0 goes on with the rest, to no effect: were it to return, compilers would put off half of the rounding.
   Slot taken[WIDTH_1] = {0}, read;
   if (turn) take_slots(taken, WIDTH_1, SLOTS_OF(turn - 1), me - again, status);
-  if (strip == 0 && me == 0) {
+  if (RARELY(strip == 0 && me == 0)) {
     if (again) take_slots(&read, 1, slots + carry_at(STRIPS, 0), 0, status);
     else slots[carry_at(STRIPS, 0)] = 0;
   }
@@ -276,14 +306,16 @@ void width(const uint minus_word, const uint minus_bit, CHECKSUM_ARGUMENTS, WIDT
 #if ESCAPES
   bool any_escaped = false;
   FOR(a, WIDTH_1) any_escaped |= taken[a] == ESCAPED;
-  if (any_escaped) FOR(a, WIDTH_1) if (taken[a] == ESCAPED) {
+  if (RARELY(any_escaped)) FOR(a, WIDTH_1) if (taken[a] == ESCAPED) {
     const uint x = a * WIDTH_THREADS + me;
     carries[a] = carry_from_long(take_wide(wide_slots + carry_into(strip, x), status), scales, x);
   }
 #endif
-  FOR(a, WIDTH_1) weight_run(words + a * RUN, digits + a * RUN, scales, a * WIDTH_THREADS + me, carries[a], &sums);
-  add_to_log(checksum_log + entry, turn ? total_of(&sums, 1, RUN) : 0, cells, me);
-  strip_forward(words, cells, in, trig, strip, THREAD_AGAIN(WIDTH_THREADS), turn);
+  FOR(a, WIDTH_1) add_carry(digits + a * RUN, scales, a * WIDTH_THREADS + me, carries[a], &sums);
+  if (turn) store_parities(in, parities.state, digits, scales, strip, me);
+  add_to_log(checksum_log + entry, turn ? total + total_of(&sums, 1, CARRY_REACH - 1) : 0, cells, me);
+  FOR(column, COLUMNS) if (2 * column < CARRY_REACH) start_column(&points, digits, scales, me, column, false);
+  strip_forward(&points, cells, in, tables, strip, THREAD_AGAIN(WIDTH_THREADS), turn);
   if (CARRY_RING && me == 0) DONE(turn) = turn;
 }
 

@@ -74,20 +74,16 @@ ROUTINE void fft9(T2 *u) {
   }
 }
 
-// The sum over j of terms[j - 1] times the entry of the table for j k. It is up to 3 M.
+// The sum over j of terms[j - 1] times the entry of the table for j k. The terms and the sum are tight.
 INLINE T2 weighted_sum(const T2 *terms, const int n, const int k, constant T *table, const bool is_odd) {
-  T factors[5];
+  T factors[5], xs[5], ys[5];
   FOR(j, 5) if (j < n / 2) {
     const int m = (j + 1) * k % n;
     factors[j] = m <= n / 2 ? table[m - 1] : is_odd ? negated(table[n - m - 1], 1) : table[n - m - 1];
+    xs[j] = terms[j].x;
+    ys[j] = terms[j].y;
   }
-  T2 sum = scaled_point(terms[0], factors[0]);
-  FOR(j, 4) if (j % 2 && j < n / 2) {
-    const T2 a = terms[j], b = terms[j + 1];
-    const T f = factors[j], g = factors[j + 1];
-    sum = add(sum, (T2)(combined(a.x, f, b.x, g), combined(a.y, f, b.y, g)));
-  }
-  return sum;
+  return (T2)(dot_product(xs, factors, n / 2), dot_product(ys, factors, n / 2));
 }
 
 ROUTINE void fft_prime(T2 *u, const int n, constant T *cosines, constant T *sines) {
@@ -96,12 +92,12 @@ ROUTINE void fft_prime(T2 *u, const int n, constant T *cosines, constant T *sine
   u[0] = lifted(u[0], 1);
   FOR(j, 5) if (j < n / 2) {
     sums[j] = tight(lifted(loose_add(u[j + 1], u[n - 1 - j]), 1));
-    differences[j] = lifted(loose_sub(u[j + 1], u[n - 1 - j]), 2);
+    differences[j] = lifted(sub(u[j + 1], u[n - 1 - j]), 2);
     u[0] = add(u[0], sums[j]);
   }
   FOR(k, 6) if (k && k <= n / 2) {
     const T2 even = add(first, weighted_sum(sums, n, k, cosines, false));
-    const T2 odd = tight(weighted_sum(differences, n, k, sines, true));
+    const T2 odd = weighted_sum(differences, n, k, sines, true);
     u[k] = loose_add(even, odd);
     u[n - k] = loose_sub(even, odd);
   }

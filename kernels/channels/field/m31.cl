@@ -28,22 +28,25 @@ INLINE T rotated(T a, int shift) { return (a << shift & M31) | a >> (31 - shift)
 INLINE Root as_root(T2 a) { return 2 * (a + (a >> 30)); }
 INLINE T2 as_point(Root w) { return as_uint2(as_int2(w) >> 1); }
 
-// (a j + b k) / 2, for even j and k.
-INLINE T half_sum(int a, int j, int b, int k) {
-  const ulong sum = mad_signed(b, k, mad_signed(a, j, 0));
-  return reduced(folded(sum >> 32) + (uint)sum / 2);
-}
+// Half of an even sum of products, whose high half is from -M to M.
+INLINE T halved(long sum) { return reduced(folded(sum >> 32) + (uint)sum / 2); }
 
+// NVIDIA's assembler subtracts a whole product for nothing, but takes two more instructions over a negated factor.
 ROUTINE T2 twiddle(T2 a, Root w, const bool conjugated) {
-  const uint up = conjugated ? -w.y : w.y;
-  return (T2)(half_sum(a.x, w.x, a.y, -up), half_sum(a.x, up, a.y, w.x));
+  const long xx = mul_signed(a.x, w.x), yy = mul_signed(a.y, w.y), xy = mul_signed(a.x, w.y), yx = mul_signed(a.y, w.x);
+  return conjugated ? (T2)(halved(xx + yy), halved(yx - xy)) : (T2)(halved(xx - yy), halved(yx + xy));
 }
 
-INLINE T scaled(T a, T j) {
-  const ulong twice = mad_signed(a, as_root((T2)j).x, 0);
-  return reduced(folded(twice >> 32) + (uint)twice / 2);
+INLINE T scaled(T a, T j) { return halved(mul_signed(a, as_root((T2)j).x)); }
+
+// The sizes of the constants add up to under 2 M, so a multiple of 2 M that centres the sum keeps it within 64 bits.
+INLINE T dot_product(const T *parts, const T *constants, const int count) {
+  long total = 0;
+  FOR(j, 5) if (j < count) total += (int)as_root((T2)constants[j]).x;
+  ulong sum = -(total / 4) * 2 * M31;
+  FOR(j, 5) if (j < count) sum = mad_signed(parts[j], as_root((T2)constants[j]).x, sum);
+  return halved(sum);
 }
-INLINE T combined(T a, T j, T b, T k) { return half_sum(a, as_root((T2)j).x, b, as_root((T2)k).x); }
 
 // Of tight parts.
 INLINE T product(T a, T b) {
@@ -60,17 +63,18 @@ ROUTINE T2 square_minus(T2 a, T2 t) {
 // A digit times 2^rotation, and a loose part divided by that.
 INLINE T weighted(Digit digit, uint rotation) {
   const T remainder = sizeof digit == 4 ? folded(digit) : reduced(((uint)digit & M31) + folded((long)digit >> 31));
-  return rotated(remainder, rotation);
+  return funnel_up(remainder, 2 * remainder, rotation) & M31;
 }
-INLINE T unweighted(T a, uint rotation) { return rotated(folded(a), 31 - rotation); }
+INLINE T unweighted(T a, uint rotation) { return funnel_down(folded(a), 2 * folded(a), rotation) >> 1; }
 
 // The t with |t| <= 2^30 for which r + t M61 has this remainder. Mod M, M61 is -1 / 2.
 INLINE int m61_multiple(ulong r, T remainder) {
-  const T halved = folded(reduced(((uint)r & M31) + (uint)(r >> 31) + (1 << 29)) - remainder);
-  return rotated(halved, 1) - (1 << 30);
+  const T rest = folded(reduced(((uint)r & M31) + (uint)(r >> 31) + (1 << 29)) - remainder);
+  return rotated(rest, 1) - (1 << 30);
 }
 
 // The PTX type and constraints of a real or imaginary part, for access.cl.
 #define PART_TYPE "u32"
 #define PART_READ "r"
 #define PART_WRITTEN "=r"
+#define PART_CHANGED "+r"

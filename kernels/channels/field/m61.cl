@@ -63,8 +63,8 @@ INLINE Sum no_products(void) { return sum_from(3 * M61, 4 * M61); }
 INLINE Sum plus_three_quarters(Sum sum, int2 a, int2 w) {
   return sum_from(mad_signed(a.x, w.x, sum.ones), mad_signed(a.y, w.x, mad_signed(a.x, 2 * w.y, sum.highs)));
 }
-INLINE Sum first_product(int2 a, int2 w) {
-  const Sum sum = plus_three_quarters(no_products(), a, w);
+INLINE Sum plus_product(Sum sum, int2 a, int2 w) {
+  sum = plus_three_quarters(sum, a, w);
   return sum_from(mad_signed(a.y, w.y, sum.ones), sum.highs);
 }
 INLINE T last_product(Sum sum, int2 a, int2 w) { return total(plus_three_quarters(sum, a, w), a.y, w.y); }
@@ -72,15 +72,17 @@ INLINE T last_product(Sum sum, int2 a, int2 w) { return total(plus_three_quarter
 // a w, or a times the conjugate of w: from loose to at most M + 7, in three products.
 ROUTINE T2 twiddle(T2 a, Root w, const bool conjugated) {
   const int2 x = limbs(a.x), y = limbs(a.y), more = w.lo + w.hi, less = w.lo - w.hi;
-  const Sum both = first_product(conjugated ? y - x : x - y, w.hi);
+  const Sum both = plus_product(no_products(), conjugated ? y - x : x - y, w.hi);
   return (T2)(last_product(both, x, conjugated ? more : less), last_product(both, y, conjugated ? less : more));
 }
 
-// a j, and a j + b k, for constants: from loose to tight.
+// a j, and a sum of such products, for constants: from loose to tight. A Sum has room for the products with all the
+// cosines or sines of one order, whose limbs are small enough and differ in sign.
 INLINE T scaled(T a, T j) { return last_product(no_products(), limbs(a), as_root((T2)j).lo); }
-INLINE T combined(T a, T j, T b, T k) {
-  const Root w = as_root((T2)(j, k));
-  return last_product(first_product(limbs(a), w.lo), limbs(b), w.hi);
+INLINE T dot_product(const T *parts, const T *constants, const int count) {
+  Sum sum = no_products();
+  FOR(j, 4) if (j < count - 1) sum = plus_product(sum, limbs(parts[j]), as_root((T2)constants[j]).lo);
+  return last_product(sum, limbs(parts[count - 1]), as_root((T2)constants[count - 1]).lo);
 }
 
 // The pointwise products take parts of at most M + 7, as low + 2^31 high. They come out times 2^30, which makes
@@ -125,3 +127,4 @@ INLINE T unweighted(T a, uint rotation) { return folded(shift_down(a, rotation) 
 #define PART_TYPE "u64"
 #define PART_READ "l"
 #define PART_WRITTEN "=l"
+#define PART_CHANGED "+l"

@@ -66,6 +66,9 @@ class GpuEngine:
 
     @driver_errors()
     def multiply(self, r: Register, other: Register, *, factor: int = 1, minus_bit: int | None = None) -> None:
+        if r == other and self.plan.uses_parity:  # without its parities, a square has too much round-off
+            self.square(r, factor=factor, minus_bit=minus_bit)
+            return
         self._require_in_range(factor, minus_bit)
         passes, register, checksum = self.passes, self._registers[r], self.passes.checksum
         checksum.copy(_FACTOR, other)

@@ -43,6 +43,7 @@ class HeightLayers:
     line: int
     height: int
     points_per_thread: int
+    pairs_nines: bool = False  # whether a thread takes two first butterflies of 9 points, so that fewer threads idle
 
     @property
     def radices(self) -> Radices:
@@ -61,7 +62,8 @@ class HeightLayers:
     def layer1_threads(self) -> int:
         """The threads with work in the first layer. Each takes as many butterflies as its points allow."""
         first, held = self.radices.first, self.points_per_thread
-        return max(held, 2 * self.line // first // max(1, held >> (first - 1).bit_length()))
+        butterflies = 2 if self.pairs_nines and (first, held) == (9, 16) else held >> (first - 1).bit_length()
+        return max(held, 2 * self.line // first // max(1, butterflies))
 
     @property
     def layer2_threads(self) -> int:

@@ -21,7 +21,8 @@ class NumberType:
     base_bits: float
     bits_lost: float
     cost: float  # microseconds for a squaring, for each 2^20 words, on an H100: see tuning/estimate.py
-    points_per_thread: int = 16  # the default on a GPU; 8 with M61, as 16 such points leave too few registers
+    points_per_thread: int = 16  # the default on a GPU; 8 where 16 points leave too few registers
+    can_use_parity: bool = False  # whether its file in kernels/types/ can round a square's words by their parity
 
     @property
     def label(self) -> str:
@@ -36,6 +37,11 @@ class NumberType:
     @property
     def point_bytes(self) -> int:
         return sum(channel.point_bytes for channel in self.channels)
+
+    @property
+    def weights_bytes(self) -> int:
+        """The size of a word's weights in all channels, padded to a power of two."""
+        return 1 << (sum(channel.weight_bytes for channel in self.channels) - 1).bit_length()
 
     @property
     def digit_bytes(self) -> int:
@@ -67,12 +73,12 @@ class NumberType:
 _M31_M61_BITS = (92 + math.log2(ROUNDOFF_DEVIATION / SPREAD)) / 2
 
 # Beside a field of q bits a float may err by 2^(q - 1), which adds q / 2 bits to a word. FP32 has 14.5 fewer than FP64.
-FP64 = NumberType("fp64", (channels.FP64,), 24.6, 0.28, cost=15.4)
-M31_M61 = NumberType("ntt", (M61, M31), _M31_M61_BITS, 0.25, cost=50, points_per_thread=8)
-FP32_M31 = NumberType("fp32+m31", (M31, FP32), 25.6, 0.28, cost=21.6)
-FP32_M61 = NumberType("fp32+m61", (M61, FP32), 40.6, 0.28, cost=43.5, points_per_thread=8)
-FP32_M31_M61 = NumberType("fp32+m31+m61", (M61, M31, FP32), 56.1, 0.28, cost=58, points_per_thread=8)
-FP64_M31 = NumberType("fp64+m31", (channels.FP64, M31), 40.1, 0.28, cost=33)
+FP64 = NumberType("fp64", (channels.FP64,), 24.6, 0.28, cost=14.8)
+M31_M61 = NumberType("ntt", (M61, M31), _M31_M61_BITS, 0.25, cost=46.5, points_per_thread=8)
+FP32_M31 = NumberType("fp32+m31", (M31, FP32), 25.6, 0.28, cost=20.2, can_use_parity=True)
+FP32_M61 = NumberType("fp32+m61", (M61, FP32), 40.6, 0.28, cost=41.2, points_per_thread=8)
+FP32_M31_M61 = NumberType("fp32+m31+m61", (M61, M31, FP32), 56.1, 0.28, cost=55.5, points_per_thread=8)
+FP64_M31 = NumberType("fp64+m31", (channels.FP64, M31), 40.1, 0.28, cost=30.3, points_per_thread=8)
 
 NUMBER_TYPES = (FP64, M31_M61, FP32_M31, FP32_M61, FP32_M31_M61, FP64_M31)
 BY_NAME = {name: each for each in NUMBER_TYPES for name in (each.name, each.label.lower())}

@@ -34,14 +34,19 @@ def register_bytes(plan: Plan) -> int:
 
 def fixed_bytes(plan: Plan) -> int:
     """Return all that Passes allocates for a plan without features, apart from spectra."""
-    buffers = 1 if plan.variant.layout_in == plan.variant.layout_out else 2
-    carries = _carries_bytes(plan, plan.carry_bits) + 4 if plan.variant.fused_carry else 0
+    points = _data_bytes(plan) * (1 if plan.variant.layout_in == plan.variant.layout_out else 2) + _parity_bytes(plan)
+    carries = sum(_carries_bytes(plan, bits) for bits in plan.slot_sizes) + 4 if plan.variant.fused_carry else 0
     checks = checksum.device_bytes(plan) if plan.has_checksum else 0
-    return buffers * _data_bytes(plan) + carries + checks + 8 + _table_bytes(replace(plan, exponent=0, terms=0))
+    return points + carries + checks + 8 + _table_bytes(replace(plan, exponent=0, terms=0))
 
 
 def _data_bytes(plan: Plan) -> int:
     return plan.shape.words // 2 * plan.shape.type.point_bytes
+
+
+def _parity_bytes(plan: Plan) -> int:
+    """Return the size of what follows the points: see common/parity.cl."""
+    return 128 + plan.shape.words // 4 if plan.uses_parity else 0
 
 
 def _carries_bytes(plan: Plan, bits: int) -> int:
@@ -83,10 +88,12 @@ class Passes:
     def _bind(self, slots: int) -> None:
         plan, shape = self.plan, self.plan.shape
         # The points between the passes. Numbers on their way to and from the host pass through it too.
-        self._data = data = self.memory.add(_data_bytes(plan))
-        out = data if plan.variant.layout_in == plan.variant.layout_out else self.memory.add(data.size)
+        self._data = data = self.memory.add(_data_bytes(plan) + _parity_bytes(plan))
+        if plan.uses_parity:
+            self.stream.fill(data, np.int32(0))
+        out = data if plan.variant.layout_in == plan.variant.layout_out else self.memory.add(_data_bytes(plan))
         self._status = self.upload(np.zeros(2, np.int32))
-        width_trig, line_trig, last_trig, middle_trig, *weights = map(self.upload, tables.all_tables(plan))
+        width_tables, line_trig, last_trig, middle_trig = map(self.upload, tables.all_tables(plan))
         exponent, program = np.uint32(plan.exponent), self._width_program
         self._unpack = self._launch(program, "unpack", shape.words, None, data, exponent)
         self._pack = self._launch(program, "pack", limbs.packed_count(plan.exponent), None, data, exponent)
@@ -97,9 +104,9 @@ class Passes:
         if plan.has_checksum:
             checksum_log = self.memory.add(checksum.LOG_BYTES)
             checks = np.uint32(0), checksum_log, self.upload(checksum.weight_tables(plan))
-            sum_words = self._launch(program, "sum_words", *sizes, *checks, *weights, exponent)
+            sum_words = self._launch(program, "sum_words", *sizes, *checks, width_tables, exponent)
             self.checksum = Checksum(plan, self.stream, checksum_log, sum_words)
-        self._width_arguments = *checks, data, out, width_trig, width_trig, *weights, exponent
+        self._width_arguments = *checks, data, out, width_tables, exponent
         self.enter = self._launch(program, "enter", *sizes, *self._width_arguments)
         self._leave = self._launch(program, "leave", *sizes, *self._width_arguments, self._status)
         if self.fused:
@@ -115,16 +122,16 @@ class Passes:
 
     def _bind_short_carry(self) -> None:
         plan, threads = self.plan, self.plan.width_layers.threads
-        triples = Feature.TRIPLING in plan.features
-        sizes = sorted({plan.carry_bits, 64 if triples else plan.carry_bits})  # a tripled carry may need a wide slot
-        self._carries = {bits: self.memory.add(_carries_bytes(plan, bits)) for bits in sizes}
+        self._carries = {bits: self.memory.add(_carries_bytes(plan, bits)) for bits in plan.slot_sizes}
         self._counter = self.memory.add(4)
         self._clear_carries()
-        hand_over = self._status, self._carries[sizes[0]], self._counter, self._carries[sizes[-1]]
+        # A buffer costs the host time in each launch, so the kernel gets only those that it uses.
+        wide_slots = self._carries[64] if len(self._carries) > 1 else None
+        hand_over = self._status, self._carries[plan.slot_bits], self._counter if plan.draws_turns else None, wide_slots
         launch, arguments = (plan.width_launch * threads, threads), (*self._width_arguments, *hand_over)
         self.width = self._launch(self._width_program, "width", *launch, *arguments).on(*self.place_of(None))
         self.widths = {1: self.width}  # by the factor that each multiplies by
-        if triples:
+        if Feature.TRIPLING in plan.features:
             program = build_width(self.device, plan, tripling=True)
             self.widths[3] = self._launch(program, "width", *launch, *arguments).on(*self.place_of(None))
 

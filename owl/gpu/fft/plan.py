@@ -1,5 +1,6 @@
 """A plan: an exponent, a shape, a variant of the kernels and their features, and all that follows from those."""
 
+import math
 from dataclasses import dataclass
 
 from owl.arithmetic.engine import MAX_FACTOR, Feature
@@ -8,6 +9,8 @@ from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, Shape
 from owl.gpu.fft.variant import PerPass, Variant
 
 Defines = dict[str, int]
+
+_BITS_WITH_RARE_WIDE_CARRIES = 1.3  # 32 bits then still hold 3.5 standard deviations of a carry
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,9 @@ class Plan:
 
     @property
     def height_layers(self) -> HeightLayers:
-        return HeightLayers(self.line, self.shape.height, self.points_per_thread.height)
+        # On NVIDIA, three groups of 144 threads then fit where two of 256 did. Only FP64 has been found to gain.
+        pairs_nines = self.variant.ptx and self.shape.height == MAX_MERGED_HEIGHT and not self.shape.type.is_modular
+        return HeightLayers(self.line, self.shape.height, self.points_per_thread.height, pairs_nines)
 
     @property
     def threads(self) -> int:
@@ -60,7 +65,8 @@ class Plan:
     @property
     def channels_apart(self) -> bool:
         """Whether each channel has work-groups of its own in the height pass: see lines.cl."""
-        return self.variant.ptx and len(self.shape.type.channels) > 1
+        fit_together = self._widest_bytes == 8 and self.shape.odd == 1  # in the instruction cache and the registers
+        return self.variant.ptx and len(self.shape.type.channels) > 1 and not fit_together
 
     @property
     def height_launch(self) -> int:
@@ -74,9 +80,30 @@ class Plan:
 
     @property
     def carry_bits(self) -> int:
-        """The size of the short carry's slots."""
-        fits = self.exponent / self.shape.words < self.shape.most_bits_for_carry(32, max(1, self.terms))
-        return 32 if fits and self.shape.type.digit_bytes == 4 else 64
+        """The size of integer that holds every carry, before any multiplication by 3."""
+        return 32 if self._bits_past_short_carries < 0 else 64
+
+    @property
+    def slot_bits(self) -> int:
+        """The size of the short carry's slots. A carry that outgrows one takes a wide slot, which must stay rare."""
+        allowed = 0 if Feature.TRIPLING in self.features else _BITS_WITH_RARE_WIDE_CARRIES
+        return 32 if self._bits_past_short_carries < allowed else 64
+
+    @property
+    def slot_sizes(self) -> list[int]:
+        """The bits of the short carry's slots, and of its wide slots if it needs those too."""
+        return sorted({self.slot_bits, 64 if Feature.TRIPLING in self.features else self.carry_bits})
+
+    @property
+    def draws_turns(self) -> bool:
+        """Whether the short carry's groups take their turns from a counter. OVERLAP was found to be faster so."""
+        return not self.variant.ptx or self.variant.overlap > 0
+
+    @property
+    def uses_parity(self) -> bool:
+        """Whether the words are so long that a square needs their parities: see parity.cl."""
+        is_too_long = self.exponent / self.shape.words > self.shape.most_bits(terms=1)
+        return is_too_long and self.shape.type.can_use_parity and not self.terms
 
     @property
     def has_checksum(self) -> bool:
@@ -91,7 +118,7 @@ class Plan:
     def carry_ring(self) -> int:
         """The strips after which the short carry's slots are used again, or 0. Slots of 64 bits need PTX for that."""
         variant = self.variant
-        applies = variant.fused_carry and variant.carry_ring < self.strips and (self.carry_bits == 32 or variant.ptx)
+        applies = variant.fused_carry and variant.carry_ring < self.strips and (self.slot_bits == 32 or variant.ptx)
         return variant.carry_ring if applies else 0
 
     @property
@@ -100,8 +127,15 @@ class Plan:
         return 2 if self.exponent / self.shape.words >= self.shape.least_bits(2, self.terms) else self.shape.run
 
     @property
+    def strip_scales_bytes(self) -> int:
+        """The size of StripScales in weights.cl."""
+        size = 2 * self.shape.run * self.shape.type.weights_bytes + 4 * (self.shape.run + 1)
+        return size + -size % 16
+
+    @property
     def width_local_bytes(self) -> int:
-        return _padded(self.width_layers.cells, self.width_layers, self.variant.pad.width) * self._cell_bytes
+        tile = _padded(self.width_layers.cells, self.width_layers, self.variant.pad.width) * self._cell_bytes
+        return tile + self.variant.ptx * self.strip_scales_bytes
 
     @property
     def height_local_bytes(self) -> int:
@@ -129,6 +163,8 @@ class Plan:
             "WIDTH_THREADS": self.width_layers.threads,
             "DIGIT_BITS": 8 * self.shape.type.digit_bytes,
             "CARRY_BITS": self.carry_bits,
+            "SLOT_BITS": self.slot_bits * fused,
+            "DRAWS_TURNS": self.draws_turns and fused,
             "LARGE_CARRIES": self.has_large_carries,
             "CARRY_REACH": self.carry_reach,
             "KEEP_CARRIES": self.variant.keep_carries and fused,
@@ -170,12 +206,20 @@ class Plan:
             "CELL_BYTES": self._cell_bytes,
             "PTX": variant.ptx,
             "CHAIN": variant.chain,
+            "PARITY": self.uses_parity,
             "OVERLAP": variant.overlap * variant.fused_carry,
             "IN_PAIRS": min(variant.layout_in.pairs, shape.width // 2),
             "IN_COLUMNS": variant.layout_in.columns,
             "OUT_PAIRS": min(variant.layout_out.pairs, shape.width // 2),
             "OUT_COLUMNS": variant.layout_out.columns,
         }
+
+    @property
+    def _bits_past_short_carries(self) -> float:
+        """How many bits a word has beyond those with which its carries fit in 32."""
+        if self.shape.type.digit_bytes > 4:
+            return math.inf
+        return self.exponent / self.shape.words - self.shape.most_bits_for_carry(32, max(1, self.terms))
 
     @property
     def _widest_bytes(self) -> int:
@@ -186,15 +230,16 @@ class Plan:
         return self._widest_bytes if self.variant.t2_shuffle else self._widest_bytes // 2
 
     def _registers(self, layers: WidthLayers | HeightLayers, point_bytes: int) -> int:
-        """Return a pass's cap on registers. Where its points take fewer than 64, it is lower than the variant's, so
-        that more work-groups share a multiprocessor's 65536."""
+        """Return a pass's cap on registers. Where its points take fewer than 64, it may be lower than the variant's,
+        so that more work-groups share a multiprocessor's 65536: two, or with `few_registers` three or four."""
         for_points, cap = layers.points_per_thread * point_bytes // 4, self.variant.registers
-        has_idle_threads = point_bytes == 8 and self.shape.odd > 1
-        if for_points <= 32 and (has_idle_threads or layers.threads > 384):
-            return min(cap, 64)
-        if for_points <= 32 and layers.threads == 288:  # three groups of 9 warps
-            return min(cap, 72)
-        return min(cap, 80) if for_points < 64 and layers.threads <= 384 else cap
+        if for_points >= 64:
+            return cap
+        warps = -(-layers.threads // 32)
+        has_idle_threads = point_bytes == 8 and self.shape.odd > 1 and warps <= 8
+        groups = 2 if not self.variant.few_registers or warps > 9 else 4 if has_idle_threads else 3
+        quarter = -(-groups * max(8, warps) // 4)  # each quarter of a multiprocessor holds whole warps
+        return min(cap, 2**14 // (32 * quarter) // 8 * 8)
 
 
 def _padded(cells: int, layers: WidthLayers | HeightLayers, pad: int) -> int:

@@ -16,6 +16,10 @@ MAX_MERGED_HEIGHT = 128  # up to here, a work-group of 256 threads holds two who
 # A carry's integer must hold this many standard deviations: it then overflows once in some thousands of tests.
 CARRY_DEVIATIONS = 8.5
 
+# Parity halves the round-off of a square, which is worth half a bit. A product of two different numbers has no known
+# parity, but less round-off to begin with, which is worth a quarter of a bit: see bench/roundoff.py.
+PARITY_BITS = 0.25
+
 UNITS = {"": 1, "K": 2**10, "M": 2**20}
 
 
@@ -69,10 +73,13 @@ class Shape:
         """The neighbouring words that a thread of the width pass holds."""
         return 2 * self.columns
 
-    def most_bits(self, terms: int = 1) -> float:
-        """Return the most bits a word for a sum of `terms` products. Its round-off is the root of their number times a
-        product's, and round-off doubles with each half bit. Its carries must also fit in 64 bits, even if tripled."""
-        by_roundoff = self.type.base_bits - self.type.bits_lost * math.log2(self.words) - math.log2(terms) / 4
+    def most_bits(self, terms: int = 0) -> float:
+        """Return the most bits a word for an engine, or for a spectrum bank that sums `terms` products.
+
+        A sum's round-off is the root of their number times a product's, and round-off doubles with each half bit.
+        Carries must also fit in 64 bits, even if tripled."""
+        by_roundoff = self.type.base_bits - self.type.bits_lost * math.log2(self.words)
+        by_roundoff += -math.log2(terms) / 4 if terms else PARITY_BITS * self.type.can_use_parity
         return min(by_roundoff, self.most_bits_for_carry(64, max(terms, MAX_FACTOR**2)))
 
     def most_bits_for_carry(self, carry_bits: int, terms: int) -> float:

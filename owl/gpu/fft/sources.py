@@ -65,14 +65,15 @@ def width_files(number_type: NumberType) -> Files:
     carry = f"types/{number_type.header}", *(["types/integer_carry"] if number_type.is_modular else [])
     return (
         *_in_each_channel(number_type, ("common/layout",), ("width/strip",)),
-        *("common/prefetch", "width/channels", "width/weights", "width/checksum"),
+        *("common/prefetch", "common/parity", "width/channels", "width/weights", "width/parity", "width/checksum"),
         *(*carry, "width/register", "width/width"),
     )
 
 
 def height_files(number_type: NumberType) -> Files:
     before = "common/layout", "height/spectra", "height/lines"
-    return *_in_each_channel(number_type, before, ("height/middle", "height/line")), "common/prefetch", "height/height"
+    after = "common/prefetch", "common/parity", "height/height"
+    return *_in_each_channel(number_type, before, ("height/middle", "height/line")), *after
 
 
 def convolution_files(number_type: NumberType, channel: Channel) -> Files:
@@ -95,7 +96,7 @@ def _in_each_channel(number_type: NumberType, before: Files, users: tuple[str, .
         "CHANNELS_REVERSED(DO)": " ".join(reversed(calls)),
         "CHANNEL_COUNT": len(channels),
         "POINT_BYTES": number_type.point_bytes,
-        "WEIGHTS_BYTES": 1 << (sum(channel.weight_bytes for channel in channels) - 1).bit_length(),
+        "WEIGHTS_BYTES": number_type.weights_bytes,
         "MODULAR": int(number_type.is_modular),
     }
     arithmetic = (channel_files(channel, users) for channel in channels)

@@ -18,7 +18,15 @@ class _Block(NamedTuple):
 
 
 def all_tables(plan: Plan) -> list[Table]:
-    return [*(table(plan) for table in (width_trig, line_trig, last_trig, middle_trig)), *weights(plan)]
+    return [table(plan) for table in (width_tables, line_trig, last_trig, middle_trig)]
+
+
+def width_tables(plan: Plan) -> Table:
+    """Return the bytes of `tables` in weights.cl."""
+    of_x, of_y, starts = weights(plan)
+    of_strips = np.hstack([of_y.reshape(plan.strips, -1), starts.view(np.uint8)])
+    of_strips = np.pad(of_strips, [(0, 0), (0, plan.strip_scales_bytes - of_strips.shape[1])])
+    return np.concatenate([width_trig(plan), of_x.ravel(), of_strips.ravel()])
 
 
 def width_trig(plan: Plan) -> Table:
@@ -64,10 +72,11 @@ def last_trig(plan: Plan) -> Table:
 
 
 def weights(plan: Plan) -> tuple[Table, Table, Table]:
-    """Return `x_weights`, `y_weights` and `starts` of weights.cl."""
+    """Return `of_x`, and for each strip `of_y` and `starts`: see weights.cl."""
     places = places_of(plan)
     of_x, of_y = zip(*(channel.tables.weights(places) for channel in plan.shape.type.channels), strict=True)
-    return _as_structs(of_x), _as_structs(of_y), places.starts.astype(np.uint32)
+    size = plan.shape.type.weights_bytes
+    return _as_structs(of_x, size), _as_structs(of_y, size), places.starts.astype(np.uint32)
 
 
 def places_of(plan: Plan) -> Places:
@@ -75,11 +84,10 @@ def places_of(plan: Plan) -> Places:
     return Places(plan.exponent, shape.width, shape.words, shape.run, shape.words // 2 // shape.odd, shape.type.modulus)
 
 
-def _as_structs(members: tuple[Table, ...]) -> Table:
-    """Return a table of C structs with a member from each table, the widest first, padded to a power of two bytes."""
+def _as_structs(members: tuple[Table, ...], size: int) -> Table:
+    """Return a table of C structs with a member from each table, the widest first, padded to `size` bytes."""
     joined = np.concatenate([np.ascontiguousarray(table)[..., None].view(np.uint8) for table in members], axis=-1)
-    size = joined.shape[-1]
-    return np.pad(joined, [(0, 0)] * (joined.ndim - 1) + [(0, (1 << (size - 1).bit_length()) - size)])
+    return np.pad(joined, [(0, 0)] * (joined.ndim - 1) + [(0, size - joined.shape[-1])])
 
 
 def _last_powers(radix: int) -> Table:

@@ -7,10 +7,13 @@ from collections.abc import Iterable
 from owl.gpu.fft.fft_flag import fitting_shapes
 from owl.gpu.fft.number_types import FP64, NumberType
 from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, Shape
+from owl.gpu.tuning import shipped
 
 # What a word costs, over one of a power of two in two passes.
-_ODD_FACTOR_COSTS = {1: 1.0, 3: 1.08, 7: 1.16, 9: 1.12, 11: 1.28}  # in a type with a field
+_ODD_FACTOR_COSTS = {1: 1.0, 3: 1.08, 7: 1.11, 9: 1.14, 11: 1.2}  # in a type with a field
+_ODD_FACTOR_COSTS_OF_LARGE_POINTS = {1: 1.0, 3: 1.1, 7: 1.16, 9: 1.16, 11: 1.28}
 _FOUR_PASSES_COST = 1.6
+_RAMP_WORDS = 2**18  # the passes' starts and ends, when much of the card is idle, cost as much as so many words
 
 # Most cards have less bandwidth for their arithmetic than an H100, so of two types that are equally fast on an H100,
 # the smaller wins.
@@ -21,12 +24,14 @@ def estimated_microseconds(shape: Shape, fp64_cost: float = 1.0) -> float:
     """Return the time of a squaring. `fp64_cost` is the device's, from rates.py. Up to 1, FP64 is no bottleneck."""
     per_word = shape.type.cost + _BYTE_COST * shape.type.point_bytes
     per_word += shape.type.needs_fp64 * FP64.cost * (max(1.0, fp64_cost) - 1)
+    has_large_points = shape.type.point_bytes > 16
     if shape.height > MAX_MERGED_HEIGHT:
         per_word *= _FOUR_PASSES_COST
     elif shape.columns == 1:
         # With one column to a work-group there are twice the carries. They count less beside larger points.
-        per_word *= 1.2 if shape.type.point_bytes <= 16 else 1.07
-    return per_word * _ODD_FACTOR_COSTS[shape.odd] * shape.words / 2**20
+        per_word *= 1.07 if has_large_points else 1.16
+    odd_factor_costs = _ODD_FACTOR_COSTS_OF_LARGE_POINTS if has_large_points else _ODD_FACTOR_COSTS
+    return per_word * odd_factor_costs[shape.odd] * shape.words / 2**20
 
 
 def fastest_shape(exponent: int, number_type: NumberType, above: int = 0) -> Shape:
@@ -36,7 +41,12 @@ def fastest_shape(exponent: int, number_type: NumberType, above: int = 0) -> Sha
     return min([shape for shape in fitting if shape.words > above] or fitting[-1:], key=estimated_microseconds)
 
 
-def ranked(exponent: int, number_types: Iterable[NumberType], fp64_cost: float) -> list[Shape]:
-    """Return each type's fastest shape, the fastest first."""
-    shapes = [fastest_shape(exponent, each) for each in number_types]
-    return sorted(shapes, key=lambda shape: estimated_microseconds(shape, fp64_cost))
+def ranked(card: str, exponent: int, number_types: Iterable[NumberType], fp64_cost: float) -> list[Shape]:
+    """Return each type's fastest shape, the fastest first. A better shape that is shipped for the card counts too."""
+
+    def microseconds(shape: Shape) -> float:
+        own = shipped.look_up(card, shape).shape
+        shapes = [shape, own] if own and own.holds(exponent) else [shape]
+        return min(estimated_microseconds(each, fp64_cost) * (1 + _RAMP_WORDS / each.words) for each in shapes)
+
+    return sorted((fastest_shape(exponent, each) for each in number_types), key=microseconds)

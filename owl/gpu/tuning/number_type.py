@@ -34,7 +34,9 @@ def rank_types(
     as it can pay for, and a short one goes by the estimate. `start` builds a type's kernels, with the `given` options,
     and `prepare` begins that in the background."""
     has_fp64 = any(each.needs_fp64 for each in number_types)
-    shapes = estimate.ranked(exponent, number_types, _fp64_cost(device, exponent, given) if has_fp64 else 1.0)
+    shapes = estimate.ranked(
+        device.name, exponent, number_types, _fp64_cost(device, exponent, given) if has_fp64 else 1.0
+    )
     ranking = [shape.type for shape in shapes]
     sizes = ", ".join(sorted(f"{shape.type.name}:{shape.size}" for shape in shapes))
     key = store.key_for("type", device, store.files_of(*number_types), sizes, given)

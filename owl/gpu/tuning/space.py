@@ -12,7 +12,7 @@ from owl.gpu.opencl.devices import Device
 from owl.gpu.tuning.use import OPTIONS, KernelOptions, Need, Option, spell_options
 
 _OFFERS = {Need.NVIDIA: is_nvidia, Need.ASSEMBLY: has_ptx, Need.CACHE_CONTROL: has_cache_control}
-_MOST_HEIGHT_THREADS = 384  # with 8 points; a larger group has too few registers for M61
+_MOST_THREADS = 288  # with 8 points; two larger groups have too few registers
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,9 @@ class Space:
         """The options that owl starts from. On a GPU a few depend on the shape and its number type."""
         options = {option.field: option.candidates(self.device.is_gpu)[0] for option in OPTIONS}
         if self.device.is_gpu and self.shape.type.points_per_thread == 8:
-            threads = Plan(self.exponent, self.shape, Variant(points_per_thread=EIGHT_POINTS)).height_layers.threads
-            options["points_per_thread"] = PerPass(8, 8 if threads <= _MOST_HEIGHT_THREADS else 16)
+            plan = Plan(self.exponent, self.shape, Variant(points_per_thread=EIGHT_POINTS))
+            threads = plan.width_layers.threads, plan.height_layers.threads
+            options["points_per_thread"] = PerPass(*(8 if each <= _MOST_THREADS else 16 for each in threads))
         if self.device.is_gpu and self.shape.columns == 1 and self.shape.type.is_modular:
             options |= {"layout_in": TALL, "layout_out": TALL}  # or a strip would read only 32 bytes in a row
         return options

@@ -110,16 +110,26 @@ NVIDIA_KINDS = {
 
 @dataclass(frozen=True)
 class LongReach(Plan):
-    """The reach that the fewest bits need is right for all, so one build serves both ends of a shape's range."""
+    """The reach that the fewest bits need is right for all, and so is the parity that the most need. So one build
+    serves both ends of a shape's range."""
 
     @property
     def carry_reach(self):
         return self.shape.run
 
+    @property
+    def uses_parity(self):
+        return self.shape.type.can_use_parity
+
+
+@dataclass(frozen=True)
+class LongCarries(Plan):
+    carry_bits = 64
+
 
 @dataclass(frozen=True)
 class WideSlots(Plan):
-    carry_bits = 64
+    carry_bits = slot_bits = 64
 
 
 def kind(shape, variant):
@@ -182,6 +192,43 @@ def test_both_sides_of_the_switch_of_carry_bits(bits, number_type):
     (plan,) = (plan for plan in plans if plan.carry_bits == bits)
     with opened(plan) as engine:
         assert_squares_a_fraction(engine)
+
+
+def test_a_carry_that_outgrows_its_slot():
+    """With all 2^16 words alike, a carry is about 2^32."""
+    shape = Shape(128, 16, 16, FP32_M31)
+    p = 18 * shape.words + 1
+    with opened(LongCarries(p, shape, FUSED)) as engine:
+        assert engine.plan.slot_sizes == [32, 64]
+        twins = Twins(engine)
+        x = twins.register(0x18000 * 2 * ((mpz(1) << p - 1) // 0x3FFFF))
+        twins.square(x, 3)
+        assert twins.agree(x)
+        assert not engine.health().checksum_failed
+
+
+@shares_builds
+@pytest.mark.parametrize(
+    ("operation", "most_deviation"),
+    [
+        (lambda engine, x, y: engine.square(x, 2), 0.035),
+        (lambda engine, x, y: engine.multiply(x, x), 0.035),
+        (lambda engine, x, y: engine.multiply(x, y), 0.05),
+    ],
+    ids=["square", "times itself", "times another"],
+)
+def test_at_the_limit_that_parity_allows_every_product_has_its_margin(operation, most_deviation):
+    """The worst of 2048 normal errors is on average 3.63 standard deviations."""
+    shape = usual_shapes(FP32_M31)[0]
+    with opened(Plan(greatest(shape), shape, FUSED)) as engine:
+        assert engine.plan.uses_parity
+        twins, worst = Twins(engine), []
+        x, y = (twins.register(noise(engine.exponent, seed)) for seed in (1, 2))
+        for _ in range(200):
+            operation(twins, x, y)
+            worst.append(engine.health().roundoff)
+        assert twins.agree(x)
+    assert np.mean(worst) < 3.63 * most_deviation
 
 
 def test_wide_slots_on_a_small_shape():
@@ -377,7 +424,7 @@ def flip(engine, buffer, bits, where=slice(None)):
 
 
 def carries(engine):
-    return engine.passes._carries[engine.plan.carry_bits]
+    return engine.passes._carries[engine.plan.slot_bits]
 
 
 FAULTS = {

@@ -17,7 +17,7 @@ from owl.gpu.fft.fft_flag import fitting_shapes, parse_fft
 from owl.gpu.fft.number_types import FP32_M31, FP64, M31_M61, NUMBER_TYPES
 from owl.gpu.fft.variant import BOTH, NEITHER
 from owl.gpu.tuning import store
-from owl.gpu.tuning.estimate import estimated_microseconds, fastest_shape
+from owl.gpu.tuning.estimate import estimated_microseconds, fastest_shape, ranked
 from owl.gpu.tuning.rates import fp64_cost
 from owl.tasks.pm1.planner import Planner
 from tests import oracle
@@ -95,6 +95,49 @@ def test_no_size_is_taken_if_a_larger_one_should_be_faster(card):
         taken = estimated_microseconds(fastest_shape(exponent, FP32_M31))
         assert all(taken <= estimated_microseconds(shape) for shape in shapes)
         assert fastest_shape(exponent, FP64) == fitting_shapes(exponent, FP64)[0]
+
+
+# The microseconds of a squaring on an H100, in the shipped settings.
+MEASURED = {
+    "fp32+m31": {"1M": 23.8, "1.125M": 33.5, "1.375M": 36.8, "1.5M": 34.2, "1.75M": 42.7, "2M": 42.7}
+    | {
+        "2.25M": 54.7,
+        "2.75M": 65.2,
+        "3M": 64.3,
+        "3.5M": 76.4,
+        "4M": 80,
+        "4.5M": 103,
+        "5.5M": 135,
+        "6M": 133,
+        "7M": 159,
+        "8M": 161,
+        "9M": 212,
+    }
+    | {"11M": 294, "12M": 305, "14M": 359, "16M": 383},
+    "fp32+m61": {"1M": 47.9, "2M": 81.9, "2.25M": 106, "3M": 135, "3.5M": 162, "4M": 165, "4.5M": 216, "6M": 285}
+    | {"8M": 356},
+    "ntt": {"1M": 53.9, "2M": 91.2, "2.25M": 120, "3M": 161, "4M": 190, "4.5M": 244, "6M": 323, "8M": 404},
+    "fp32+m31+m61": {
+        "512K": 39.7,
+        "1M": 58.8,
+        "2M": 109,
+        "2.25M": 153,
+        "3M": 204,
+        "4M": 227,
+        "4.5M": 310,
+        "6M": 403,
+        "8M": 500,
+    },
+}
+
+
+def test_the_estimate_comes_near_the_best_that_was_measured_without_fp64():
+    times = {(name, size): time for name, sizes in MEASURED.items() for size, time in sizes.items()}
+    limits = {key: parse_fft(":".join(key)).shape.max_exponent for key in times}
+    for exponent in range(20 * 10**6, 400 * 10**6, 3 * 10**6):
+        shape, *_ = ranked("NVIDIA H100", exponent, parse_fft("nofp64").types, 1.0)
+        best = min(time for key, time in times.items() if exponent <= limits[key])
+        assert times[shape.type.name, shape.size] <= 1.04 * best, exponent
 
 
 def test_the_tuner_still_tries_a_smaller_size_that_was_passed_over(card):
