@@ -2,15 +2,18 @@
 
 import multiprocessing
 import re
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TypeVar
 
+from bench.held import Held
+from bench.offline import starting_plan
 from owl.arithmetic.engine import Register
 from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.engine import GpuEngine
@@ -22,6 +25,7 @@ from owl.tasks.checking.gerbicz import res64
 
 BLOCK = 1000  # both programs' own choice at these sizes
 PATIENCE_SECONDS = 120  # for any one run
+LIMITS = "48 KB", "portable"  # the settings that owl starts from on a GeForce, and those that any device can run
 
 CHECK_LINE = re.compile(
     r" OK +(?P<k>\d+) .* (?P<microseconds>\d+) us/it; .* (?P<res64>\w{16}) \(check (?P<check>[\d.]+)s\)"
@@ -45,19 +49,28 @@ def command(folder: str, exponent: int, iterations: int) -> list[str]:
     return [sys.executable, "-m", "owl", "-dir", folder, "-prp", str(exponent), "-iters", str(iterations)]
 
 
-def time_command(exponent: int, iterations: int, *flags: str) -> Timing:
-    """Time a PRP test by owl's log, whose times include no check. The first block is left out."""
-    with tempfile.TemporaryDirectory() as folder:
-        words = [*command(folder, exponent, iterations), *flags]
-        run = subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
-    checks, ffts = list(CHECK_LINE.finditer(run.stdout)), re.findall(r" FFT: \S+ (\S+)", run.stdout)
-    if run.returncode or len(checks) < 2 or not ffts or " EE " in run.stdout:
-        raise BenchError(f"owl said:\n{run.stdout[-1500:]}{run.stderr[-500:]}")
-    ks = [int(check["k"]) for check in checks]
-    total = sum(
-        int(check["microseconds"]) * (k - before) for check, k, before in zip(checks[1:], ks[1:], ks, strict=False)
-    )
-    return Timing(total / (ks[-1] - ks[0]), checks[-1]["res64"], ffts[-1])
+class Command:
+    """A PRP test by the owl command, which is held once its kernels are built and tested."""
+
+    def __init__(self, exponent: int, iterations: int, fft: str | None) -> None:
+        self._folder = tempfile.TemporaryDirectory()
+        words = command(self._folder.name, exponent, iterations) + (["-fft", fft] if fft else [])
+        self._held = Held(words, " FFT: ")
+
+    def time(self) -> Timing:
+        """Run the test, and time it by owl's log, whose times include no check. The first block is left out."""
+        status, said = self._held.finish()
+        checks, ffts = list(CHECK_LINE.finditer(said)), re.findall(r" FFT: \S+ (\S+)", said)
+        if status or len(checks) < 2 or len(ffts) != 1 or " EE " in said or "plainer kernels" in said:
+            raise BenchError(f"owl said:\n{said[-2000:]}")
+        ks = [int(check["k"]) for check in checks]
+        times = (int(check["microseconds"]) for check in checks[1:])
+        total = sum(time * (k - before) for time, (before, k) in zip(times, pairwise(ks), strict=True))
+        return Timing(total / (ks[-1] - ks[0]), checks[-1]["res64"], ffts[0])
+
+    def close(self) -> None:
+        self._held.close()
+        self._folder.cleanup()
 
 
 def default_engine(exponent: int, fft: str | None = None) -> GpuEngine:
@@ -68,10 +81,19 @@ def time_two_at_once(exponent: int, iterations: int, fft: str | None) -> Timing:
     return _time_engines([default_engine(exponent, fft) for _ in range(2)], iterations)
 
 
-def time_portable(exponent: int, iterations: int, fft: str | None) -> Timing:
-    device = choose_device(None)
-    shape = GpuEngineFactory(device, parse_fft(fft) if fft else None).space(exponent).shape
-    return _time_engines([GpuEngine(device, Plan(exponent, shape, Variant()))], iterations)
+def limited_plan(exponent: int, fft: str | None, limit: str) -> Plan:
+    """Return the plan of one of LIMITS, in the number type and size that owl takes on this device."""
+    shape = GpuEngineFactory(choose_device(None), parse_fft(fft) if fft else None).space(exponent).shape
+    return Plan(exponent, shape, Variant()) if limit == "portable" else starting_plan("sm_86", exponent, str(shape), "")
+
+
+def build_limited(exponent: int, fft: str | None, limit: str) -> None:
+    GpuEngine(choose_device(None), limited_plan(exponent, fft, limit)).close()
+
+
+def time_limited(exponent: int, iterations: int, fft: str | None, limit: str) -> Timing:
+    with closing(GpuEngine(choose_device(None), limited_plan(exponent, fft, limit))) as engine:
+        return _time_engines([engine], iterations)
 
 
 def _time_engines(engines: list[GpuEngine], iterations: int) -> Timing:
