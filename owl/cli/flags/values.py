@@ -151,6 +151,12 @@ def _devices(text: str) -> tuple[int, ...] | Literal["all"]:
     return numbers
 
 
+def _path(text: str) -> Path:
+    """Return the path, with ~ as the home folder. No shell expands that in config.txt or in an answer to -setup."""
+    path = Path(text)
+    return path.expanduser() if path.parts[:1] == ("~",) else path
+
+
 def _url(text: str) -> Secret:
     if not re.match(r"\w+://\S", text):
         raise UsageError("-notify needs a URL that apprise knows, with its scheme, such as ntfys or mailto")
@@ -162,8 +168,8 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "NAME": str,
     "FFT": str,
     "URL": _url,
-    "FILE": Path,
-    "FOLDER": Path,
+    "FILE": _path,
+    "FOLDER": _path,
     "P": _exponent,
     "EXPONENTS": _exponents,
     "RATIO": _ratio,

@@ -51,3 +51,9 @@ def test_the_file_that_notepad_has_renamed_is_the_one_changed(folder):
     Path("config.txt.txt").write_text("-wait\n")
     config_edit.save(config_edit.edited({"-user": "a"}), is_private=False)
     assert (Path("config.txt.txt").read_text(), CONFIG.exists()) == ("-wait\n-user a\n", False)
+
+
+def test_a_stored_tilde_is_the_home_folder(folder):
+    CONFIG.write_bytes(config_edit.edited({"-tmpDir": "~/a b", "-results": "~results.txt"}))
+    fields = flags.read_config(CONFIG).fields
+    assert (fields["tmp_dir"], fields["results"]) == (Path.home() / "a b", Path("~results.txt"))
