@@ -59,6 +59,14 @@ def test_a_new_prime_is_told_but_not_named(inbox):
     assert (inbox.has("NEW PRIME"), inbox.has("148777061")) == (True, False)
 
 
+def test_a_flood_of_factors_is_cut_short(inbox):
+    with notifying(inbox) as hooks:
+        for _ in range(50):
+            hooks.notify(11, Reported({"status": "F", "exponent": 11, "factors": ["23"]}))
+    assert inbox.messages[:-1] == ["Factor found: 23 divides 2^11 - 1"] * 10
+    assert "factors.txt" in inbox.messages[-1]
+
+
 def test_a_lasting_problem_is_told_once(inbox, monkeypatch):
     monkeypatch.setattr(durable, "RETRY_SECONDS", 0)
     with notifying(inbox) as hooks:

@@ -2,9 +2,11 @@
 
 import errno
 import logging
+import math
 import os
 import threading
 import time
+from collections import deque
 from contextlib import ExitStack
 from functools import partial
 
@@ -24,6 +26,7 @@ RETRY_SECONDS = 300.0
 EMPTY_SECONDS = 900.0  # with -wait, the queue may be empty this long, as AutoPrimeNet needs a moment to fill it
 EXIT_SECONDS = 15.0
 MANY_ERRORS = 3
+MANY_FACTORS, FACTOR_SECONDS = 10, 3600.0  # no more are named in that time, as a range finds thousands
 _FULL_DISK = "Waiting for room", os.strerror(errno.ENOSPC), "quota exceeded"
 
 log = logging.getLogger(__name__)
@@ -41,6 +44,7 @@ class Notifier(PollingHook):
         self._sender = sender
         self._topics = Topics()
         self._empty = EmptyQueue()
+        self._factor_times = deque([-math.inf] * MANY_FACTORS, MANY_FACTORS)  # of the last that were named
         self._next_try: float | None = None  # after a failure
         self._listening = ExitStack()
 
@@ -64,7 +68,7 @@ class Notifier(PollingHook):
             case Reported(result) if result.get("status") == "P":
                 self._sender.add(_about_prime(result), is_urgent=True)
             case Reported(result) if result.get("status") == "F":
-                self.tell(f"Factor found: {', '.join(result['factors'])[:500]} divides 2^{exponent} - 1")
+                self._tell_factor(exponent, result["factors"])
             case CheckFailed(errors=errors) | Progress(errors=errors) if errors >= MANY_ERRORS:
                 self.tell(
                     f"The work on {exponent} has failed {errors} checks. owl repeats that work, but the card may be too"
@@ -87,6 +91,13 @@ class Notifier(PollingHook):
             self._sender.add(text)
         elif self._topics.take(topic):
             self._sender.add(text, on_delivery=partial(self._topics.keep, topic))
+
+    def _tell_factor(self, exponent: int, factors: list[str]) -> None:
+        if time.monotonic() - self._factor_times[0] >= FACTOR_SECONDS:
+            self._factor_times.append(time.monotonic())
+            self.tell(f"Factor found: {', '.join(factors)[:500]} divides 2^{exponent} - 1")
+        else:
+            self.tell("owl finds more factors than it names here; factors.txt has them all", topic="factors")
 
     def poll(self) -> None:
         if self._empty.has_just_lasted(EMPTY_SECONDS):
