@@ -35,7 +35,7 @@ def send_to_all(pid, name):
     """Send it to the process and its descendants, as a terminal does. Windows begins with the newest."""
     for process in reversed([parent := psutil.Process(pid), *parent.children(recursive=True)]):
         with suppress(ProcessLookupError, psutil.NoSuchProcess):
-            if process.name() != "conhost.exe":  # which is the console itself
+            if "conhost.exe" not in "".join(process.cmdline()[:1]):  # which is the console itself
                 send(process.pid, name)
 
 

@@ -40,7 +40,7 @@ from owl.tasks.checking.jacobi import JacobiCheck
 builders.count = lambda device: 1  # a CPU gets none
 program = devices.choose_device(None), f"kernel void k{uuid.uuid4().hex}() {{}}", []
 builders.start(*program)
-builders._builds[cache.path_of(*program)].result()
+builders._pools[program[0]].builds[cache.path_of(*program)].result()
 print(JacobiCheck(gmpy2.mpz(4), 100003).verdict, cache.path_of(*program).exists())
 """
 
