@@ -111,7 +111,7 @@ class Saboteur:
         return [(buffer, range(digits, size)) for buffer in self._passes.memory._buffers if buffer.size == size]
 
     def _full_slots(self, stream):
-        bits = self._passes.plan.carry_bits
+        bits = min(self._passes._carries)
         buffer = self._passes._carries[bits]
         slots = np.empty(8 * buffer.size // bits, f"int{bits}")
         cl.enqueue_copy(stream.queue, slots, buffer)

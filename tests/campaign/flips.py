@@ -31,6 +31,7 @@ from owl.gpu.fft import tables
 from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.fft.fft_flag import parse_fft
 from owl.gpu.fft.number_types import NUMBER_TYPES
+from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.spectrum_bank import GpuBank
 from owl.gpu.tf.searcher import GpuSearcher
 from owl.stop import Stop
@@ -59,14 +60,21 @@ SLOTS, RING, TERMS = 24, 16, 9  # of a bank: room for a polynomial of degree 4
 OUTCOMES = "harmless", "false alarm", "caught", "missed"
 
 
+@dataclass(frozen=True)
+class DrawingTurns(Plan):
+    """A launch of the short carry can be cut in two only if its groups draw their turns."""
+
+    draws_turns = True
+
+
 class Card(ExactBankFactory):
     """Opens engines and banks of one shape, near its limit. It has no self-tests, and never moves up a size."""
 
-    def __init__(self, fft, carry):
-        choice = parse_fft(fft)
-        self.exponent = int(prev_prime(int(choice.shape.most_bits(TERMS) * choice.shape.words)))
-        factory = GpuEngineFactory(device(), choice, carry)
-        self.plan, self.is_exact = factory.plans(factory.space(self.exponent))[0], False
+    def __init__(self, fft, carry, terms):
+        shape, factory = parse_fft(fft).shape, GpuEngineFactory(device(), parse_fft(fft), carry)
+        self.exponent = int(prev_prime(int(shape.most_bits(terms) * shape.words) if terms else shape.max_exponent))
+        best = factory.plans(factory.space(self.exponent))[0]
+        self.plan, self.is_exact = DrawingTurns(self.exponent, best.shape, best.variant, terms), False
 
     def __call__(self, exponent, above=0, features=Feature.NONE):
         return ExactEngine(exponent) if self.is_exact else GpuEngine(device(), replace(self.plan, features=features))
@@ -78,8 +86,7 @@ class Card(ExactBankFactory):
         return Offer(self.plan.shape.words, slot_bytes=1, fixed_bytes=0, most_slots=SLOTS)
 
     def bank(self, exponent, slots, filter=None, above=0):
-        plan = replace(self.plan, terms=TERMS)
-        return ExactBank(exponent, slots) if self.is_exact else GpuBank(device(), plan, slots, filter)
+        return ExactBank(exponent, slots) if self.is_exact else GpuBank(device(), self.plan, slots, filter)
 
 
 class CaughtError(Exception):
@@ -161,10 +168,11 @@ CHECKSUMMED = {
 WORK = CHECKSUMMED | {"PRP": prp, "Cert": cert, "stage 1": stage_1, "TF": tf}
 
 
-def measure(name, card, harmful, seed=1):
+def measure(name, fft, carry, harmful, seed=1):
     """Return the counts of outcomes for each fault, once so many have been caught or missed. To save time, only one
     in ten that are caught goes on to its end. It must then come out right."""
     work, rng, tally = WORK[name], random.Random(seed), defaultdict(Counter)
+    card = Card(fft, carry, TERMS if name in ("pairing", "polynomial") else 0)
     faults = ["points"] if work is tf else [fault for fault in FAULTS if fault != "checksum" or name in CHECKSUMMED]
 
     def run(fault=None, at=None):
@@ -211,7 +219,7 @@ def main(
         total = defaultdict(Counter)
         for each in number_type or [each.name for each in NUMBER_TYPES]:
             for way in carry or ["short", "long"]:
-                for fault, counts in measure(name, Card(f"{each}:{shape}", way), harmful, f"{seed}{each}{way}").items():
+                for fault, counts in measure(name, f"{each}:{shape}", way, harmful, f"{seed}{each}{way}").items():
                     total[fault] += counts
         for fault, counts in [*total.items(), ("all", sum(total.values(), Counter()))]:
             print(f"| {name} | {fault} | {' | '.join(str(counts[outcome]) for outcome in OUTCOMES)} |", flush=True)
