@@ -61,7 +61,7 @@ INLINE Carry round_run(Rounded *digits, const Word *words, const Scales scales, 
     *worst = max(*worst, size_in_units(rounded - unit, unit, 52));
     carried = v + next;
     digits[k] = v - (carried - next);
-    add_weighted(sums, scales, x, k + 1, as_long(carried) - as_long(next), CARRY_BITS == 64 || scaled);
+    add_weighted(sums, scales, x, k + 1, as_long(carried) - as_long(next), CARRY_SIZE(scaled));
   }
   return carried;
 }
@@ -73,7 +73,7 @@ INLINE void add_carry(Rounded *digits, const Scales scales, uint x, Carry carry,
     const double next = rounder(scales, x, k + 1), digit = digits[k] + carry, carried = digit + next;
     carry = carried - next;
     digits[k] = digit - carry;
-    add_weighted(sums, scales, x, k + 1, as_int2(carried).x, false);
+    add_weighted(sums, scales, x, k + 1, as_int2(carried).x, INT);
   }
   digits[CARRY_REACH - 1] += carry;
 }

@@ -74,7 +74,7 @@ ROUTINE Carry round_run(Rounded *digits, const Word *words, const Scales scales,
     if (DIGIT_BITS == 64) carry += shift_up(whole.y, 61 - bits);  // with shorter digits, y is 0
 #endif
     if (CARRY_BITS == 32 && !scaled) carry = (int)carry;
-    add_weighted(sums, scales, x, k + 1, carry, CARRY_BITS == 64 || scaled);
+    add_weighted(sums, scales, x, k + 1, carry, CARRY_SIZE(scaled));
   }
   return carry;
 }
@@ -82,7 +82,7 @@ ROUTINE Carry round_run(Rounded *digits, const Word *words, const Scales scales,
 ROUTINE void add_carry(Rounded *digits, const Scales scales, uint x, Carry carry, Sums *sums) {
   FOR(k, CARRY_REACH - 1) {
     carry = split(digits + k, digits[k] + carry, bits_of(scales, x, k));
-    add_weighted(sums, scales, x, k + 1, carry, false);
+    add_weighted(sums, scales, x, k + 1, carry, INT);
   }
   digits[CARRY_REACH - 1] += (Digit)carry;
 }

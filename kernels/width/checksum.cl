@@ -19,19 +19,34 @@ typedef struct {
 } Sums;
 #define SUMS(table, strip) {table, (table) + 2 * WIDTH + (strip) * (RUN + 1), {0}}
 
-// Adds n, with the weight of word k in the run of x. Unless `is_long`, n has 32 bits. The sums are not reduced: they
-// overflow only far beyond the sizes that carries are allowed, and then the check fails.
-INLINE void add_weighted(Sums *sums, const Scales scales, uint x, const int k, long n, const bool is_long) {
+// How large a number to be summed may be. The products of a NEARLY_INT can be summed whole, as those of an INT can.
+typedef enum { INT, NEARLY_INT, LONG } Size;
+#define CARRY_SIZE(scaled) ((scaled) ? LONG : CARRY_BITS == 32 ? INT : NEARLY_INT_CARRIES ? NEARLY_INT : LONG)
+
+// Adds n, with the weight of word k in the run of x. The sums are not reduced: they overflow only far beyond the sizes
+// that carries are allowed, and then the check fails.
+INLINE void add_weighted(Sums *sums, const Scales scales, uint x, const int k, long n, const Size size) {
   if (!CHECKSUM) return;
   const bool twice = (start_of(scales, x, k) ^ scales.starts[k]) & (1 << 20);
   const int2 low = sums->of_x[x];
-  if (is_long) {
+  const int weight = twice ? low.y : low.x;
+  if (size == LONG) {
     const int2 high = sums->of_x[WIDTH + x];
     if (LARGE_CARRIES) n = mad_signed(n >> 40, TWO_TO_32 << 8, n & ((1L << 40) - 1));
     sums->of_word[k] = mad_signed(n >> 28, twice ? high.y : high.x, sums->of_word[k]);
     n &= (1 << 28) - 1;
   }
-  sums->of_word[k] = mad_signed(n, twice ? low.y : low.x, sums->of_word[k]);
+  uint2 sum = as_uint2(mad_signed(n, weight, sums->of_word[k]));
+  if (size == NEARLY_INT) sum.y += (as_uint2(n).y + (as_uint2(n).x >> 31)) * weight;
+  sums->of_word[k] = as_long(sum);
+}
+
+// Fetches a strip's weights into the L1 cache, long before they are needed. No other group reads them.
+INLINE void prefetch_sums(const global int2 *table, uint strip, uint me) {
+#if CHECKSUM && PTX
+  const Sums sums = SUMS(table, strip);
+  if (me < 2) __asm__ volatile("prefetch.global.L1 [%0];" ::"l"(sums.of_y + me * RUN));
+#endif
 }
 
 // Returns a number that is n mod Q, and within 2^44.

@@ -108,7 +108,7 @@ void sum_words(global Digit *restrict register_digits, CHECKSUM_ARGUMENTS, TABLE
   Sums sums[2] = {SUMS(checksum_tables, strip), SUMS(checksum_tables + CHECKSUM_TABLE, strip)};
   for (uint x = me; x < WIDTH; x += WIDTH_THREADS) FOR(k, RUN) {
     const long word = word_at(register_digits, strip, x, k);
-    FOR(i, 2) add_weighted(sums + i, scales, x, k, word, true);
+    FOR(i, 2) add_weighted(sums + i, scales, x, k, word, LONG);
   }
   FOR(i, 2) add_to_log(checksum_log + entry + i, total_of(sums + i, 0, RUN - 1), cells, me);
 }
@@ -266,6 +266,7 @@ void width(const uint minus_word, const uint minus_bit, CHECKSUM_ARGUMENTS, WIDT
   load_channel(&points, 0, out, strip, me);
   const Scales scales = fetch_scales(tables, exponent, near_scales, strip, me);
   const Parities parities = load_parities(in, strip, me, true);
+  prefetch_sums(checksum_tables, strip, me);
   if (me == 0) wait_for_ring(slots, turn, status);  // the barriers in `strip_back` hold the other threads
   strip_back(&points, cells, out, tables, strip, me);
 

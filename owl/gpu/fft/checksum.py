@@ -88,6 +88,7 @@ class Checksum:
         self._plan, self._stream, self._log, self._sum_words = plan, stream, log, sum_words
         self._root = _root(plan)
         self._carry_factor = 1 - pow(self._root, plan.exponent, Q)
+        self._modulus = pow(2, plan.exponent, Q) - 1  # M
         self._shadows = _Shadows()
         self._failed = False
         self._entries_used = 0
@@ -101,9 +102,9 @@ class Checksum:
         """Start a shadow from a register, and check that the register holds the value."""
         self._sum_words.on(register, self._note(2, self._check, shadow, int(value % Q), True))()
 
-    def compare(self, shadow: int, register: cl.Buffer, value: mpz | None = None) -> None:
-        """Check a register against its shadow, and against the value that was read from it, if any."""
-        remainder = None if value is None else int(value % Q)
+    def compare(self, shadow: int, register: cl.Buffer, value: mpz | None = None, multiple: int = 0) -> None:
+        """Check a register against its shadow. If it was read as `value` plus a multiple of M, check that too."""
+        remainder = None if value is None else int(value % Q) + multiple * self._modulus
         self._sum_words.on(register, self._note(2, self._check, shadow, remainder, False))()
 
     def copy(self, shadow: int, source: int) -> None:
@@ -178,9 +179,8 @@ class Checksum:
         if is_new:
             self._shadows.write(shadow, checksum)
         self._failed |= checksum != self._shadows.read(shadow)
-        if remainder is not None:  # the words are balanced, so their sum is within about M of 0
-            modulus = pow(2, self._plan.exponent, Q) - 1
-            self._failed |= all((number + times * modulus - remainder) % Q for times in range(-1, 3))
+        if remainder is not None:  # the words are balanced, and the value is not
+            self._failed |= all((number + times * self._modulus - remainder) % Q for times in (-1, 0, 1))
 
 
 class NoChecksum:

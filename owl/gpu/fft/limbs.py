@@ -18,7 +18,8 @@ def packed_count(exponent: int) -> int:
     return (exponent // 32 + 5 + 255) // 256 * 256
 
 
-def from_packed(packed: NDArray[np.int8], exponent: int) -> mpz:
+def from_packed(packed: NDArray[np.int8], exponent: int) -> tuple[mpz, int]:
+    """Return the residue, and how many times M was taken off the sum of the words to get it, give or take one."""
     count, whole = packed_count(exponent), exponent // 32
     limbs, shortfalls = packed[: 4 * count].view(np.uint32), packed[4 * count :]
 
@@ -27,7 +28,7 @@ def from_packed(packed: NDArray[np.int8], exponent: int) -> mpz:
 
     # What lies above bit p comes round to bit 0.
     above, limbs[whole] = divmod(int(_number(limbs[whole:]) + corrections(shortfalls[whole:])), 1 << exponent % 32)
-    return reduce(_number(limbs[: whole + 1]) + (above + corrections(shortfalls[:whole])), exponent)
+    return reduce(_number(limbs[: whole + 1]) + (above + corrections(shortfalls[:whole])), exponent), above
 
 
 def _number(limbs: NDArray[np.uint32] | NDArray[np.bool_]) -> mpz:

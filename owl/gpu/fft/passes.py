@@ -173,8 +173,8 @@ class Passes:
         self._pack.on(register)()
         self.stream.download(self._packed, self._data)
         self._was_read = True
-        value = limbs.from_packed(self._packed, self.plan.exponent)
-        self.checksum.compare(shadow, register, value)
+        value, multiple = limbs.from_packed(self._packed, self.plan.exponent)
+        self.checksum.compare(shadow, register, value, multiple)
         return value
 
     def health(self) -> Health:

@@ -171,6 +171,7 @@ class Plan:
             "CARRY_RING": self.carry_ring,
             "PREFETCH_WIDTH": self.variant.prefetch_width * fused,
             "CHECKSUM": self.has_checksum,
+            "NEARLY_INT_CARRIES": self.has_checksum and self.carry_bits == 64 and self._carry_sums_fit,
             "SUBTRACTION": fused and Feature.SUBTRACTION in self.features,
             "TRIPLING": 0,  # 1 in a second build of the short carry, for Feature.TRIPLING
         }
@@ -213,6 +214,12 @@ class Plan:
             "OUT_PAIRS": min(variant.layout_out.pairs, shape.width // 2),
             "OUT_COLUMNS": variant.layout_out.columns,
         }
+
+    @property
+    def _carry_sums_fit(self) -> bool:
+        """Whether a thread's sum of a carry from each run, times weights of 30 bits, fits in 64. At this limit it
+        overflows in fewer than one test in 100,000, which then moves up a size."""
+        return self._bits_past_short_carries < 0.7 - math.log2(max(self.width_layers.radices.first, 8) / 8) / 2
 
     @property
     def _bits_past_short_carries(self) -> float:

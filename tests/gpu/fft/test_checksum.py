@@ -15,7 +15,18 @@ from owl.gpu.fft.checksum import Q
 from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.spectrum_bank import GpuBank
 from owl.gpu.opencl.stream import Stream
-from tests.gpu.kit import FUSED, PORTABLE, SMALL, SMALL_NTT, Twins, device, greatest, noise, opened, shares_builds
+from tests.gpu.kit import (
+    FUSED,
+    PORTABLE,
+    SMALL,
+    SMALL_NTT,
+    Twins,
+    device,
+    greatest,
+    noise,
+    opened,
+    shares_builds,
+)
 
 pytestmark = shares_builds
 PLAN = Plan(greatest(SMALL), SMALL, FUSED)
@@ -88,13 +99,26 @@ def test_a_long_product_in_a_bank_is_compared_on_the_way(monkeypatch):
 @pytest.mark.parametrize("conversion", ["to_limbs", "from_packed"])
 def test_an_error_on_the_way_to_or_from_the_device_is_caught(monkeypatch, conversion):
     right = getattr(limbs, conversion)
-    wrong = {"to_limbs": lambda value, p: right(value ^ 2**99, p), "from_packed": lambda *given: right(*given) ^ 2**99}
+    wrong = {
+        "to_limbs": lambda value, p: right(value ^ 2**99, p),
+        "from_packed": lambda *given: ((read := right(*given))[0] ^ 2**99, read[1]),
+    }
     monkeypatch.setattr(limbs, conversion, wrong[conversion])
     with opened(PLAN) as engine:
         x = engine.register(noise(engine.exponent, 1))
         engine.square(x, 2)
         engine.read(x)
         assert engine.health().checksum_failed
+
+
+def test_words_whose_sum_is_many_times_the_modulus_pass():
+    """All digits are short and alike, so the carry into the last run is far larger than the run."""
+    with opened(Plan(3 * SMALL.words + 1, SMALL, PORTABLE)) as engine:
+        twins, p = Twins(engine), engine.exponent
+        x = twins.register(sum(3 << -(-j * p // SMALL.words) for j in range(SMALL.words)))
+        twins.square(x, factor=3)
+        assert twins.agree(x)
+        assert engine.health().is_good
 
 
 def test_a_device_that_is_wiped_fails_for_good():
