@@ -29,19 +29,33 @@ INLINE uint inverse_mod(uint x, const uint l) {
   return older < 0 ? older + l : older;
 }
 
-// Finds the root of prime i in strip s: the greatest j < 2^32 at which the prime divides q. Each root is checked here,
-// because a damaged table would remove the usual number of candidates, and so the host could not notice it.
+// A strip's first candidate, and the step to its next, mod l
+INLINE ulong2 strip_mod(const Strip strip, const uint classes, const uint l) {
+  const ulong twice_p = 2 * (strip.exponent % l);
+  return (ulong2)((strip.k % l * twice_p + 1) % l, twice_p * classes % l);
+}
+
+// Finds the root of prime i in strip s: the greatest j < 2^32 at which the prime divides q.
 // A prime that divides the number of classes has no root, and the sieve leaves it out.
 kernel void find_roots(const uint first_strip, const uint strip_count, global const Strip *strips, const uint classes,
-                       global const Prime *primes, const uint count, global uint *roots, global Outcome *outcome) {
+                       global const Prime *primes, const uint count, global uint *roots) {
   const uint me = get_global_id(0), s = me / count, i = me - s * count;
   if (s >= strip_count) return;
-  const Strip strip = strips[first_strip + s];
   const uint l = -primes[i].x;
-  const ulong twice_p = 2 * (strip.exponent % l), q = (strip.k % l * twice_p + 1) % l, step = twice_p * classes % l;
-  const uint least = (l - q) * inverse_mod(step, l) % l, root = least + (~least / l) * l;
-  roots[me] = root;
-  if (((q + root * step) % l && classes % l) || primes[i].y != UINT_MAX / l) atomic_inc(&outcome->faults);
+  const ulong2 q = strip_mod(strips[first_strip + s], classes, l);
+  const uint least = (l - q.x) * inverse_mod(q.y, l) % l;
+  roots[me] = least + (~least / l) * l;
+}
+
+// Checks each prime and root once the sieve has used it. A damaged one would remove the usual number of candidates, and
+// so the host could not notice it.
+kernel void check_roots(const uint first_strip, const uint strip_count, global const Strip *strips, const uint classes,
+                        global const Prime *primes, const uint count, global const uint *roots, global Outcome *outcome) {
+  const uint me = get_global_id(0), s = me / count, i = me - s * count;
+  if (s >= strip_count) return;
+  const uint l = -primes[i].x;
+  const ulong2 q = strip_mod(strips[first_strip + s], classes, l);
+  if (((q.x + roots[me] * q.y) % l && classes % l) || primes[i].y != UINT_MAX / l) atomic_inc(&outcome->faults);
 }
 
 // Returns the distance from candidate j of the strip to the first one from there on that the prime divides.

@@ -51,7 +51,7 @@ class GpuSearcher:
         self._set_speed(speed)
 
         program = variant.build(device)
-        self._find_roots, self._search = cl.Kernel(program, "find_roots"), cl.Kernel(program, "search")
+        self._kernels = [cl.Kernel(program, name) for name in ("find_roots", "search", "check_roots")]
         self._stream = Stream(device, words=1)
         self._table_buffers, self._search_buffers = device.memory.allocations(), device.memory.allocations()
         self._primes = self._table_buffers.add(PRIME_BYTES * count)
@@ -106,15 +106,16 @@ class GpuSearcher:
         self._roots = self._search_buffers.add(ROOT_BYTES * self._count * strips_per_launch)
 
         classes = u32(parts[0][1].step)
-        root_args = strips_buf, classes, self._primes, u32(self._count), self._roots, outcome_buf
+        root_args = strips_buf, classes, self._primes, u32(self._count), self._roots
         numbers, outputs = (*self._bounds, self._count, most_mark, max_hits), (outcome_buf, tallies_buf, hits_buf)
         search_args = strips_buf, classes, self._primes, self._roots, *map(u32, numbers), *outputs
+        find_roots, search, check_roots = self._kernels
         for first in range(0, len(parts), strips_per_launch):
-            taken = min(strips_per_launch, len(parts) - first)
-            threads = -(-taken * self._count // variant.threads) * variant.threads
-            Launch(stream, Range(self._find_roots, threads, variant.threads), u32(first), u32(taken), *root_args)()
-            threads = taken * tiles * variant.threads
-            Launch(stream, Range(self._search, threads, variant.threads), u32(first), u32(tiles), *search_args)()
+            taken, group = min(strips_per_launch, len(parts) - first), variant.threads
+            for_roots, which = -(-taken * self._count // group) * group, (u32(first), u32(taken))
+            Launch(stream, Range(find_roots, for_roots, group), *which, *root_args)()
+            Launch(stream, Range(search, taken * tiles * group, group), u32(first), u32(tiles), *search_args)()
+            Launch(stream, Range(check_roots, for_roots, group), *which, *root_args, outcome_buf)()
 
         searched = np.zeros_like(strips)  # a flipped bit in a strip would have moved the search elsewhere
         for array, buffer in (outcome, outcome_buf), (tallies, tallies_buf), (hits, hits_buf), (searched, strips_buf):

@@ -101,7 +101,8 @@ class RangeQueue:
         self._done, self._expected = self._done + len(batch.exponents), self._expected + done.expected
         self._progress.advance(batch, self._left)
         is_due = clock() - min(began, self._written) >= WRITE_SECONDS or len(self._results) >= MAX_UNWRITTEN
-        if is_due or not self._left:
+        is_next_long = bool(self._asked.bits) and done.next_size == 1  # though this one may have ended at a factor
+        if is_due or is_next_long or not self._left:
             self._write()
 
     def release(self, batch: Batch) -> None:

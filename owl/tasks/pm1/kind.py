@@ -49,7 +49,9 @@ class Pm1Settings:
         device, options = context.device, Pm1Options(self.b1, self.b2, self.b2_ratio, self.stage2, is_optional)
         banks = device.banks(work.exponent)
         if gcd := run_pm1(replace(work, factors=factors), options, device, banks, folder, context.report, context.stop):
-            yield Background.of(gcd, lambda result: Done(work, result, _verdict(result), _chance(work, result)))
+            yield Background.of(
+                gcd, lambda result: Done(work, result, _verdict(result), expected_factors(result, tf_bits(work)))
+            )
 
 
 @dataclass(frozen=True)
@@ -127,8 +129,9 @@ def _b2_reached(result: Fields) -> int:
     return int(result["b1"] if has_gap else result.get("b2") or result["b1"])
 
 
-def _chance(work: Pm1Assignment, result: Pm1Result) -> float:
-    return float(chance(work.exponent, tf_bits(work), result.b1, [result.b2 or result.b1])[0])
+def expected_factors(result: Pm1Result, above_bits: float) -> float:
+    """Return the mean number of factors above that size that P-1 finds with the result's bounds."""
+    return -math.log1p(-float(chance(result.exponent, above_bits, result.b1, [result.b2 or result.b1])[0]))
 
 
 def _verdict(result: Pm1Result) -> str:

@@ -20,6 +20,7 @@ from owl.arithmetic.searcher import (
 )
 from owl.arithmetic.searcher.audit import audit
 from owl.gpu.opencl import build
+from owl.gpu.opencl.stream import Stream
 from owl.gpu.tf import searcher as searcher_module
 from owl.gpu.tf.searcher import GpuSearcher
 from owl.gpu.tf.variants import FP64_WIDTHS, WIDTHS
@@ -209,6 +210,20 @@ def test_a_bit_flipped_in_the_table_of_primes_is_noticed_and_repaired():
             assert audit(strips, searcher.search(strips)) == []
             flip_a_bit(searcher, searcher._primes, rng)
             assert searcher.search(strips) is None
+
+
+def test_a_bit_flipped_in_a_root_just_before_its_use_is_noticed(monkeypatch):
+    p, rng, launch = 148777061, random.Random(1), Stream.launch
+    strips = {p: [classes(p, level(p, 77), FEWEST_CLASSES)[0][:500]]}
+
+    def flipping(stream, work):
+        if work.kernel.function_name == "search":
+            flip_a_bit(searcher, searcher._roots, rng)
+        launch(stream, work)
+
+    monkeypatch.setattr(Stream, "launch", flipping)
+    with opened(strips, depth=2**12) as searcher:
+        assert [searcher.search(strips) for _ in range(10)] == [None] * 10
 
 
 def test_a_bit_flipped_in_one_strip_of_many_is_noticed(monkeypatch):

@@ -10,7 +10,7 @@ from owl.runner.ranges.exponents import sum_over
 from owl.storage import durable
 from owl.tasks.tf import batch, short
 from tests import oracle
-from tests.conftest import assert_refused, finish, results
+from tests.conftest import assert_refused, finish, results, wait_until
 from tests.runner.kit import kill_at
 from tests.runner.ranges.kit import assert_each_factor_once, factor_lines, plug_in, primes
 from tests.tasks.tf.kit import brute_force
@@ -49,6 +49,20 @@ def test_long_exponents_go_level_by_level_and_leave_no_files(owl, no_short_level
     assert [(r["bithi"], r["factors"]) for r in results("one.txt")] == [(9, ["263"])]
 
 
+def test_a_result_does_not_wait_for_the_long_exponent_after_it(owl, monkeypatch, no_short_levels):
+    before, run_tf = [], batch.run_tf
+
+    def waiting(work, *more):
+        if work.exponent == 137:
+            wait_until(results)
+            before.extend(r["exponent"] for r in results())
+        return run_tf(work, *more)
+
+    monkeypatch.setattr(queue, "clock", lambda: 0.0)
+    monkeypatch.setattr(batch, "run_tf", waiting)
+    assert (owl("-tf", "131-137", "-bits", "1,10").status, before) == (0, [131])
+
+
 def test_a_finished_range_is_not_repeated_until_its_record_is_deleted(owl):
     owl(*SMALL)
     assert f"has its results already. To repeat the work, delete {RECORD}" in owl(*SMALL).out
@@ -70,6 +84,12 @@ def test_p_minus_1_takes_each_prime(owl):
     assert [path.name for path in Path().iterdir() if path.is_dir()] == ["owl-records"]
     assert owl("-pm1", "101-199", "-B1", 20, "-B2", 20).status == 0
     assert len(results()) == 2 * len(common)
+
+
+def test_p_minus_1_finds_about_as_many_factors_as_expected(owl):
+    assert owl("-pm1", "1000-1400", "-B1", 100, "-B2", 100).status == 0
+    counts = status(owl)["factors"]
+    assert counts["found"] == pytest.approx(counts["expected"], abs=3 * counts["expected"] ** 0.5)
 
 
 def test_several_workers_share_a_range(spawn):
