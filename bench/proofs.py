@@ -67,7 +67,7 @@ def proof_costs(exponent: int, factory: EngineFactory, squarings: int, folder: P
 
 
 def speed(kind: str, exponent: int, factory: EngineFactory, squarings: int, folder: Path) -> str:
-    """Time the two intervals between checks that follow the first, whose Jacobi check is then running."""
+    """Time the two intervals between checks that follow the first."""
     stop, checks, times = Stop(), list[Checked](), []
 
     def report(event: Event) -> None:
