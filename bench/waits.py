@@ -29,7 +29,7 @@ from owl.gimps.savefiles import Savefiles
 from owl.tasks.proof.points import points
 
 PROOF_POWER = 6
-_PM1_PLAN = "P-1 with B1"
+_PM1_PLAN = "chance of a factor"
 
 
 @dataclass(frozen=True)
