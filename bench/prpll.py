@@ -62,7 +62,8 @@ class Prpll:
     use: str | None = None
 
     def candidates(self, exponent: int, count: int, may_use_fp64: bool) -> list[str]:
-        """Return values for -fft: so many for each number type that may be the fastest for the exponent."""
+        """Return values for -fft: so many for each number type that may be the fastest for the exponent.
+        Where FP64's least size has only short heights, which are slow, the next size is among them too."""
         prefixes = [prefix for prefix in _COSTS if may_use_fp64 or prefix not in FP64_TYPES]
         found = {prefix: ffts for prefix in prefixes if (ffts := self._of_type(exponent, prefix))}
         if not found:
@@ -70,10 +71,14 @@ class Prpll:
         costs = {
             prefix: _COSTS[prefix] * math.prod(map(int, ffts[0].split(":")[-4:-1])) for prefix, ffts in found.items()
         }
-        return [fft for each in found if costs[each] <= _MOST_COST * min(costs.values()) for fft in found[each][:count]]
+        ffts = [fft for each in found if costs[each] <= _MOST_COST * min(costs.values()) for fft in found[each][:count]]
+        if ffts[0] in found.get("", []) and int(ffts[0].split(":")[2]) < 512 and exponent not in BEST_FP64_FFTS:
+            ffts += self._of_type(exponent, "", above=math.prod(map(int, ffts[0].split(":")[:3])))[:1]
+        return ffts
 
-    def _of_type(self, exponent: int, prefix: str) -> list[str]:
-        """Return the values of the least size that fits: other shapes first, then other variants of them."""
+    def _of_type(self, exponent: int, prefix: str, above: int = 0) -> list[str]:
+        """Return the values of the least size that fits and has more points than `above`: other shapes first, then
+        other variants of them."""
         if not prefix and exponent in BEST_FP64_FFTS:
             return [BEST_FP64_FFTS[exponent]]
         fitting: dict[_Shape, list[str]] = defaultdict(list)
@@ -87,7 +92,7 @@ class Prpll:
                     # The other types are listed in one variant, as all hold the same. 202 is their fastest.
                     sides = f"{shape.width}:{shape.middle}:{shape.height}"
                     fitting[shape].append(f"{prefix}{sides}:{'202' if prefix else variant}")
-        least = min((shape.points for shape in fitting), default=0)
+        least = min((shape.points for shape in fitting if shape.points > above), default=0)
         ranked = sorted(
             (turn, shape.rank, fft)
             for shape, ffts in fitting.items()
