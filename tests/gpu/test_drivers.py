@@ -86,7 +86,8 @@ def test_every_program_is_opencl_c_1_2_with_strict_arithmetic(card, compiler):
         passes.build_height(card, plan)
     assert len(compiler.options) >= 3
     for options in compiler.options:
-        assert [option for option in options if not option.startswith(("-D", "-cl-nv-maxrreg"))] == ["-cl-std=CL1.2"]
+        standard = [option for option in options if not option.startswith(("-D", "-cl-nv-maxrreg"))]
+        assert standard == ["-cl-std=CL1.2", "-w"]
 
 
 @pytest.mark.parametrize(

@@ -142,7 +142,7 @@ def _ask_work(questions: Questions, stop: Stop) -> None:
     best = advice.recommended(days, workers)
     print("\nKinds of work, and the time for one task:")
     for name, work in primenet.WORK.items():
-        time = "unknown" if (needed := days[name]) is None else f"{needed:.1f} days"
+        time = "unknown" if (needed := days[name]) is None else f"{needed:.{2 if needed < 1 else 1}f} days"
         print(f"  {name:7}{time:>12}  {work.description}{' (recommended)' * (name == best)}")
     earlier = Ini().preference if settings.primenet else None
     kept = next((name for name, work in primenet.WORK.items() if str(work.preference) == earlier), None)

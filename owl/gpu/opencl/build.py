@@ -13,7 +13,7 @@ from owl.gpu.opencl.cache import cached_build
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.program import File, source
 
-_STANDARD = "-cl-std=CL1.2"
+_ALWAYS = "-cl-std=CL1.2", "-w"  # NVIDIA's compiler would count its warnings on the user's screen
 
 
 class Source(NamedTuple):
@@ -31,7 +31,7 @@ def build_ahead(device: Device, programs: Iterable[Source]) -> None:
     """Start to build these programs in the background, so that `build_files` will be quick for them."""
     if builders.count(device):
         for files, defines in programs:
-            builders.start(device, source(*files), [_STANDARD, *_options(defines)])
+            builders.start(device, source(*files), [*_ALWAYS, *_options(defines)])
 
 
 def _options(defines: Mapping[str, int]) -> list[str]:
@@ -43,10 +43,10 @@ def _options(defines: Mapping[str, int]) -> list[str]:
 
 @lru_cache(maxsize=16)
 def _compile(device: Device, text: str, *options: str) -> cl.Program:
-    builders.finish(device, text, [_STANDARD, *options])
+    builders.finish(device, text, [*_ALWAYS, *options])
     try:
         with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-            return cached_build(device, text, [_STANDARD, *options])
+            return cached_build(device, text, [*_ALWAYS, *options])
     except cl.Error as error:
         lines = str(error).splitlines()
         cause = next((line for line in lines if "error" in line), lines[0])
