@@ -2,9 +2,10 @@
 
 Each reading of a line is verified, so no separator can be mistaken for another."""
 
+import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import lru_cache
@@ -16,19 +17,23 @@ from gmpy2 import mpz
 
 from owl.errors import OwlError
 from owl.gimps import resultsfile
-from owl.gimps.assignments import MAX_LINE_LENGTH, MAX_TF_EXPONENT
+from owl.gimps.assignments import MAX_LINE_LENGTH, MAX_TF_EXPONENT, Assignment, Batch
 from owl.storage import usertext
 
 MAX_BYTES = 2**27
 MAX_NAMED = 10  # problems
-_SENTENCE = re.compile(r"\bM([0-9]+) has a (?:[0-9.]+-bit )?factor: *([0-9]+)", re.IGNORECASE)
-# Comments, and the lines of Prime95's and mfaktc's results that give a time or no factor.
-_PASSED_OVER = re.compile(r"^(?:#|//|\[[^\]]*\]$)|no factor|completed P-1|^[^0-9]*$")
+_SENTENCE = re.compile(r"\bM([0-9]+) has a (?:[0-9.]+-bit )?factor:([0-9,.' ]+)", re.IGNORECASE)
+_COMMENT = re.compile(r"^(?:#|//).*|\s(?:#|//)\s.*")
+# The lines of Prime95's and mfaktc's results that give a time or a summary, and lines without a digit.
+_PASSED_OVER = re.compile(r"^\[[^\],]*\]$|no factor|completed P-1|found (?:a|[0-9]+) factors? (?:in|for)|^[^0-9]*$")
 _POWER = re.compile(r"2 ?\^ ?([0-9][0-9,.' ]*?) ?- ?1\b")
-_FIELD = re.compile(r"""[^\s,;|:="()\[\]]+""")
+_FIELD = re.compile(r"""[^\s,;|:=*"()\[\]]+""")
 _NUMBER = re.compile(r"[Mm']?([0-9]+(?:[.'_][0-9]{3})*)(?:\.0{1,2})?\.?")  # a spreadsheet may add ' or .00
 _SCIENTIFIC = re.compile(r"[0-9](?:\.[0-9]+)?E\+?[0-9]{1,3}", re.IGNORECASE)
+_JSON_KEYS = "factor", "factors", "known-factors"
 _SHOWN = 60  # characters of a line or a number
+
+Factors = Mapping[int, tuple[int, ...]]  # by exponent
 
 
 @dataclass
@@ -46,9 +51,10 @@ class Known:
             self.problems.append(problem)
 
 
-def factors_of(path: Path | None, exponent: int) -> tuple[int, ...]:
-    """Return the exponent's factors in the list, if there is one."""
-    return load(path.absolute()).factors.get(exponent, ()) if path else ()
+def factors_for(path: Path | None, work: Assignment) -> Factors:
+    """Return the factors that the list, if there is one, has for the exponents of this work."""
+    listed = load(path.absolute()).factors if path else {}
+    return {p: listed[p] for p in (work.exponents if isinstance(work, Batch) else [work.exponent]) if p in listed}
 
 
 def merged(factors: tuple[int, ...], more: tuple[int, ...]) -> tuple[int, ...]:
@@ -61,7 +67,9 @@ def merged(factors: tuple[int, ...], more: tuple[int, ...]) -> tuple[int, ...]:
 
 @lru_cache(maxsize=1)
 def load(path: Path) -> Known:
-    """Return the list at this absolute path. Raises OwlError if it is missing, or if no line of it gives a factor."""
+    """Return the list at this absolute path, as it was when first read.
+
+    Raises OwlError if it is missing, or if no line of it gives a factor."""
     if not path.is_file():
         raise OwlError(f"-known: there is no file {path}")
     known = Known()
@@ -77,15 +85,14 @@ def load(path: Path) -> Known:
 
 def _take_line(text: str, known: Known) -> Iterator[str]:
     """Add the line's factors to the list, and yield what is wrong with it."""
-    if _PASSED_OVER.search(text):
-        return
     if text.startswith("{") and (result := resultsfile.parse(text.encode())):
-        listed = [f for name in ("factors", "known-factors") if isinstance(f := result.get(name), list)]
-        numbers = _numbers(f"{result.get('exponent')} {' '.join(str(f) for each in listed for f in each)}")
-        if not listed:
+        if not (listed := [*filter(None, map(result.get, _JSON_KEYS))]):
             return
-    elif sentence := _SENTENCE.search(text):
-        numbers = [*sentence.groups()]
+        numbers = _numbers(json.dumps([result.get("exponent"), *listed]))
+    elif sentence := _SENTENCE.search(text := _COMMENT.sub("", text)):
+        numbers = _numbers(" ".join(sentence.groups()))
+    elif _PASSED_OVER.search(text):
+        return
     else:
         numbers = _numbers(_POWER.sub(r"\1 ", text))
     for exponent, factor, rest in _readings(numbers):

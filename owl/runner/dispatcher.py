@@ -13,6 +13,7 @@ from functools import partial
 
 from owl import display
 from owl.errors import DeviceHangError, OwlError, explain
+from owl.gimps import known
 from owl.gimps.assignments import Assignment, kind_of
 from owl.runner.admission import Admission
 from owl.runner.failures import Failures, is_caused_by_task
@@ -201,7 +202,8 @@ class Dispatcher:
         self._jobs[job.number] = job
         self._show(job)
         record, following = records[-1] if records else None, self._queue.likely_next(self._is_free)
-        self._workers.send(worker, Start(job.number, task.assignment, task.files.log, record, following))
+        listed = known.factors_for(self._settings.known, task.assignment)
+        self._workers.send(worker, Start(job.number, task.assignment, task.files.log, record, following, listed))
         return True
 
     def _make_way_for_urgent_work(self) -> None:

@@ -6,7 +6,7 @@ A piece is itself an assignment. `Kind.run` yields a step as each piece ends."""
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
@@ -14,6 +14,7 @@ from owl.arithmetic.engine import EngineFactory, Feature
 from owl.arithmetic.searcher import SearcherFactory
 from owl.arithmetic.spectrum_bank import BankFactory
 from owl.gimps.assignments import Assignment, is_same_work
+from owl.gimps.known import Factors
 from owl.gimps.results import Fields, Result
 from owl.stop import Stop
 from owl.storage.series import Series
@@ -94,6 +95,7 @@ class Context:
     report: Report
     stop: Stop
     record: Record | None = None  # of the assignment's last piece, if its kind saves anything
+    known: Factors = field(default_factory=dict)  # what -known lists for the assignment's exponents
 
 
 def folder_of(exponent: int) -> Path:

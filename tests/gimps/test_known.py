@@ -1,5 +1,4 @@
 import random
-from pathlib import Path
 
 import pytest
 
@@ -36,6 +35,12 @@ def load(folder, content):
         '{"exponent":29,"factors":["233"]}\n{"exponent":31,"status":"NF"}\n'
         '{"exponent":100043,"factors":["9604129"],"known-factors":["200087"]}\n',
         "factor,exponent\n233,29\n9.604129E+06,1.00043E+05\n200087,100043\n",
+        "M29 has a factor: 233\nM100043 has a factor: 200087, 9604129\n",
+        "M29 has a factor: 233.\nM100043 has a factor: 200,087\nM100043 has a factor: 9 604 129 (P-1, B1=10000)\n",
+        "P-1 found a factor in stage #2, B1=10, B2=30000.\nM29 has a factor: 233\n100043 200087*9604129\n"
+        "found 1 factor for M29 from 2^7 to 2^8 [mfaktc 0.21 75bit_mul32]\n",
+        "29,233 # no factor below this\n#29,1103\n# M29 has a factor: 2089\n[100043, 200087, 9604129]\n",
+        '{"exponent":29,"factor":233}\n{"exponent":"100043","factor":"200087","factors":[9604129]}\n',
         "1,29,233\n2,100043,9604129\n3,100043,200087\n",
         f"29: 233\n100043: 200087\n100043: {200087 * 9604129}\n29: 233\n",
     ],
@@ -84,4 +89,4 @@ def test_a_list_without_a_factor_is_refused_unless_it_is_empty(folder):
     with pytest.raises(OwlError, match=r"finds no factor in known.txt line 2: 48 is not a factor"):
         load(folder, "exponent,k\n100043,48\n")
     with pytest.raises(OwlError, match="there is no file"):
-        known.factors_of(Path(), 29)
+        known.load(folder)

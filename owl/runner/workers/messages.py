@@ -1,9 +1,10 @@
 """The messages between the runner and a worker. All of them can be pickled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from owl.gimps.assignments import Assignment
+from owl.gimps.known import Factors
 from owl.gpu.backend.known_device import KnownDevice
 from owl.settings import Settings
 from owl.tasks.events import Event
@@ -26,6 +27,7 @@ class Start:
     log: Path
     record: Record | None = None
     following: Assignment | None = None  # the task that is likely to come next
+    known: Factors = field(default_factory=dict)  # what -known lists for the assignment's exponents
 
 
 @dataclass(frozen=True)

@@ -127,7 +127,7 @@ class Worker:
         self._stop.raise_if_requested()
         start = job.start
         self._engines.squarings_ahead, self._present_stop.within = 0, job.stop
-        context = Context(self._engines, self._reporter(start), job.stop, start.record)
+        context = Context(self._engines, self._reporter(start), job.stop, start.record, start.known)
         with closing(self._kinds.of(start.assignment).run(start.assignment, context)) as steps:
             for step in steps:
                 match step:

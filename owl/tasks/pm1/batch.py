@@ -28,7 +28,7 @@ class Pm1Batches(Pm1Settings, Kind[Pm1Batch]):
             return BatchDone(assignment, None, expected=expected, is_last=True, results=results)
 
         work, folder = Pm1Assignment(exponent), assignment.folder / folder_of(exponent)
-        for step in self.run_unless_known(work, context, folder, self.known, self.after_factor):
+        for step in self.run_unless_known(work, context, folder, self.after_factor):
             assert isinstance(step, Done | Background)
             yield of_batch(step) if isinstance(step, Done) else Background.of(step.done, of_batch)
 

@@ -32,11 +32,9 @@ class Pm1Settings:
         """Yield the one step of a P-1, or none if it is optional and left out."""
         return self._run(work, work.factors, context, folder_of(work.exponent), is_optional)
 
-    def run_unless_known(
-        self, work: Pm1Assignment, context: Context, folder: Path, listed: Path | None, after_factor: str
-    ) -> Steps:
+    def run_unless_known(self, work: Pm1Assignment, context: Context, folder: Path, after_factor: str) -> Steps:
         """Yield the one step of a P-1, which has no result if the list of known factors makes it needless."""
-        factors = known.merged(work.factors, known.factors_of(listed, work.exponent))
+        factors = known.merged(work.factors, context.known.get(work.exponent, ()))
         is_factored = math.prod(factors).bit_length() == work.exponent
         if is_factored or (factors != work.factors and after_factor != "never"):
             yield Done(work, None, skipped_as_known(work.exponent))
@@ -58,7 +56,6 @@ class Pm1Settings:
 class Pm1(Pm1Settings, Kind[Pm1Assignment]):
     pm1: int | tuple[int, int] | None
     after_factor: str
-    known: Path | None
 
     assignment_type = Pm1Assignment
 
@@ -66,7 +63,7 @@ class Pm1(Pm1Settings, Kind[Pm1Assignment]):
         return Pm1Assignment(self.pm1) if isinstance(self.pm1, int) else None
 
     def run(self, assignment: Pm1Assignment, context: Context) -> Steps:
-        return self.run_unless_known(assignment, context, folder_of(assignment.exponent), self.known, self.after_factor)
+        return self.run_unless_known(assignment, context, folder_of(assignment.exponent), self.after_factor)
 
     def prepare(self, assignment: Pm1Assignment, device: Device) -> None:
         device.prepare(assignment.exponent, FEATURES)

@@ -3,10 +3,9 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path
 
-from owl.gimps import known
 from owl.gimps.assignments import TfAssignment, TfBatch
+from owl.gimps.known import Factors
 from owl.gimps.results import TfResult
 from owl.tasks.events import Progress
 from owl.tasks.kind import BatchDone, Context, Kind, Steps, folder_of
@@ -21,7 +20,6 @@ MAX_BATCH = 1024  # exponents
 @dataclass(frozen=True)
 class TfBatches(Kind[TfBatch]):
     after_factor: AfterFactor
-    known: Path | None
 
     assignment_type = TfBatch
     writes_files = False  # its range has the record
@@ -29,7 +27,7 @@ class TfBatches(Kind[TfBatch]):
     def run(self, assignment: TfBatch, context: Context) -> Steps:
         """Search all the exponents at once if each is short, and else one by one, with checkpoints."""
         (low, high), device = assignment.bits, context.device
-        wanted = [p for p in assignment.exponents if self.after_factor == "never" or not self._known(p) > 1]
+        wanted = [p for p in assignment.exponents if self.after_factor == "never" or p not in context.known]
         goals = [Goal.of_levels(p, low, high) for p in wanted]
         next_size = max(1, goals_at_once(Goal.of_levels(assignment.exponents[-1], low, high), device, MAX_BATCH))
         if not all(goals_at_once(goal, device, 1) for goal in goals):
@@ -39,22 +37,20 @@ class TfBatches(Kind[TfBatch]):
         context.stop.raise_if_requested()
         context.report(Progress(f"TF {low}-{high}", 0, len(assignment.exponents), 0.0))
         divisors = search_together(goals, device, context.report) if goals else []
-        yield _done(assignment, self._results(goals, divisors), next_size)
-
-    def _known(self, exponent: int) -> int:
-        return math.prod(known.factors_of(self.known, exponent))
+        yield _done(assignment, _results(goals, divisors, context.known), next_size)
 
     def _run_alone(self, exponent: int, batch: TfBatch, context: Context) -> list[TfResult]:
-        work, options = TfAssignment(exponent, None, *batch.bits), TfOptions(self.after_factor, self._known(exponent))
-        return [
-            *run_tf(work, options, context.device, batch.folder / folder_of(exponent), context.report, context.stop)
-        ]
+        work, folder = TfAssignment(exponent, None, *batch.bits), batch.folder / folder_of(exponent)
+        options = TfOptions(self.after_factor, math.prod(context.known.get(exponent, ())))
+        return [*run_tf(work, options, context.device, folder, context.report, context.stop)]
 
-    def _results(self, goals: list[Goal], divisors: list[tuple[int, int]]) -> list[TfResult]:
-        found: defaultdict[int, set[int]] = defaultdict(set)
-        for p, divisor in divisors:
-            found[p] |= {factor for factor in prime_factors(divisor, p) if self._known(p) % factor}
-        return [TfResult(g.exponent, g.bit_lo, g.bit_hi, True, tuple(sorted(found[g.exponent]))) for g in goals]
+
+def _results(goals: list[Goal], divisors: list[tuple[int, int]], known: Factors) -> list[TfResult]:
+    """Return each goal's result, with the primes of its divisors that are not known."""
+    found: defaultdict[int, set[int]] = defaultdict(set)
+    for p, divisor in divisors:
+        found[p] |= {factor for factor in prime_factors(divisor, p) if math.prod(known.get(p, ())) % factor}
+    return [TfResult(g.exponent, g.bit_lo, g.bit_hi, True, tuple(sorted(found[g.exponent]))) for g in goals]
 
 
 def _done(batch: TfBatch, results: list[TfResult], next_size: int) -> BatchDone:

@@ -3,7 +3,6 @@
 import math
 from contextlib import closing
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from owl.gimps import known
@@ -24,7 +23,6 @@ class Tf(Kind[TfAssignment]):
     bits: tuple[int, int] | None
     k_span: tuple[int, int] | None
     after_factor: AfterFactor
-    known: Path | None
 
     assignment_type = TfAssignment
 
@@ -36,7 +34,7 @@ class Tf(Kind[TfAssignment]):
         return TfAssignment.of_span(self.tf, *self.k_span) if self.k_span else None
 
     def run(self, assignment: TfAssignment, context: Context) -> Steps:
-        listed = known.factors_of(self.known, assignment.exponent)
+        listed = context.known.get(assignment.exponent, ())
         if self.after_factor != "never" and known.merged(assignment.factors, listed) != assignment.factors:
             yield Done(assignment, None, skipped_as_known(assignment.exponent))
             return

@@ -5,6 +5,7 @@ from pathlib import Path
 import gmpy2
 import pytest
 
+from owl.runner import startup
 from owl.runner.ranges import progress, queue
 from owl.runner.ranges.exponents import sum_over
 from owl.storage import durable
@@ -176,6 +177,15 @@ def test_known_factors_hold_for_flags_and_lines(owl):
     assert [(r["exponent"], r["worktype"]) for r in results()] == [(113, "TF"), (113, "P-1"), (131, "TF")]
     assert (results()[0]["factors"], results()[1]["known-factors"]) == (["23279"], ["3391"])
     assert not {"3391", "263"} & {factor for r in results() for factor in r.get("factors", ())}
+
+
+def test_the_list_of_known_factors_may_go_once_it_has_been_read(owl, monkeypatch):
+    """AutoPrimeNet may move a results file away before a worker starts, as it does again after a pause."""
+    read = startup.read_known_factors
+    monkeypatch.setattr(startup, "read_known_factors", lambda path: (read(path), path.unlink()))
+    Path("known.txt").write_text("11,23\n")
+    assert owl("-pm1", "11-13", "-B1", 10, "-B2", 10, "-known", "known.txt", "-workers", 2).status == 0
+    assert [r["exponent"] for r in results()] == [13]
 
 
 def test_a_factor_of_each_kind_of_work_is_listed_once(owl):
