@@ -36,7 +36,8 @@ class GpuSearcherFactory:
     def __init__(self, device: Device, stop: Stop | None = None, may_tune: bool = True) -> None:
         self._device, self._stop, self._may_tune = device, stop or Stop(), may_tune
         self._speeds: dict[Width, float] = {}  # in candidates a second, by the default width for their bits
-        self._passed: dict[tuple[TfVariant, int], float] = {}  # when it last passed its test, with that modulus
+        # For the variants that were tried, and the modulus: the place of the first that passed its test, and when.
+        self._passed: dict[tuple[tuple[TfVariant, ...], int], tuple[int, float]] = {}
         self._defaults = cache(partial(_default_variants, device))
         self._known = cache(partial(tf.known_variant, device))
         self._logged: TfVariant | None = None
@@ -100,20 +101,24 @@ class GpuSearcherFactory:
         return self._speeds[width]
 
     def _first_to_pass(self, strips: Strips) -> TfVariant:
-        """Return the best variant for the strips that has lately found the known factors, or now finds them."""
+        """Return the best variant for the strips that finds the known factors.
+
+        The outcome holds for RETEST_SECONDS, so a variant that has failed gets no new chance with each short search."""
         device, bits, modulus, failure = self._device, bits_of(strips), modulus_of(strips), None
         length = _mean_length(strips)
         listed = (variant for usual in self._defaults(bits) for variant in (self._known(usual), usual))
         variants = {variant: _fitted(variant, length) for variant in listed if variant}
-        for variant, fitted in variants.items():
-            if clock() - self._passed.get((fitted, modulus), -math.inf) < RETEST_SECONDS:
-                return variant
+        tried = tuple(variants.values()), modulus
+        place, passed = self._passed.get(tried, (0, -math.inf))
+        if clock() - passed < RETEST_SECONDS:
+            return [*variants][place]
+        for place, (variant, fitted) in enumerate(variants.items()):
             if failure:
                 log.info(f"{min(strips)} {failure}; trying plainer kernels")
             searchers = partial(GpuSearcher, device, fitted)
             try:
                 if finds_known_factors(searchers, bits, variant.width.bits, length, modulus):
-                    self._passed[fitted, modulus] = clock()
+                    self._passed[tried] = place, clock()
                     return variant
                 failure = f"the {variant.width.bits}-bit kernel of trial factoring failed its self-test"
             except OutOfMemoryError:

@@ -135,6 +135,15 @@ def test_known_factors_are_sought_for_each_kernel_after_a_while_and_after_an_err
     assert tested == [74, 90, 75, 77]
 
 
+def test_a_kernel_that_has_failed_its_test_gets_no_new_chance_with_each_search(monkeypatch):
+    """A kernel that fails only at times would soon pass, and one that does not build would be built each time."""
+    outcomes, factory = iter([False, True, True]), GpuSearcherFactory(device(), may_tune=False)
+    monkeypatch.setattr(searcher_factory, "finds_known_factors", lambda *more: next(outcomes))
+    monkeypatch.setattr(searcher_factory, "GpuSearcher", lambda device, variant, *more: Mock(sieve=variant))
+    first, second, after_error = (factory.searcher(whole(77), error).sieve for error in (False, False, True))
+    assert first == second != after_error
+
+
 def test_little_memory_makes_the_sieve_shallower(memory):
     before = memory.used
     memory.limit(before + MIB // 2)
