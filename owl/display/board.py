@@ -122,7 +122,11 @@ class Board:
             self._failures = [*self._failures, f"{time.strftime('%Y-%m-%d %H:%M:%S')} {message}"][-_MAX_KEPT:]
 
     def _show(self) -> None:
-        SCREEN.show([row.entry for row in self._rows.values()], self._pause, self._failed)
+        SCREEN.show([row.entry for row in self._running()], self._pause, self._failed)
+
+    def _running(self) -> list[_Row]:
+        """Return the rows that are being worked on. A range keeps its row during a pause, but stands still."""
+        return [] if self._pause else [*self._rows.values()]
 
     def _tick_until_closed(self) -> None:
         """Keep the status file and quiet logs up to date. This runs in the background thread."""
@@ -130,7 +134,7 @@ class Board:
         while not self._closing.wait(SNAPSHOT_SECONDS):
             self._store(is_running=True)
             with self._lock:
-                rows = list(self._rows.values())
+                rows = self._running()
                 for row in rows:
                     row.since_log_check += SNAPSHOT_SECONDS
                     row.since_progress += SNAPSHOT_SECONDS
@@ -140,7 +144,8 @@ class Board:
 
     def _store(self, is_running: bool) -> None:
         with self._lock:
-            entries = [*(row.entry for row in self._rows.values()), *self._stopped]
+            rows = (replace(row.entry, worker=None) if self._pause else row.entry for row in self._rows.values())
+            entries = [*rows, *self._stopped]
             now = Snapshot(is_running, entries, self._failures, SCREEN.cards or self._earlier_cards)
         with suppress(OSError):
             if not self._is_guest:

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 from owl import display
+from owl.display import snapshot
+from owl.display.screen import SCREEN
 from owl.tasks import events
 from tests import oracle
 from tests.faults import FaultyDevice
@@ -63,3 +65,15 @@ def test_the_logged_speed_excludes_the_time_of_checks(owl, monkeypatch):
     monkeypatch.setattr(time, "perf_counter", lambda: device.counts["square"] * 130e-6 + device.counts["read"] * 0.1)
     run = owl("-prp", 1277, "-block", 100, "-log", 500, device=device)
     assert re.findall(r"(\d+) us/it", run.out) == ["130"] * 4
+
+
+def test_a_range_stands_still_during_a_pause(folder, monkeypatch):
+    shown = []
+    monkeypatch.setattr(SCREEN, "show", lambda entries, *more: shown.append(entries))
+    board = display.Board()
+    board.begin(-1, 100, "TF range", snapshot.ALL_WORKERS, Path("gpuowl.log"))
+    for pause, workers in ("until 22:00", [None]), (None, [snapshot.ALL_WORKERS]):
+        board.show_pause(pause)
+        board._store(is_running=True)
+        assert [entry.worker for entry in snapshot.load().entries] == workers
+        assert len(shown[-1]) == (pause is None)
