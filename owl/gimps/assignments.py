@@ -140,7 +140,7 @@ class TfBatch(_Batch):
 
 @dataclass(frozen=True)
 class Pm1Batch(_Batch):
-    """It has one exponent."""
+    """P-1 of a single exponent of a range."""
 
 
 Batch = TfBatch | Pm1Batch

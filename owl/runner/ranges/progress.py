@@ -49,7 +49,7 @@ class RangeProgress:
             yield
             return
         start = f"goes on from {state.left[0][0]}, with" if state.done else "begins, with"
-        log.info(f"{self._title} {start} about {self._progress.total - state.done:,} exponents to do")
+        log.info(f"{self._title} {start} about {_exponents(self._progress.total - state.done)} to do")
         batches = kind_of(asked.batch(asked.whole))
         self._board.forget(batches)
         self._board.begin(_JOB, asked.low, f"{asked.kind} range", ALL_WORKERS, self._log_file)
@@ -100,4 +100,8 @@ class RangeProgress:
 
     def _tally(self) -> str:
         state = self._record.state
-        return f"{state.done:,} exponents, {factor_count(state.found, state.expected)}; see {factors.FILE}"
+        return f"{_exponents(state.done)}, {factor_count(state.found, state.expected)}; see {factors.FILE}"
+
+
+def _exponents(count: int) -> str:
+    return f"{count:,} exponent{'' if count == 1 else 's'}"

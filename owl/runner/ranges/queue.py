@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial, reduce
-from itertools import islice
+from itertools import chain, islice, repeat
 
 from owl.display import Board
 from owl.gimps import layout, results
@@ -32,7 +32,9 @@ clock = time.monotonic
 
 
 @dataclass(frozen=True)
-class _Offer(Task):
+class _WorkerTask(Task):
+    """A batch, with the worker that it was sized for."""
+
     worker: int = 0
 
 
@@ -55,7 +57,7 @@ class RangeQueue:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Show the range's progress within the block, and afterwards write the results that are in hand."""
+        """Show the range's progress within the block, and afterwards write the results that are still unwritten."""
         with self._progress.shown():
             try:
                 yield
@@ -65,11 +67,9 @@ class RangeQueue:
 
     def next(self, worker: int, can_run: CanRun, may_use_pool: bool) -> Task | None:
         batch = self._first_free(self._sizes.get(worker, 1))
-        return (
-            _Offer(batch, self._files, worker=worker)
-            if batch and not self._record.state.ticket and can_run(batch)
-            else None
-        )
+        if batch is None or self._has_failed_write() or not can_run(batch):
+            return None
+        return _WorkerTask(batch, self._files, worker=worker)
 
     def next_urgent(self, can_run: CanRun) -> None:
         return None
@@ -89,10 +89,10 @@ class RangeQueue:
         self._progress.begin()
 
     def record(self, task: Task, done: BatchDone) -> None:
-        """Take in a batch's results, and write all that are in hand if that is due."""
+        """Take in a batch's results, and write all the unwritten ones if that is due."""
         batch, settings = done.work, self._settings
         assert isinstance(batch, Batch)
-        assert isinstance(task, _Offer)
+        assert isinstance(task, _WorkerTask)
         began, self._sizes[task.worker] = self._running.pop(batch), done.next_size
         new = [
             results.fields_of(result, aid=None, user=settings.user, computer=settings.cpu) for result in done.results
@@ -101,7 +101,8 @@ class RangeQueue:
         self._done, self._expected = self._done + len(batch.exponents), self._expected + done.expected
         self._progress.advance(batch, self._left)
         is_due = clock() - min(began, self._written) >= WRITE_SECONDS or len(self._results) >= MAX_UNWRITTEN
-        is_next_long = bool(self._asked.bits) and done.next_size == 1  # though this one may have ended at a factor
+        # A long exponent that ends early, at a factor, must not leave its result waiting for the next long one.
+        is_next_long = bool(self._asked.bits) and done.next_size == 1
         if is_due or is_next_long or not self._left:
             self._write()
 
@@ -111,19 +112,26 @@ class RangeQueue:
             self._progress.interrupt()
             self._write()
 
+    def _has_failed_write(self) -> bool:
+        """Return True if a write was left unfinished. The range then stops, and the next start completes the write."""
+        return bool(self._record.state.ticket)
+
     def _first_free(self, size: int) -> Batch | None:
+        """Return the lowest exponents that are neither done nor on a worker, at most `size` of them."""
         free = reduce(without, self._running, self._left)
         return self._asked.batch(tuple(islice(primes_in(free[0]), size))) if free else None
 
     def _write(self) -> None:
+        """Write the unwritten results, and wait for room if the disk is full."""
         record, results_file = self._record, self._settings.results_file(self._files)
-        if not self._done or record.state.ticket:  # after a failed write, only the next start can go on
+        if not self._done or self._has_failed_write():
             return
         new = self._results
         record.add(self._left, self._done, new, self._expected, results_file)
         self._results, self._done, self._expected = [], 0, 0.0
-        attempts = iter([partial(record.complete, results_file, self._listed)])
-        retry = partial(record.recover, results_file)
-        when_there_is_room(lambda: next(attempts, retry)(), "record the results of the range", self._stop)
+        # Only a later attempt must first find out what has been written.
+        first, later = partial(record.complete, results_file, self._listed), partial(record.recover, results_file)
+        attempts = chain([first], repeat(later))
+        when_there_is_room(lambda: next(attempts)(), "record the results of the range", self._stop)
         self._written = clock()
         self._progress.announce(new)

@@ -61,6 +61,8 @@ class RangeRecord:
         if self.state.ticket:
             self.note_written_results()
             self.complete(usual_results_file)
+        else:  # a kill within a save may have left the marker, or an old copy
+            self._file.save([vars(self.state)] if self.path.exists() else [], is_pending=False)
 
     def note_written_results(self) -> None:
         """Drop the results that a killed or failed attempt has written."""
@@ -70,7 +72,7 @@ class RangeRecord:
             self._save()
 
     def complete(self, usual_results_file: Path, listed: set[bytes] | None = None) -> None:
-        """Do the three steps for the results in hand, none of which is written yet.
+        """Do the three steps for the results that `add` has taken, none of which is written yet.
 
         They go to the usual file if the folder of their own has gone. `listed` is as for `factors.note`."""
         state = self.state

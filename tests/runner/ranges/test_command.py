@@ -234,8 +234,24 @@ def test_a_damaged_record_is_restored_from_its_copy_or_else_refused(owl):
     owl(*SMALL)
     RECORD.write_text("")
     assert "has its results already" in owl(*SMALL).out
-    RECORD.with_suffix(".copy").write_text("")
+    assert stored()["left"] == []
+    for path in RECORD, RECORD.with_suffix(".copy"):
+        path.write_text("")
     assert_refused(owl(*SMALL), "is damaged")
+    assert_each_factor_once(2, 400, 18)
+
+
+@pytest.mark.parametrize("is_begun", [False, True])
+def test_a_kill_within_a_save_leaves_no_marker_and_no_old_copy(owl, is_begun):
+    Path("owl-records").mkdir()
+    if is_begun:
+        owl(*SMALL)
+        RECORD.with_suffix(".copy").write_bytes((oracle.DATA / "records" / "range-1.json").read_bytes())
+    RECORD.with_suffix(".pending").touch()
+    assert owl().status == 0
+    assert not RECORD.with_suffix(".pending").exists()
+    assert durable.read(RECORD.with_suffix(".copy")) == durable.read(RECORD)
+    owl(*SMALL)
     assert_each_factor_once(2, 400, 18)
 
 
