@@ -44,7 +44,7 @@ def is_by_design(report):
     return all(map(HAND_OVER.search, lines))
 
 
-@pytest.mark.skipif(not DRIVER.exists(), reason="needs Debian's package oclgrind")
+@pytest.mark.skipif(sys.platform != "linux" or not DRIVER.exists(), reason="needs Debian's package oclgrind")
 @pytest.mark.parametrize("family", FAMILIES if os.environ.get("OWL_OCLGRIND") == "all" else ["tf-77"])
 def test_oclgrind_finds_nothing(family, tmp_path):
     (tmp_path / "oclgrind.icd").write_text(f"{DRIVER}\n")

@@ -211,11 +211,12 @@ def test_a_pause_a_killed_worker_and_a_stop_without_a_console():
 @pytest.mark.parametrize("event", ["Ctrl-C", "Ctrl-Break", "closing"])
 def test_the_console_stops_owl_with_a_save(console, event):
     window = console(OWL, "-prp", LONG_TEST, "-block", 100)
-    window.wait_for("us/it")
+    wait_until(lambda: re.search(r" (0\.[1-9]|[1-9]\.)\d+%.*us/it", window.text))  # some way past the first save
     if event == "Ctrl-C":
         window.type("\x03")
     else:
         in_windows(f"signals.send_to_all(runner.ppid(), {'SIGHUP' if event == 'closing' else 'SIGTERM'!r})")
     assert window.finish() == 0 or event == "closing"
     assert_saved_at_the_stop()
+    assert "stops after a check and a save" in logged()
     assert "Traceback" not in window.text

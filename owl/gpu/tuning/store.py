@@ -17,6 +17,7 @@ from owl.gpu.tuning.choice import Choice, entry_of, read_choice
 from owl.gpu.tuning.folder import FOLDER_VARIABLE, tuning_folder
 from owl.gpu.tuning.space import Space
 from owl.gpu.tuning.use import spell_options
+from owl.storage import durable
 
 FORMAT = 1
 _MAX_BYTES = 2**16
@@ -70,7 +71,7 @@ def files_of(*number_types: NumberType) -> list[program.File]:
 def read(key: Key, parse: Callable[[dict[str, Any]], T]) -> T | None:
     """Return the parsed choice, or None if its file is missing, damaged or of another format."""
     try:
-        with _path(key).open("rb") as file:
+        with durable.retry_while_open(lambda: _path(key).open("rb")) as file:  # on Windows, while it is replaced
             entry = json.loads(file.read(_MAX_BYTES))
         if entry["format"] == FORMAT and entry["for"] == key.fields:
             return parse(entry)

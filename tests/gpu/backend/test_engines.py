@@ -12,7 +12,7 @@ from gmpy2 import mpz, powmod
 from owl.errors import DeviceError
 from owl.gpu.backend import engine_factory
 from owl.gpu.fft.fft_flag import parse_fft
-from owl.gpu.opencl import devices
+from owl.gpu.opencl import devices, pci
 from owl.tasks import pm1
 from tests import oracle, signals
 from tests.conftest import assert_refused, finish, read_until, results
@@ -110,9 +110,10 @@ def test_the_flags_reach_the_device(owl, monkeypatch):
         number=3, name="Fast One", is_gpu=True, memory=SimpleNamespace(limit=lambda *cap: asked.append(cap))
     )
     monkeypatch.setattr(devices, "choose_device", lambda number: asked.append(number) or gpu)
-    monkeypatch.setattr(
-        engine_factory, "GpuEngineFactory", lambda *choices: asked.append(choices[:3]) or FaultyDevice()
-    )
+    monkeypatch.setattr(pci, "address_of", lambda device: None)
+    factory = FaultyDevice()
+    factory.device = gpu
+    monkeypatch.setattr(engine_factory, "GpuEngineFactory", lambda *choices: asked.append(choices[:3]) or factory)
     run = owl("-prp", 10007, "-iters", 0, "-d", 3, "-fft", "+1", "-carry", "long", "-maxAlloc", "1.5G")
     assert asked == [3, (3 * 2**29, 1), (gpu, parse_fft("+1"), "long")]
     assert "Device 3: Fast One" in run.out
