@@ -63,7 +63,7 @@ def store(snapshot: Snapshot) -> None:
 def load() -> Snapshot:
     """Return the file's snapshot, or an empty one if the file is missing or damaged."""
     try:
-        with FILE.open("rb") as file:
+        with durable.open_to_read(FILE) as file:
             fields = json.loads(file.read(_MAX_BYTES))
         if fields["format"] != FORMAT:
             return Snapshot()

@@ -12,7 +12,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 from owl.stop import Stop
 
@@ -110,6 +110,11 @@ def read(path: Path) -> bytes:
         return path.read_bytes()
     except FileNotFoundError:
         return b""
+
+
+def open_to_read(path: Path) -> BinaryIO:
+    """Open a file that another process may replace. Windows refuses that in the moment when it does."""
+    return retry_while_open(lambda: path.open("rb"))
 
 
 def missing_newline(data: bytes) -> bytes:

@@ -95,7 +95,7 @@ class Speeds:
 def load(card: str, workers: int = 1) -> Measurements:
     """Return the card's measurements. There are none if its file is missing, damaged or of another format."""
     with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
-        with _path(card, workers).open("rb") as file:
+        with durable.open_to_read(_path(card, workers)) as file:
             fields = json.loads(file.read(_MAX_BYTES))
         found = Measurements(tf_speed=float(fields["tf_speed"]), memory=max(0, int(fields["memory"])))
         for exponent, seconds in fields["squarings"].items():

@@ -71,7 +71,7 @@ def files_of(*number_types: NumberType) -> list[program.File]:
 def read(key: Key, parse: Callable[[dict[str, Any]], T]) -> T | None:
     """Return the parsed choice, or None if its file is missing, damaged or of another format."""
     try:
-        with durable.retry_while_open(lambda: _path(key).open("rb")) as file:  # on Windows, while it is replaced
+        with durable.open_to_read(_path(key)) as file:
             entry = json.loads(file.read(_MAX_BYTES))
         if entry["format"] == FORMAT and entry["for"] == key.fields:
             return parse(entry)

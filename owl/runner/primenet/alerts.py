@@ -44,7 +44,7 @@ class Alerts:
 
 def load() -> list[str]:
     """Return the problems of the present run or the last one, or none if the file is missing or damaged."""
-    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
-        if (fields := json.loads(FILE.read_bytes()))["format"] == FORMAT:
+    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError), durable.open_to_read(FILE) as file:
+        if (fields := json.load(file))["format"] == FORMAT:
             return [*map(str, fields["alerts"])]
     return []

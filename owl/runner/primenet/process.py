@@ -64,13 +64,13 @@ class Process:
 
 def running_here(program: Path) -> int | None:
     """Return the process ID of an AutoPrimeNet that works in the current folder, or None."""
-    for process in psutil.process_iter(["cmdline"]):
-        words = [PureWindowsPath(word).name.lower() for word in process.info["cmdline"] or [] if word[:1] != "-"]
-        name = next((word for word in words[:2] if not word.startswith(("python", "pypy"))), "")
-        if name.startswith("autoprimenet") or name == program.name.lower():
-            with suppress(psutil.Error, OSError):
-                if Path(process.cwd()).samefile(Path()):
-                    return process.pid
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):  # Windows has errors of its own for a process that starts or ends
+            words = [PureWindowsPath(word).name.lower() for word in process.cmdline() if word[:1] != "-"]
+            name = next((word for word in words[:2] if not word.startswith(("python", "pypy"))), "")
+            is_named = name.startswith("autoprimenet") or name == program.name.lower()
+            if is_named and Path(process.cwd()).samefile(Path()):
+                return process.pid
     return None
 
 

@@ -112,7 +112,7 @@ def test_the_flags_reach_the_device(owl, monkeypatch):
     monkeypatch.setattr(devices, "choose_device", lambda number: asked.append(number) or gpu)
     monkeypatch.setattr(pci, "address_of", lambda device: None)
     factory = FaultyDevice()
-    factory.device = gpu
+    factory.device, factory.has_stalled = gpu, False
     monkeypatch.setattr(engine_factory, "GpuEngineFactory", lambda *choices: asked.append(choices[:3]) or factory)
     run = owl("-prp", 10007, "-iters", 0, "-d", 3, "-fft", "+1", "-carry", "long", "-maxAlloc", "1.5G")
     assert asked == [3, (3 * 2**29, 1), (gpu, parse_fft("+1"), "long")]

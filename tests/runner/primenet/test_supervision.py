@@ -1,10 +1,12 @@
 """Starting, restarting and ending AutoPrimeNet, and watching what it sends, with a stand-in for it."""
 
+import errno
 import re
 import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -119,6 +121,11 @@ def test_one_that_the_user_has_started_is_left_alone(caplog):
             assert (len(starts()), own.poll(), Path("results-0.txt.lck").exists()) == (1, None, True)
         finally:
             own.kill()
+
+
+def test_a_process_that_cannot_be_read_is_passed_over(monkeypatch):
+    monkeypatch.setattr(psutil.Process, "cmdline", Mock(side_effect=OSError(errno.EINVAL, "Invalid parameter")))
+    assert process.running_here(SCRIPT) is None
 
 
 def test_each_start_checks_the_list_and_edits_it_only_with_consent():
