@@ -29,7 +29,7 @@
 #endif
 
 // On AMD's GCN, a SIMD holds a second wave only if a thread has at most 128 registers.
-#if defined(__AMDGCN__) && __AMDGCN_WAVEFRONT_SIZE == 64
+#if defined(__GFX8__) || defined(__GFX9__) || (defined(__AMDGCN__) && __AMDGCN_WAVEFRONT_SIZE == 64)
 #define ON_GCN 1
 #else
 #define ON_GCN 0

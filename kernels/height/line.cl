@@ -179,7 +179,7 @@ INLINE void height(const global T2 *in, global T2 *out, const global Root *line_
   T2 u[MAX_HELD];
   height_forward(u, line, in, line_trig, cells, near_trig, operation);
   if (hold_last(THREAD(HEIGHT_THREADS)).busy) last_layer(u, trig, last_trig, tile, slots, near_trig, operation);
-  // The widest field has no register to spare, so it works the line out again, with a zero that the compiler cannot see.
+  // The widest field has no register to spare, so it works the line out again, with a zero that no compiler sees.
   const bool is_short = PTX && MODULAR && CHANNEL_BYTES == 16;
   const Line again = is_short ? line_of(GROUP + get_group_id(1), (get_local_id(0) + get_group_id(1)) % 2) : line;
   if (operation != KEEP) height_back(u, again, out, trig + (PAD ? 0 : get_group_id(1)), cells, near_trig);

@@ -1,8 +1,8 @@
-// The parity of each word of a square, which gives the rounding one more bit. Without PARITY, nothing here does any work.
+// The parity of each word of a square, which gives the rounding one more bit. Without PARITY, this does no work.
 //
 // In a square, all products of two different digits come twice. So word 2 j + 1 is even, and word 2 j has the parity of
-// the squares of digits j and j + N / 2. Of those two, the one with a weight above sqrt(2) comes twice as well. Both are
-// in one thread, which stores the other's lowest bit: as [strip][me], with a bit for each word of its first half.
+// the squares of digits j and j + N / 2. Of those two, the one with a weight above sqrt(2) is doubled as well. One
+// thread has both, and stores the other's lowest bit: as [strip][me], with a bit for each word of its first half.
 
 typedef struct {
   uint state;
@@ -16,7 +16,8 @@ INLINE Parities load_parities(const global uchar *in, uint strip, uint me, const
   if (!PARITY) return parities;
   parities.state = PARITY_STATE(in);
   parities.known = is_square || parities.state & STATE_SQUARED;
-  const global ushort *halves = PARITY_BITS(in, ~parities.state) + (me % 2 * STRIPS + strip) / 2 * WIDTH_THREADS + me / 2;
+  const global ushort *halves = PARITY_BITS(in, ~parities.state);
+  halves += (me % 2 * STRIPS + strip) / 2 * WIDTH_THREADS + me / 2;
   parities.bits = upsample(halves[WIDTH_THREADS / 2], halves[0]) >> strip % 2 * COLUMNS;
   return parities;
 }
@@ -29,11 +30,13 @@ INLINE uint parity_of(const Parities parities, uint x, const int k) {
 
 #if PARITY
 // The top bit of the fraction of a word's start is set if its weight is below sqrt(2).
-INLINE void store_parities(global uchar *in, uint state, const Digit *digits, const Scales scales, uint strip, uint me) {
+INLINE void store_parities(global uchar *in, uint state, const Digit *digits, const Scales scales, uint strip,
+                           uint me) {
   uint bits = 0;
   FOR_POINTS(n) {
     const bool is_light = start_of(scales, n / RUN * WIDTH_THREADS + me, n % RUN) & 1 << 19;
-    bits = funnel_down(is_light ? digits[n] : digits[n + POINTS_PER_THREAD], bits, 1);
+    const uint own = digits[n], other = digits[n + POINTS_PER_THREAD];  // both, or the array is indexed in memory
+    bits = funnel_down(is_light ? own : other, bits, 1);
   }
   PARITY_BITS(in, state)[strip * WIDTH_THREADS + me] = bits >> (32 - POINTS_PER_THREAD);
 }

@@ -258,7 +258,8 @@ KERNEL(WIDTH_THREADS)
 void width(const uint minus_word, const uint minus_bit, CHECKSUM_ARGUMENTS, WIDTH_ARGUMENTS, global Status *status,
            volatile global Slot *slots, volatile global uint *counter, volatile global long *wide_slots) {
   WIDTH_MEMORY;
-  const uint me = THREAD(WIDTH_THREADS), turn = draw_turn(counter, cells, me);
+  uint me = THREAD(WIDTH_THREADS);
+  const uint turn = draw_turn(counter, cells, me);
   stagger(turn);
   const bool again = turn == STRIPS;
   const uint strip = again ? 0 : turn;
@@ -281,7 +282,7 @@ void width(const uint minus_word, const uint minus_bit, CHECKSUM_ARGUMENTS, WIDT
     FOR(k, RUN) PIN(digits[a * RUN + k]);
     Slot slot = TO_SLOT(carry, scales, x);
     if (ESCAPES && escapes(carry_to_long(carry, scales, x))) {
-      if (!again) wide_slots[carry_at(strip, x)] = carry_to_long(carry, scales, x);
+      if (!again) (wide_slots + carry_at(strip, me))[a * WIDTH_THREADS] = carry_to_long(carry, scales, x);
       slot = ESCAPED;
     }
     if (!again) (SLOTS_OF(strip) + me)[a * WIDTH_THREADS] = slot;
@@ -291,6 +292,8 @@ void width(const uint minus_word, const uint minus_bit, CHECKSUM_ARGUMENTS, WIDT
   if (SUBTRACTION) subtract_bit(digits, scales, strip, me, minus_word, minus_bit);
   if (OVERLAP && me == 0) prefetch_rows(in, turn + OVERLAP - STRIPS - 1);
   if (PREFETCH_WIDTH) prefetch_strip(out, turn + PREFETCH_WIDTH, me);
+
+  if (ON_GCN) me = THREAD(WIDTH_THREADS);  // here and below, so that each word's start is worked out again
 
   // A column that no carry reaches goes ahead while the carries are on their way.
   FOR(column, COLUMNS) if (2 * column >= CARRY_REACH) start_column(&points, digits, scales, me, column, true);
@@ -312,6 +315,7 @@ void width(const uint minus_word, const uint minus_bit, CHECKSUM_ARGUMENTS, WIDT
     carries[a] = carry_from_long(take_wide(wide_slots + carry_into(strip, x), status), scales, x);
   }
 #endif
+  if (ON_GCN) me = THREAD(WIDTH_THREADS);
   FOR(a, WIDTH_1) add_carry(digits + a * RUN, scales, a * WIDTH_THREADS + me, carries[a], &sums);
   if (turn) store_parities(in, parities.state, digits, scales, strip, me);
   add_to_log(checksum_log + entry, turn ? total + total_of(&sums, 1, CARRY_REACH - 1) : 0, cells, me);

@@ -124,7 +124,9 @@ class LongReach(Plan):
 
 @dataclass(frozen=True)
 class LongCarries(Plan):
-    carry_bits = 64
+    """Built as for a size so large that its carries often pass 32 bits."""
+
+    _bits_past_short_carries = 1.0
 
 
 @dataclass(frozen=True)
