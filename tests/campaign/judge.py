@@ -15,7 +15,7 @@ POWER = 3
 SAVEFILES = ".prp", ".ll", ".errors", ".bad"
 LASTING = re.compile(
     r"tmp|sent-\d+|trace|work(/(worktodo\.txt|results\.txt|gpuowl\.log|owl\.lock|owl-status\.json|proof-tmp"
-    r"|proof(/[^/]+\.proof)?|owl-records(/\d+\.(json|copy))?))?"
+    r"|factors\.txt|proof(/[^/]+\.proof)?|owl-records(/\d+\.(json|copy)|/expected\.json)?))?"
 )
 
 

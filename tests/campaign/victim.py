@@ -9,10 +9,12 @@ import multiprocessing
 import os
 import re
 import signal
+import stat
 import sys
 import threading
 import time
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -52,6 +54,12 @@ KINDS_OF_FILE = {
 
 def kind_of_file(path):
     return next(kind for kind, mark in KINDS_OF_FILE.items() if re.search(mark, str(path)))
+
+
+def _is_pipe(descriptor):
+    with suppress(OSError):
+        return stat.S_ISFIFO(os.fstat(descriptor).st_mode)
+    return False
 
 
 @dataclass
@@ -173,8 +181,9 @@ class _Victim:
         def forked_main(number, connection, runners_end):
             logging.getLogger("owl").handlers.clear()
             nothing = os.open(os.devnull, os.O_RDONLY)
-            for descriptor in set(range(3, 64)) - {nothing, connection.fileno(), self._notes, self._answers}:
-                os.dup2(nothing, descriptor)
+            for descriptor in set(range(3, 64)) - {nothing, connection.fileno()}:
+                if not _is_pipe(descriptor):  # one carries the notes, and one tells the runner that the worker lives
+                    os.dup2(nothing, descriptor)
             self._rng.seed(self._rng.random() + number)
             self._changes = 0
             main(number, connection, runners_end)
