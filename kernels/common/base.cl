@@ -95,8 +95,8 @@ INLINE uint thread_number(void) {
 #endif
 
 // Keeps GCN's compiler from moving loads up past this place, which it does until it has to spill.
-#if ON_GCN && __clang_major__ >= 15
-#define HOLD_LOADS() __builtin_amdgcn_sched_barrier(0)
+#if ON_GCN
+#define HOLD_LOADS() __asm__ volatile("" ::: "memory")
 #else
 #define HOLD_LOADS() (void)0
 #endif

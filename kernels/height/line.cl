@@ -142,7 +142,7 @@ INLINE void last_layer(T2 *u, const global Root *trig, const global Root *last_t
 }
 
 // Takes a pair of lines back through the other layers, and stores it.
-INLINE void height_back(T2 *u, const Line line, global T2 *out, const global Root *trig, local Cell *cells,
+INLINE void height_back(T2 *u, Line line, global T2 *out, const global Root *trig, local Cell *cells,
                         local Root *near_trig) {
   const uint me = THREAD_AGAIN(HEIGHT_THREADS);
   const Hold first = hold_first(me), extra = hold_extra(me), second = hold_second(me);
@@ -161,6 +161,7 @@ INLINE void height_back(T2 *u, const Line line, global T2 *out, const global Roo
 #endif
   exchange(u, cells, extra, first, HEIGHT_THREADS, HEIGHT_THREADS);
 
+  if (ON_GCN) line = line_of(GROUP + get_group_id(1), me % 2);  // so that it takes no registers until now
   if (!first.busy || line.copy) return;
   INTERLEAVED(u, HEIGHT_1, LAYER1_BUTTERFLIES, INVERSE);
   global T2 *to = out + at(layout_out(), line.pair, line.y + me / 2, line.side);
