@@ -28,16 +28,18 @@
 #define ROUTINE INLINE
 #endif
 
-// On AMD's GCN, a SIMD holds a second wave only if a thread has at most 128 registers.
+// On AMD's GCN, a SIMD holds a second wave only if a thread has at most 128 registers. Tests may set this anywhere.
+#ifndef ON_GCN
 #if defined(__GFX8__) || defined(__GFX9__) || (defined(__AMDGCN__) && __AMDGCN_WAVEFRONT_SIZE == 64)
 #define ON_GCN 1
 #else
 #define ON_GCN 0
 #endif
+#endif
 
 #if REGISTERS  // NVIDIA ignores a cap on registers when the group's size is declared
 #define KERNEL(threads) kernel
-#elif ON_GCN
+#elif ON_GCN && defined(__AMDGCN__)
 #define KERNEL(threads) kernel __attribute__((reqd_work_group_size(threads, 1, 1), amdgpu_waves_per_eu(2)))
 #else
 #define KERNEL(threads) kernel __attribute__((reqd_work_group_size(threads, 1, 1)))

@@ -14,6 +14,7 @@ from owl.arithmetic.exact import ExactBank
 from owl.arithmetic.spectrum_bank import Filter
 from owl.gimps.assignments import PrpAssignment
 from owl.gimps.savefiles import Savefiles
+from owl.gpu.fft import sources
 from owl.gpu.fft.channels import MIDDLES
 from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.fft.fft_flag import FftChoice, choose_shape
@@ -231,6 +232,13 @@ def test_at_the_limit_that_parity_allows_every_product_has_its_margin(operation,
             worst.append(engine.health().roundoff)
         assert twins.agree(x)
     assert np.mean(worst) < 3.63 * most_deviation
+
+
+def test_the_code_for_gcn_is_right_on_any_device(monkeypatch):
+    usual, shape = sources.device_defines, usual_shapes(FP32_M31)[0]
+    monkeypatch.setattr(sources, "device_defines", lambda *given, **named: usual(*given, **named) | {"ON_GCN": 1})
+    with opened(Plan(greatest(shape), shape, FUSED)) as engine:
+        assert_every_operation_is_right(engine)
 
 
 def test_wide_slots_on_a_small_shape():
