@@ -17,6 +17,7 @@ from owl.errors import OwlError
 from owl.gimps import primenet
 from owl.gpu.backend.engines import describe_devices
 from owl.gpu.backend.selection import require_devices
+from owl.runner.control import files as control
 from owl.runner.notify.sender import Sender
 from owl.runner.primenet import count_workers
 from owl.runner.primenet.ini import Ini
@@ -43,6 +44,8 @@ the original beside it. `owl -setup -patchPrimenet off` puts the original back."
 
 def run(settings: Settings, words: Sequence[str], stop: Stop) -> None:
     """Set the current folder up. `words` is the command line, whose flags answer questions and go into config.txt."""
+    if control.load():  # it would disturb the timing, and go on with the old settings
+        raise OwlError(f"an owl is working in {Path.cwd()}; end it with owl -stop, and then run -setup")
     questions, entry = Questions(settings, words), autostart.for_folder(Path.cwd())
     sender = Sender(settings.notify, settings.cpu) if settings.notify and questions.is_answered("-notify") else None
     _changes(questions)  # a flag that cannot be stored is refused before the first question

@@ -12,6 +12,7 @@ import pytest
 from owl.cli import flags, setup
 from owl.gpu.backend import measuring
 from owl.gpu.tuning.timing import Timing
+from owl.runner.control import files as control
 from tests.cli.system import System
 from tests.conftest import assert_refused
 from tests.runner.primenet.kit import SCRIPT, STAND_IN, write_stand_in
@@ -46,6 +47,12 @@ def stored():
 
 def files():
     return {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
+
+
+def test_it_is_refused_beside_a_working_owl(owl):
+    control.store(control.State())
+    assert_refused(owl("-setup"), "owl -stop")
+    assert not CONFIG.exists()
 
 
 def test_the_defaults_need_no_terminal_and_give_no_consent(owl, system, monkeypatch):
