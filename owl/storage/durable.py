@@ -34,7 +34,7 @@ def replace(path: Path, *parts: bytes, sync: bool = True, concurrent: bool = Fal
     temp = path.with_name(f"{path.name}.{uuid.uuid4().hex}{TEMP_SUFFIX}" if concurrent else path.name + TEMP_SUFFIX)
     try:
         with suppress(OSError):  # the content of a private file is private from the start
-            temp.touch(path.stat().st_mode | stat.S_IWUSR)
+            os.close(os.open(temp, os.O_CREAT | os.O_WRONLY, path.stat().st_mode | stat.S_IWUSR))
         write(temp, *parts, sync=sync)
         with suppress(OSError):
             shutil.copymode(path, temp)

@@ -202,7 +202,7 @@ def test_a_rewrite_of_layout_1_is_completed_though_the_work_file_has_no_name(owl
     (hidden := Path(".worktodo-1.txt.owl-1")).mkdir()
     files = {"1.old": "107\n", "1.seen": "", "1.next": "107\n", "2.old": "101\n103\n", "2.new": "103\n107\n"}
     for name, text in (files | {"2.26a33925ce2cf2ec.commit": "101\n103\n"}).items():
-        (hidden / name).write_text(text)
+        (hidden / name).write_bytes(text.encode())
     assert owl().status == 0
     assert [result["exponent"] for result in results("results-1.txt")] == [103, 107]
     assert not hidden.exists()
