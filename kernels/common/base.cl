@@ -28,9 +28,16 @@
 #define ROUTINE INLINE
 #endif
 
+// The portable path is the last resort for a strange driver, so it has none of the hints for AMD's compiler.
+#if defined(__AMDGCN__) && !PORTABLE
+#define ON_AMD 1
+#else
+#define ON_AMD 0
+#endif
+
 // On AMD's GCN, a SIMD holds a second wave only if a thread has at most 128 registers. Tests may set this anywhere.
 #ifndef ON_GCN
-#if defined(__GFX8__) || defined(__GFX9__) || (defined(__AMDGCN__) && __AMDGCN_WAVEFRONT_SIZE == 64)
+#if ON_AMD && (defined(__GFX8__) || defined(__GFX9__) || __AMDGCN_WAVEFRONT_SIZE == 64)
 #define ON_GCN 1
 #else
 #define ON_GCN 0
@@ -39,7 +46,7 @@
 
 #if REGISTERS  // NVIDIA ignores a cap on registers when the group's size is declared
 #define KERNEL(threads) kernel
-#elif ON_GCN && defined(__AMDGCN__)
+#elif ON_GCN && ON_AMD
 #define KERNEL(threads) kernel __attribute__((reqd_work_group_size(threads, 1, 1), amdgpu_waves_per_eu(2)))
 #else
 #define KERNEL(threads) kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
@@ -68,7 +75,7 @@ typedef uint AnyCell;
 // registers. PTX needs the constraint for the value's type.
 #if PTX
 #define PIN_AS(constraint, value) __asm__ volatile("" : constraint(value))
-#elif defined(__AMDGCN__)
+#elif ON_AMD
 #define PIN_AS(constraint, value) __asm__ volatile("" : "+v"(value))
 #else
 #define PIN_AS(constraint, value) (void)0

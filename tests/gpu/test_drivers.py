@@ -77,6 +77,13 @@ def test_no_kernel_needs_an_extension_but_fp64_or_a_vendor_s_builtin():
     assert not re.findall(r"\b(?:atom_|amd_|__builtin_amdgcn|native_)\w+", text)
 
 
+def test_only_the_last_resort_does_without_the_hints_for_amd(card):
+    factory = GpuEngineFactory(card)
+    *others, last = factory.plans(factory.space(P))
+    assert last.width_defines["PORTABLE"] and last.height_defines["PORTABLE"]
+    assert others and not any(plan.width_defines["PORTABLE"] for plan in others)
+
+
 def test_every_program_is_opencl_c_1_2_with_strict_arithmetic(card, compiler):
     card.has = lambda extension: True
     plans, form = first_choices(card)

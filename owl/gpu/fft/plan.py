@@ -206,6 +206,7 @@ class Plan:
             "T2_SHUFFLE": variant.t2_shuffle,
             "CELL_BYTES": self._cell_bytes,
             "PTX": variant.ptx,
+            "PORTABLE": variant == Variant(),
             "CHAIN": variant.chain,
             "PARITY": self.uses_parity,
             "OVERLAP": variant.overlap * variant.fused_carry,
