@@ -130,11 +130,11 @@ def known_factors(fields: Fields) -> tuple[int, ...]:
 
 def outcome(fields: Fields) -> str:
     """Return a result in a few words. The fields may be any program's."""
-    status, factors = str(fields.get("status")), fields.get("factors")
+    status = str(fields.get("status"))
     meaning = {"P": "prime", "C": "composite", "F": "factor", "NF": "no factor"}.get(status, "done")
     words = [
         prime.value if (prime := prime_in(fields)) else meaning,
-        *(map(str, factors) if isinstance(factors, list) else []),
+        *found_factors(fields),
         *(f"{name}={fields[name]}" for name in ("res64", "b1", "b2", "bitlo", "bithi") if name in fields),
     ]
     return " ".join(words)

@@ -25,8 +25,8 @@ def keep(result: Fields) -> None:
     """Copy the result to FILE if it is that of a new prime. This is safe to repeat, and never holds the result up."""
     line = results.to_line(result).encode()
     try:
-        if primes.is_new(result) and line not in (content := durable.read(FILE)):
-            durable.append(FILE, durable.missing_newline(content) + line + b"\n")
+        if primes.is_new(result) and line not in durable.read(FILE):
+            durable.append_lines(FILE, [line])
     except OSError as error:
         log.warning(f"{FILE} cannot be written: {error.strerror}")
 

@@ -79,7 +79,7 @@ def append(path: Path, data: bytes) -> None:
 
 
 def append_lines(path: Path, lines: Sequence[bytes]) -> None:
-    """Append lines, if there are any, to a file that no other program writes."""
+    """Append lines, if there are any, to a file that no other program is writing."""
     if lines:
         with path.open("a+b", buffering=0) as file:
             append_to(file, as_next_lines(file, lines))

@@ -43,10 +43,10 @@ def forward(unsent: Sequence[bytes], sets: Sequence[Files], stop: Stop) -> None:
     """Copy those lines that stand in none of AutoPrimeNet's results files to its first one.
 
     They come from a work file that it does not use, such as that of a card that has been taken out."""
-    if unsent and (seen := _lines_in([files.results for files in sets])).keys() < {*seen, *unsent}:
+    seen = _lines_in([files.results for files in sets]) if unsent else {}
+    if missing := [line for line in unsent if line not in seen]:
         with locked(path := sets[0].results, stop):
-            lines = b"".join(line + b"\n" for line in unsent if line not in seen)
-            durable.append(path, durable.missing_newline(durable.read(path)) + lines)
+            durable.append_lines(path, missing)
 
 
 def _lines_in(paths: Sequence[Path]) -> dict[bytes, None]:

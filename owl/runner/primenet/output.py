@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable
 
 from owl.runner.primenet.alerts import Alerts
+from owl.tasks.formatting import printable
 
 REPEAT_SECONDS = 600.0  # the same line is logged no more often than this, as each request is tried many times
 _MAX_LENGTH = 300
@@ -33,8 +34,7 @@ class Output:
         """Log its warnings, errors and news, until the lines end."""
         level = "ERROR"  # a line without a head continues the one before. A first one comes from Python or argparse
         for line in lines:
-            text = "".join(filter(str.isprintable, line.rstrip()))
-            text = _QUERY.sub("", text)
+            text = _QUERY.sub("", printable(line.rstrip()))
             self.has_lost_thread |= text.startswith("Exception in thread")
             if found := _LINE.search(text):
                 level, text = found["level"], found["text"]
