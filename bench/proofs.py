@@ -3,7 +3,7 @@
 import tempfile
 import time
 from contextlib import closing, suppress
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Annotated
 
@@ -55,9 +55,10 @@ def proof_costs(exponent: int, factory: EngineFactory, squarings: int, folder: P
         plain, storing = (sum(map(stretch, some)) / POINTS for some in ([None] * POINTS, ks[:POINTS]))
         collector.flush()
 
-        residues, stored, start = Residues(exponent, folder), cycle(ks[:POINTS]), time.perf_counter()
-        list(Folding(chain, shift=0).middles(chain.read(), BUILT_POWER, lambda k: residues.load(next(stored))))
-        building = (time.perf_counter() - start) * len(ks) / (2**BUILT_POWER - 1)
+        stored, start = [*islice(cycle(ks[:POINTS]), 2**BUILT_POWER - 1)], time.perf_counter()
+        with closing(Residues(exponent, folder).load_each(stored)) as residues:
+            list(Folding(chain, shift=0).middles(chain.read(), BUILT_POWER, residues))
+        building = (time.perf_counter() - start) * len(ks) / len(stored)
 
     test, each = exponent * plain / squarings, storing - plain
     return (

@@ -23,11 +23,19 @@ def reuse_freed_memory() -> None:
 
 def to_bytes(value: mpz, size: int) -> bytes:
     """Return the value in exactly `size` bytes. Raises OverflowError if it is negative or too large."""
+    return bytes(to_view(value, size))
+
+
+def to_view(value: mpz, size: int) -> memoryview:
+    """Return what `to_bytes` does, with one copy fewer."""
     if value < 0 or value.bit_length() > 8 * size:
         raise OverflowError(f"the number does not fit {size} bytes")
-    number = xmpz(value)
+    number = xmpz(0)
     number[8 * size] = 1  # makes GMP allocate every limb that is read below
-    return ctypes.string_at(number.limbs_read(), size)
+    number |= value
+    limbs = (ctypes.c_char * size).from_address(number.limbs_read())
+    vars(limbs)["owner"] = number  # keeps the memory for as long as the view lasts
+    return memoryview(limbs).cast("B")
 
 
 def from_bytes(data: bytes | memoryview) -> mpz:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gmpy2 import bit_scan0, divexact, invert, mpz, pack, powmod, unpack
+from gmpy2 import bit_scan0, divexact, f_mod_2exp, invert, mpz, pack, powmod, unpack
 
 from owl.arithmetic.binary import residue_size
 from owl.arithmetic.engine import Health, Register, next_minus_bit
@@ -12,11 +12,12 @@ _EXACT_RINGS = (16, 32, 64, 128, 256, 512, 1024)
 
 
 def reduce(value: int | mpz, exponent: int) -> mpz:
-    """Return value mod 2^exponent - 1. Folding first leaves a short quotient, so the division takes linear time."""
+    """Return value mod 2^exponent - 1. Folding first leaves no quotient or a short one, so it takes linear time."""
+    if value.bit_length() > exponent:
+        value = f_mod_2exp(value, exponent) + (value >> exponent)
     if value >= 0 and value.bit_length() <= exponent and bit_scan0(value) != exponent:
         return mpz(value)
-    modulus = (mpz(1) << exponent) - 1
-    return ((value & modulus) + (value >> exponent)) % modulus
+    return value % ((mpz(1) << exponent) - 1)
 
 
 def rotate(value: mpz, bits: int | mpz, exponent: int) -> mpz:

@@ -3,7 +3,8 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -55,18 +56,16 @@ class Residues:
 
     def load(self, k: int) -> mpz:
         """Return x[k], or raise SavefileError."""
-        try:
-            with self.path(k).open("rb") as file:
-                data = file.read(self.file_size)
-        except FileNotFoundError:
-            raise SavefileError("it is missing") from None
-        except OSError as error:
-            raise SavefileError(f"it cannot be read: {error.strerror}") from error
-        if len(data) < self.file_size:
-            raise SavefileError("it is cut short")
-        if data[:4] == crc_of(words := data[4:]) or data[-4:] == crc_of(words := data[:-4]):  # gpuowl's CRC is last
-            return to_residue(words, self.exponent)
-        raise SavefileError("its CRC is wrong")
+        return to_residue(self._read(k), self.exponent)
+
+    def load_each(self, ks: Sequence[int]) -> Generator[mpz, None, None]:
+        """Yield what `load` returns for each k. A thread reads the next file while the caller works."""
+        with ThreadPoolExecutor(1) as thread:
+            reading = thread.submit(self._read, ks[0])
+            for k in ks[1:]:
+                earlier, reading = reading, thread.submit(self._read, k)
+                yield to_residue(earlier.result(), self.exponent)
+            yield to_residue(reading.result(), self.exponent)
 
     def delete(self, k: int) -> None:
         self._delete(folder / str(k) for folder in self._folders)
@@ -81,6 +80,21 @@ class Residues:
             for path in folder, folder.parent:
                 with suppress(OSError):  # it fails unless the folder is empty
                     path.rmdir()
+
+    def _read(self, k: int) -> memoryview:
+        """Return the bytes of x[k], or raise SavefileError."""
+        try:
+            with self.path(k).open("rb") as file:
+                data = memoryview(file.read(self.file_size))
+        except FileNotFoundError:
+            raise SavefileError("it is missing") from None
+        except OSError as error:
+            raise SavefileError(f"it cannot be read: {error.strerror}") from error
+        if len(data) < self.file_size:
+            raise SavefileError("it is cut short")
+        if data[:4] == crc_of(words := data[4:]) or data[-4:] == crc_of(words := data[:-4]):  # gpuowl's CRC is last
+            return words
+        raise SavefileError("its CRC is wrong")
 
     def _files(self) -> dict[Path, int]:
         matches = {path: _NAME.fullmatch(path.name) for folder in self._folders for path in folder.glob("*")}

@@ -69,14 +69,14 @@ def crc_and_words(residue: mpz, exponent: int) -> tuple[bytes, bytes]:
     return crc_of(words), words
 
 
-def crc_of(words: bytes) -> bytes:
+def crc_of(words: bytes | memoryview) -> bytes:
     return zlib.crc32(words).to_bytes(4, "little")
 
 
-def to_residue(data: bytes, exponent: int) -> mpz:
+def to_residue(data: bytes | memoryview, exponent: int) -> mpz:
     """Return the little-endian number, or raise SavefileError unless it lies between 0 and 2^p - 1."""
     residue = binary.from_bytes(data)
-    if residue == 0 or residue.bit_length() > exponent or residue.bit_count() == exponent:
+    if residue == 0 or residue.bit_length() > exponent or residue.bit_scan0() == exponent:
         raise SavefileError("its residue is zero or too large")
     return residue
 

@@ -19,6 +19,11 @@ def test_conversions_agree_with_pythons(size):
         assert binary.from_bytes(data).bit_length() == value.bit_length()
 
 
+def test_a_view_keeps_its_memory():
+    views = [binary.to_view(mpz(n), 1000)[:8] for n in range(50)]
+    assert [int.from_bytes(view, "little") for view in views] == [*range(50)]
+
+
 @pytest.mark.parametrize("value", [-1, 2**24])
 def test_a_number_that_does_not_fit_is_refused(value):
     with pytest.raises(OverflowError):

@@ -9,8 +9,8 @@ from owl.arithmetic import binary
 from owl.arithmetic.exact import reduce
 
 
-def to_limbs(value: int | mpz, exponent: int) -> bytes:
-    return binary.to_bytes(reduce(value, exponent), 4 * (exponent // 32 + 2))
+def to_limbs(value: int | mpz, exponent: int) -> NDArray[np.uint32]:
+    return np.frombuffer(binary.to_view(reduce(value, exponent), 4 * (exponent // 32 + 2)), np.uint32)
 
 
 def packed_count(exponent: int) -> int:

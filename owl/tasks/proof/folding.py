@@ -8,25 +8,37 @@ back. With another shift the device works on other data, so even a fault that de
 
 import hashlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 from gmpy2 import mpz
 
+from owl.arithmetic import binary
 from owl.arithmetic.exact import rotate
-from owl.gimps.proofs import Proof, to_bytes
+from owl.gimps.proofs import Proof
 from owl.tasks.checking.gerbicz import PRP_BASE, Chain
-from owl.tasks.proof.points import points, spans
+from owl.tasks.proof.points import spans
 
 
 class _Hashes:
-    """Gives the hash h of each level, from the final residue and the middles so far."""
+    """Hashes the final residue, and then each middle. The hash after a middle is the h of its level."""
 
-    def __init__(self, final: mpz, exponent: int) -> None:
-        self._exponent = exponent
-        self._digest = hashlib.sha3_256(to_bytes(final, exponent)).digest()
+    def __init__(self, exponent: int) -> None:
+        self._size, self._digest = binary.residue_size(exponent), b""
 
-    def after(self, middle: mpz) -> int:
-        self._digest = hashlib.sha3_256(self._digest + to_bytes(middle, self._exponent)).digest()
+    def after(self, residue: mpz) -> int:
+        sha3 = hashlib.sha3_256(self._digest)
+        sha3.update(binary.to_view(residue, self._size))
+        self._digest = sha3.digest()
         return int.from_bytes(self._digest[:8], "little")
+
+
+def start_hashing(proof: Proof) -> Iterator[int]:
+    """Return the h of each level. A thread computes them from now on, as each takes longer than a GPU's work on it."""
+    thread = ThreadPoolExecutor(1)
+    hashes = thread.map(_Hashes(proof.exponent).after, (proof.final, *proof.middles))
+    thread.shutdown(wait=False)
+    return islice(hashes, 1, None)
 
 
 class Folding:
@@ -36,25 +48,23 @@ class Folding:
         self._chain, self._engine, self._exponent = chain, chain.engine, chain.engine.exponent
         self._shift = shift
 
-    def middles(self, final: mpz, power: int, load: Callable[[int], mpz]) -> Iterator[mpz]:
-        """Yield the proof's middles, given that load(k) returns x[k]. The first n of them are the proof of power n."""
-        hashes, hs, shift = _Hashes(final, self._exponent), list[int](), self._shift
-        for level in range(power):
-            self._fold(points(self._exponent, level + 1)[::2], hs, load)
+    def middles(self, final: mpz, power: int, residues: Iterator[mpz]) -> Iterator[mpz]:
+        """Yield the proof's middles, from the residues `in_building_order`. The first n are the proof of power n."""
+        hashes, hs, shift = _Hashes(self._exponent), list[int](), self._shift
+        hashes.after(final)
+        for level in range(1, power + 1):
+            self._fold(hs, residues)
             yield (middle := self._read(shift))
-            hs.append(hashes.after(middle))
-            shift *= hs[-1] + 1
+            if level < power:
+                hs.append(hashes.after(middle))
+                shift *= hs[-1] + 1
 
-    def last_claim(self, proof: Proof, check_stop: Callable[[], None]) -> tuple[mpz, mpz]:
+    def last_claim(self, proof: Proof, hashes: Iterator[int], check_stop: Callable[[], None]) -> tuple[mpz, mpz]:
         """Return A and B of the last claim. The proof is valid if A, squared as often as the last span says, is B."""
-        hashes, x = _Hashes(proof.final, self._exponent), self._chain.x
-        steps = list(
-            zip(proof.middles, map(hashes.after, proof.middles), spans(proof.squarings, proof.power), strict=False)
-        )
-
+        x, hs, shift = self._chain.x, list[int](), self._shift
         self._engine.write(x, self._shifted(PRP_BASE))
-        shift = self._shift
-        for middle, h, _ in steps:
+        for middle, h in zip(proof.middles, hashes, strict=True):
+            hs.append(h)
             check_stop()
             self._raise(h)
             self._multiply(self._shifted(middle))
@@ -63,7 +73,7 @@ class Folding:
 
         b, shift = self._chain.check, self._shift
         self._engine.write(b, self._shifted(proof.final))
-        for middle, h, span in steps:
+        for middle, h, span in zip(proof.middles, hs, spans(proof.squarings, proof.power), strict=False):
             check_stop()
             if span % 2:
                 self._engine.square(b)
@@ -75,25 +85,25 @@ class Folding:
             shift += self._shift * h
         return a, self._read(shift)
 
-    def _fold(self, ks: list[int], hs: list[int], load: Callable[[int], mpz]) -> None:
-        """x = (the fold of the first half of ks)^hs[0] * (the fold of the second), and x[k] for a single k.
+    def _fold(self, hs: list[int], residues: Iterator[mpz]) -> None:
+        """Fold the next 2^len(hs) residues: x = (the fold of the first half)^hs[0] * (the fold of the second).
 
         The result for the first half waits on the host, except at the two lowest levels, where registers suffice."""
-        chain, half = self._chain, len(ks) // 2
+        chain = self._chain
         if not hs:
-            self._engine.write(chain.x, self._shifted(load(ks[0])))
+            self._engine.write(chain.x, self._shifted(next(residues)))
             return
-        self._fold(ks[:half], hs[1:], load)
+        self._fold(hs[1:], residues)
         self._raise(hs[0])
-        if half == 1:
-            self._multiply(self._shifted(load(ks[1])))
-        elif half == 2:
+        if len(hs) == 1:
+            self._multiply(self._shifted(next(residues)))
+        elif len(hs) == 2:
             self._engine.copy(chain.check, chain.x)
-            self._fold(ks[half:], hs[1:], load)
+            self._fold(hs[1:], residues)
             self._engine.multiply(chain.x, chain.check)
         else:
             first = self._engine.read(chain.x)
-            self._fold(ks[half:], hs[1:], load)
+            self._fold(hs[1:], residues)
             self._multiply(first)
 
     def _raise(self, h: int) -> None:

@@ -22,6 +22,11 @@ def points(exponent: int, power: int) -> list[int]:
     return sorted(sums[1:])
 
 
+def in_building_order(exponent: int, power: int) -> list[int]:
+    """Return the points in the order in which a proof is built from them: those that each power adds to the last."""
+    return [k for level in range(power) for k in points(exponent, level + 1)[::2]]
+
+
 def highest_power(exponent: int) -> int:
     """Return the highest power whose points are distinct and below the exponent."""
     return max(power for power, span in enumerate(spans(exponent, MAX_POWER)) if span > power)

@@ -1,7 +1,8 @@
 """Builds and verifies the proof of a finished test, and leaves it in `proof-tmp/`."""
 
 import time
-from contextlib import suppress
+from collections.abc import Generator
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -24,7 +25,7 @@ from owl.tasks.proof import places
 from owl.tasks.proof.collector import lowered, require_folders
 from owl.tasks.proof.folding import Folding
 from owl.tasks.proof.places import ProofOptions
-from owl.tasks.proof.points import points, worthwhile
+from owl.tasks.proof.points import in_building_order, points, worthwhile
 from owl.tasks.proof.verifier import is_valid
 
 
@@ -99,21 +100,24 @@ class Prover:
         if not power:
             return None
         self.report(Notice(f"builds its proof of power {power}{' again, as the last did not verify' if tries else ''}"))
-        start, loaded, middles = time.perf_counter(), list[int](), []
+        start, ks, used, middles = time.perf_counter(), in_building_order(self._exponent, power), 0, []
 
-        def load(k: int) -> mpz:
-            self.stop.raise_if_requested()
-            loaded.append(k)
-            self.report(Progress("proof", len(loaded), 2**power - 1, (time.perf_counter() - start) / len(loaded)))
-            return self._residues.load(k)
+        def with_progress() -> Generator[mpz, None, None]:
+            nonlocal used
+            with closing(self._residues.load_each(ks)) as loaded:
+                for used, residue in enumerate(loaded, 1):
+                    self.stop.raise_if_requested()
+                    self.report(Progress("proof", used, len(ks), (time.perf_counter() - start) / used))
+                    yield residue
 
         try:
-            for middle in Folding(self.recovery.workspace, shift=tries).middles(self.final, power, load):
-                middles.append(middle)
+            with closing(with_progress()) as residues:
+                for middle in Folding(self.recovery.workspace, shift=tries).middles(self.final, power, residues):
+                    middles.append(middle)
         except SavefileError as error:
-            if not self._residues.path(loaded[-1]).exists():
+            if not (path := self._residues.path(ks[used])).exists():
                 require_folders(self._residues)
-            del middles[self._lower(len(middles), f"{self._residues.path(loaded[-1])} is of no use: {error}") :]
+            del middles[self._lower(len(middles), f"{path} is of no use: {error}") :]
         return Proof(self._exponent, self.assignment.factors, self.final, tuple(middles)) if middles else None
 
     def _is_valid(self, proof: Proof) -> bool:

@@ -20,7 +20,7 @@ from owl.tasks.checking.recovery import Recovery, open_engine
 from owl.tasks.checking.schedule import Options
 from owl.tasks.checking.squarings import Squarings
 from owl.tasks.events import Notice, Report
-from owl.tasks.proof.folding import Folding
+from owl.tasks.proof.folding import Folding, start_hashing
 from owl.tasks.proof.points import spans
 from owl.tasks.prp import residue_types
 
@@ -47,7 +47,10 @@ def is_valid(proof: Proof, recovery: Recovery[Chain], checkpointer: Checkpointer
     """Return True if the proof is valid. The last claim is computed twice, and its squarings are Gerbicz-checked."""
 
     def last_claim(chain: Chain) -> tuple[mpz, mpz] | None:
-        first, second = (Folding(chain, shift).last_claim(proof, checkpointer.check_stop) for shift in (0, 1))
+        hashes = [start_hashing(proof) for _ in range(2)]
+        first, second = (
+            Folding(chain, shift).last_claim(proof, hs, checkpointer.check_stop) for shift, hs in enumerate(hashes)
+        )
         chain.engine.write(chain.scratch, proof.final)
         chain.engine.copy(chain.x, chain.scratch)
         is_healthy = chain.engine.read(chain.x) == proof.final and chain.passes_known_answer(proof.final)

@@ -71,10 +71,11 @@ def test_a_cofactor_proof_names_the_factors_and_spares_an_earlier_proof():
 )
 def test_a_bad_residue_gives_a_lower_power(i, power, harm, said):
     prp(P, 4, iters=1270)
-    harm(Path(f"{P}/proof/{points(P, 4)[i - 1]}"))
+    harm(path := Path(f"{P}/proof/{points(P, 4)[i - 1]}"))
     told = Told(P)
     assert_proven(prp(P, 4, told=told), power)
     assert said in told.text
+    assert told.text.count("is of no use") == told.text.count(f"{path} is of no use")
 
 
 @pytest.mark.parametrize("content", [b"corrupted".ljust(164), residue_file(P, 12345)], ids=["corrupt", "wrong"])
