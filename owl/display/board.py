@@ -83,9 +83,9 @@ class Board:
                 row.entry, row.since_progress = replace(row.entry, progress=progress), 0.0
                 self._show()
 
-    def leave_device(self, job: int) -> None:
-        """Show that the job is done with the device, and waits for a GCD on the host."""
-        self.advance(job, Progress("GCD", 0, 0, 0.0))
+    def leave_device(self, job: int, stage: str) -> None:
+        """Show that the job is done with the device, and waits for this stage on the host."""
+        self.advance(job, Progress(stage, 0, 0, 0.0))
 
     def end(self, job: int, is_done: bool) -> None:
         """Remove a job. If it is not done, its progress stays in the status file."""

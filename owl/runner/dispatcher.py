@@ -66,7 +66,7 @@ class Dispatcher:
         self.began_any = False
 
     def run(self) -> None:
-        """Work until the queue is empty. On a stop, wait for every device to save, but not for a background GCD."""
+        """Work until the queue is empty. On a stop, wait for every device to save, but not for background work."""
         with suppress(Stopped):
             while not self._stop.requested:
                 # After a pause, -iters would count from the savefile again.
@@ -134,7 +134,7 @@ class Dispatcher:
     def _free_devices(self) -> None:
         """Have each task save, and then end its worker's process, as nothing less makes a driver free all its memory.
 
-        A GCD in the background ends with the process, and is taken again after the pause."""
+        A GCD or a Jacobi check in the background ends with the process, and begins again after the pause."""
         for worker in range(len(self._workers)):
             busy = [job for job in self._jobs.values() if job.worker == worker and job.on_device]
             for job in busy:
@@ -233,10 +233,10 @@ class Dispatcher:
                         self._record(job, done)
                         if is_awaited:
                             self._workers.send(job.worker, Continue(job.number))
-                    case Freed(is_computing=is_computing):
+                    case Freed(stage=stage):
                         job.on_device = False
-                        if is_computing:
-                            self._board.leave_device(job.number)
+                        if stage:
+                            self._board.leave_device(job.number, stage)
                         else:
                             self._board.end(job.number, is_done=True)
                     case Ended(error=error):

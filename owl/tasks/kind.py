@@ -44,14 +44,19 @@ class BatchDone(Done):
     next_size: int = 1  # the exponents that this worker should get next
 
 
+class NeedsDevice(Exception):
+    """A task's last piece could not end in the background. Its line stays in the queue, and runs again in its turn."""
+
+
 @dataclass(frozen=True)
 class Background:
     """A piece ends later, on the host. The device is free for the task's next piece, or else for another task."""
 
     done: Future[Done]
+    stage: str  # what the screen and -status show meanwhile
 
     @classmethod
-    def of(cls, outcome: Future[T], as_done: Callable[[T], Done]) -> "Done | Background":
+    def of(cls, outcome: Future[T], as_done: Callable[[T], Done], stage: str = "GCD") -> "Done | Background":
         """Return the step for a piece whose outcome may still be to come."""
         done: Future[Done] = Future()
 
@@ -62,7 +67,7 @@ class Background:
                 done.set_exception(error)
 
         outcome.add_done_callback(pass_on)
-        return done.result() if done.done() else cls(done)
+        return done.result() if done.done() else cls(done, stage)
 
 
 @dataclass(frozen=True)

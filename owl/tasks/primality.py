@@ -1,6 +1,7 @@
 """What PRP and Lucas-Lehmer tests have in common as kinds of work: the P-1 before them, and their savefiles."""
 
 from abc import abstractmethod
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar
 
@@ -12,7 +13,7 @@ from owl.storage.series import Series
 from owl.tasks import shifts
 from owl.tasks.checking.schedule import IterationLimit
 from owl.tasks.events import Notice, Progress
-from owl.tasks.kind import Context, Device, Done, Kind, Next, Steps, folder_of
+from owl.tasks.kind import Background, Context, Device, Done, Kind, Next, Steps, folder_of
 from owl.tasks.pm1.kind import Pm1Settings
 from owl.tasks.pm1.run import FEATURES as PM1_FEATURES
 from owl.tasks.pm1.state import savefiles as pm1_savefiles
@@ -43,7 +44,8 @@ class PrimalityTest(Pm1Settings, Kind[T]):
     def squarings(self, exponent: int) -> int: ...
 
     @abstractmethod
-    def run_test(self, test: T, context: Context) -> PrpResult | LlResult | IterationLimit: ...
+    def run_test(self, test: T, context: Context) -> PrpResult | LlResult | IterationLimit | Future[LlResult]:
+        """Run the test. A future means that only the last Jacobi check is left, which needs no device."""
 
     @abstractmethod
     def verdict(self, result: Any) -> str: ...
@@ -71,6 +73,8 @@ class PrimalityTest(Pm1Settings, Kind[T]):
         outcome = self.run_test(test, context)
         if isinstance(outcome, IterationLimit):
             context.report(Notice(f"paused by -iters at iteration {outcome.k}, res64 {outcome.res64:016x}"))
+        elif isinstance(outcome, Future):
+            yield Background.of(outcome, lambda result: Done(test, result, self.verdict(result)), "Jacobi")
         else:
             yield Done(test, outcome, self.verdict(outcome))
 

@@ -66,7 +66,7 @@ class Freed:
     """The job goes on without the device, and the worker can take another."""
 
     job: int
-    is_computing: bool = True  # or else only its result is left to record
+    stage: str | None = None  # what it computes on the host, or None if only its result is left to record
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ from owl.runner.workers.speedometer import Speedometer
 from owl.settings import Settings
 from owl.stop import Stop
 from owl.tasks import events
-from owl.tasks.kind import Background, Context, Done, Next
+from owl.tasks.kind import Background, Context, Done, NeedsDevice, Next
 from owl.tasks.kinds import Kinds
 from owl.throttle import THROTTLE
 
@@ -60,6 +60,7 @@ class _Job:
     stop: Stop
     recorded: Semaphore = field(default_factory=lambda: Semaphore(0))  # released by each Continue
     background: Future[None] | None = None  # done once the job's background piece has been sent to the runner
+    background_stage: str | None = None
 
 
 class Worker:
@@ -134,20 +135,19 @@ class Worker:
                     case Next():
                         job.stop.raise_if_requested()
                         self._send(Stepped(start.job, step))
-                    case Background(done):
+                    case Background(done, stage):
+                        _wait_for_background(job)
+                        job.background_stage = stage
                         self._send_when_done(job, done)
                     case Done(is_last=True):
-                        self._send(Freed(start.job, is_computing=False))
+                        self._send(Freed(start.job))
                         self._send(Stepped(start.job, step))
                     case Done():
                         self._send_and_wait(job, step)
 
     def _send_and_wait(self, job: _Job, done: Done) -> None:
         """Send a finished piece after any earlier one, and wait until the runner has recorded it."""
-        if job.background:
-            while not wait([job.background], _POLL_SECONDS).done:
-                job.stop.raise_if_requested()
-            job.background.result()
+        _wait_for_background(job)
         self._send(Stepped(job.start.job, done, is_awaited=True))
         while not job.recorded.acquire(timeout=_POLL_SECONDS):
             self._stop.raise_if_requested()
@@ -158,7 +158,9 @@ class Worker:
         job.background = sent = Future[None]()
 
         def send(_: object) -> None:
-            if error := done.exception():
+            if isinstance(error := done.exception(), NeedsDevice):
+                sent.set_result(None)
+            elif error:
                 sent.set_exception(error)
                 job.stop.requested = True
             else:
@@ -176,7 +178,7 @@ class Worker:
             self._send(Ended(number))
             return
         if not job.background.done():
-            self._send(Freed(number))
+            self._send(Freed(number, job.background_stage))
         job.background.add_done_callback(lambda sent: self._send(Ended(number, _error_of(sent))))
 
     def _reporter(self, start: Start) -> events.Report:
@@ -204,6 +206,14 @@ class Worker:
             self._send(Happened(start.job, exponent, event))
 
         return report
+
+
+def _wait_for_background(job: _Job) -> None:
+    """Wait until the job's background piece, if it has one, has been sent to the runner."""
+    if job.background:
+        while not wait([job.background], _POLL_SECONDS).done:
+            job.stop.raise_if_requested()
+        job.background.result()
 
 
 def _error_of(future: Future[None] | None) -> Exception | None:

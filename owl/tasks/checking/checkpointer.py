@@ -22,6 +22,11 @@ class Checkpointer(Generic[State]):
     before_save: Callable[[int], None] = lambda k: None  # saves what belongs with the state of iteration k
     _unsaved_k: int | None = None  # set while the latest save has failed
 
+    @property
+    def is_saved(self) -> bool:
+        """False while the latest save has failed."""
+        return self._unsaved_k is None
+
     def resume(self, reject: Callable[[State], str | None] = lambda state: None) -> State | None:
         """Return the newest saved state that can be used, or None.
 
@@ -67,7 +72,7 @@ class Checkpointer(Generic[State]):
 
     def fail_if_unsaved(self) -> None:
         """Raise OwlError if the latest save failed, so that ending now does not lose work silently."""
-        if self._unsaved_k is not None:
+        if not self.is_saved:
             raise OwlError(
                 f"{self.files.exponent} ends with iteration {self._unsaved_k} unsaved; older savefiles are kept"
             )

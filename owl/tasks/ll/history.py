@@ -88,11 +88,15 @@ class History:
 
     def save_counts(self) -> None:
         """Save the counts of errors if they have changed, and if the disk has room."""
+        with suppress(OSError):
+            self.write_counts()
+
+    def write_counts(self) -> None:
+        """Save the counts of errors if they have changed, or raise OSError."""
         counts = ErrorCounts(self.jacobi_errors, self._recovery.errors - self.jacobi_errors)
         if counts != self._saved_counts:
-            with suppress(OSError):
-                self._counts_files.save(counts)
-                self._saved_counts = counts
+            self._counts_files.save(counts)
+            self._saved_counts = counts
 
     def close(self) -> None:
         """Abandon the running check, if there is one."""

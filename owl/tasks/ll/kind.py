@@ -1,5 +1,6 @@
 """The Lucas-Lehmer test as a kind of work."""
 
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,9 +40,10 @@ class Ll(PrimalityTest[LlAssignment]):
         state = self.savefiles(work.exponent).newest()
         return state is not None and state.k >= work.exponent - 3
 
-    def run_test(self, test: LlAssignment, context: Context) -> LlResult | IterationLimit:
-        options = Options(self.iters, self.block, self.log, self.shift)
-        return run_ll(test, options, context.device, self.savefiles(test.exponent), context.report, context.stop)
+    def run_test(self, test: LlAssignment, context: Context) -> LlResult | IterationLimit | Future[LlResult]:
+        options, savefiles = Options(self.iters, self.block, self.log, self.shift), self.savefiles(test.exponent)
+        in_background = self.iters is None  # with -iters, owl takes no other task, nor this one again
+        return run_ll(test, options, context.device, savefiles, context.report, context.stop, in_background)
 
     def verdict(self, result: LlResult) -> str:
         p, (mark, meaning) = result.exponent, ("PP", "prime") if result.is_prime else ("CC", "composite")
