@@ -189,6 +189,7 @@ class _Victim:
             main(number, connection, runners_end)
 
         process._main, multiprocessing.get_context = forked_main, lambda method: context
+        process._GivenAtStart = lambda end: end
         manager.needs_process = lambda settings: False  # one worker shares this process's count of changes
 
     def _change_the_system(self):

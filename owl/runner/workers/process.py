@@ -10,7 +10,8 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import Connection
+from multiprocessing.context import get_spawning_popen
 from typing import Any
 
 import psutil
@@ -32,6 +33,19 @@ def may_fork() -> bool:
     return sys.platform == "linux" and "pyopencl" not in sys.modules and threading.active_count() == 1
 
 
+class _GivenAtStart:
+    """Pickles as an end of a pipe that the new process owns from its start, so that its death closes the pipe.
+
+    On Windows, multiprocessing's own pickling keeps a copy in this process until the other comes to fetch it."""
+
+    def __init__(self, end: Connection) -> None:
+        self._end = end
+
+    def __reduce__(self) -> tuple[type[Connection], tuple[int]]:
+        new_process: Any = get_spawning_popen()
+        return type(self._end), (new_process.duplicate_for_child(self._end.fileno()),)
+
+
 class WorkerProcess:
     """The runner's handle on the process, which does nothing until it gets a Setup."""
 
@@ -42,7 +56,8 @@ class WorkerProcess:
         self._sending = threading.Lock()
         self._pipe, far_end = multiprocessing.Pipe()
         context: Any = multiprocessing.get_context("fork" if is_forked else "spawn")
-        self._process = context.Process(target=_main, args=(number, far_end, self._pipe if is_forked else None))
+        ends = (far_end, self._pipe) if is_forked else (_GivenAtStart(far_end), None)
+        self._process = context.Process(target=_main, args=(number, *ends))
         # Ctrl-C reaches every process of the terminal. Only the runner handles it, so the worker starts ignoring it.
         with ignoring_ctrl_c():
             self._process.start()
@@ -73,17 +88,10 @@ class WorkerProcess:
         self._listener.join(_EXIT_SECONDS)
         return not self._listener.is_alive()
 
-    def _has_message(self) -> bool:
-        """Wait for a message, and return False if the process has ended without one.
-
-        The pipe alone would not tell. On Windows its far end stays open in the runner until the worker has started."""
-        wait([self._pipe, self._process.sentinel])
-        return self._pipe.poll()
-
     def _listen(self, number: int, deliver: Callable[[Message], None]) -> None:
         prefix, subject = ("", "the worker's") if self._is_alone else (f"[{number}] ", "its")
         with suppress(EOFError, OSError):
-            while self._has_message():
+            while True:
                 message = self._pipe.recv()
                 if isinstance(message, Logged):
                     with display.into(message.log):
