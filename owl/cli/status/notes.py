@@ -30,7 +30,7 @@ def new_primes(settings: Settings) -> Note:
 def primenet(settings: Settings) -> Note | None:
     if not (settings.primenet or alerts.FILE.exists()):
         return None
-    problems, unsent = alerts.load(), [*outbox.unsent_results().values(), *outbox.unsent_proofs().values()]
+    problems, unsent = alerts.load(), [*outbox.UnsentResults().look().values(), *outbox.unsent_proofs().values()]
     lines = [*problems, *([f"Waiting for AutoPrimeNet to send {outbox.summary(unsent)}"] if unsent else [])]
     return Note("primenet", {"problems": problems, "unsent": unsent}, lines, "bold yellow" if problems else "")
 

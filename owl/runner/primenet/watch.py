@@ -38,6 +38,7 @@ class Watch(PollingHook):
         self.poll_seconds = POLL_SECONDS
         self._supervisor, self._user, self._alerts = supervisor, user, alerts
         self._waiting: dict[str, dict[bytes, _Waiting]] = {"results": {}, "proofs": {}}
+        self._results = outbox.UnsentResults()
         self._restarted = -math.inf
         self._stop = Stop()
         self._looking = threading.Lock()
@@ -66,15 +67,17 @@ class Watch(PollingHook):
 
     def poll(self) -> None:
         self.look()
+        with self._looking:
+            stray = self._results.outside(self._supervisor.sets)
         with suppress(Stopped):
-            outbox.forward([*self._waiting["results"]], self._supervisor.sets, self._stop)
+            outbox.forward(stray, self._supervisor.sets[0].results, self._stop)
         self._restart_if_overlooked()
         self._check_user()
 
     def look(self) -> None:
         """Note what waits to be sent, and raise an alert for what is overdue."""
         with self._looking:
-            self._follow("results", outbox.unsent_results(), RESULT_SECONDS, _RESULT_ADVICE)
+            self._follow("results", self._results.look(), RESULT_SECONDS, _RESULT_ADVICE)
             self._follow("proofs", outbox.unsent_proofs(), PROOF_SECONDS, _PROOF_ADVICE)
 
     def _all_waiting(self) -> list[_Waiting]:
