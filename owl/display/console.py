@@ -8,8 +8,9 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from owl.display import quick_edit
-from owl.display.screen import EXTRAS, SCREEN, ignoring_lost_console
+from owl.display.screen import SCREEN, ignoring_lost_console
 
+_EXTRAS = "screen", "style", "card", "bar", "errno"
 _chosen: ContextVar[Path | None] = ContextVar("log", default=None)
 
 log = logging.getLogger("owl")
@@ -51,8 +52,8 @@ def chosen_log() -> Path | None:
 
 
 def extras_of(record: logging.LogRecord) -> dict[str, object]:
-    """Return what a record tells the screen besides its text."""
-    return {name: value for name, value in vars(record).items() if name in EXTRAS}
+    """Return what a record tells the screen or -notify besides its text."""
+    return {name: value for name, value in vars(record).items() if name in _EXTRAS}
 
 
 class _Handler(logging.Handler):

@@ -36,7 +36,9 @@ def log_event(exponent: int, event: Event, shows_checks: bool = False) -> None:
     """Log the event's line. Routine progress is a detail, as the screen has a line for it, unless `shows_checks`."""
     is_routine = isinstance(event, Stage1Began | Stage2Checked) or (isinstance(event, Checked) and not shows_checks)
     is_detail = event.is_detail if isinstance(event, Notice) else is_routine
-    extra = {"screen": f"{exponent} {_briefly(event)}"} if isinstance(event, Began | Checked) else None
+    extra: dict[str, object] = {"errno": event.errno} if isinstance(event, Notice) else {}
+    if isinstance(event, Began | Checked):
+        extra["screen"] = f"{exponent} {_briefly(event)}"
     log.log(logging.DEBUG if is_detail else logging.INFO, f"{exponent} {describe(event)}", extra=extra)
 
 

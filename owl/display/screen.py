@@ -24,9 +24,8 @@ from rich.text import Text
 
 from owl.display.card_lines import CardLine, laid_out, short_name, task_line
 from owl.display.snapshot import Card, Entry
-from owl.tasks.formatting import printable
+from owl.storage.usertext import printable
 
-EXTRAS = "screen", "style", "card", "bar"
 PRIME_STYLE = "black on bright_yellow"  # legible on a dark and on a light screen
 _MARGIN = 3  # a line that filled the terminal would be left behind when ^C is echoed after it
 _LEAST_WRAP = 20

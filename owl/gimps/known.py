@@ -104,7 +104,7 @@ def _take_line(text: str, known: Known) -> Iterator[str]:
                 elif other > max(2 * exponent, 9999) and other != factor // (2 * exponent):
                     yield _no_factor(str(mpz(other)), str(exponent))
             return
-    shown = "".join(filter(str.isprintable, text[:_SHOWN]))
+    shown = usertext.printable(text[:_SHOWN])
     if _SCIENTIFIC.search(text):
         yield f"a spreadsheet has rounded the factor in {shown!r}; make its column text, and export it again"
     elif len(numbers) == 2:

@@ -228,7 +228,7 @@ def read(path: Path) -> bytes:
 
 def shown(text: bytes) -> str:
     """Return a line as the log shows it: printable, and of limited length."""
-    return "".join(filter(str.isprintable, usertext.plain(text.strip())[:_SHOWN_LENGTH].replace("\xa0", " ")))
+    return usertext.printable(usertext.plain(text.strip())[:_SHOWN_LENGTH].replace("\xa0", " "))
 
 
 def _start(line: Line) -> int:

@@ -28,7 +28,7 @@ def keep(result: Fields) -> None:
         if primes.is_new(result) and line not in durable.read(FILE):
             durable.append_lines(FILE, [line])
     except OSError as error:
-        log.warning(f"{FILE} cannot be written: {error.strerror}")
+        log.warning(f"{FILE} cannot be written: {error.strerror}", extra={"errno": error.errno})
 
 
 def found(settings: Settings) -> list[Fields]:

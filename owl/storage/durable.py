@@ -132,7 +132,7 @@ def when_there_is_room(action: Callable[[], T], purpose: str, stop: Stop) -> T:
             if error.errno not in NO_ROOM:
                 raise
             if not has_warned:
-                log.warning(f"Waiting for room to {purpose}: {error.strerror}")
+                log.warning(f"Waiting for room to {purpose}: {error.strerror}", extra={"errno": error.errno})
                 has_warned = True
         stop.sleep(RETRY_SECONDS)
 

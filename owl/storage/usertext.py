@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from anyascii import anyascii
-from bs4.dammit import UnicodeDammit
 
 from owl.errors import OwlError
 
@@ -53,6 +52,11 @@ def plain_text(text: str) -> str:
     return _TYPOGRAPHY.sub(lambda mark: '"' if mark[0] in "«»" else anyascii(mark[0]), text)
 
 
+def printable(text: str) -> str:
+    """Return the text on one line, without the characters that would steer a terminal."""
+    return "".join(filter(str.isprintable, text.replace("\n", " ")))
+
+
 def as_on_disk(path: Path) -> Path:
     """Return the existing path that `plain_text` turns into this one, or else the path itself.
 
@@ -79,5 +83,7 @@ def with_hidden_ending(path: Path) -> Path:
 
 def _decode(data: bytes) -> tuple[str, str]:
     """Return the text and the name of its encoding."""
+    from bs4.dammit import UnicodeDammit  # slow to import, and many commands read no such file
+
     found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"])
     return found.unicode_markup or "", found.original_encoding or ""

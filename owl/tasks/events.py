@@ -24,6 +24,7 @@ class Notice(Event):
 
     text: str
     is_detail: bool = False  # if so, a terminal's screen does not show it
+    errno: int | None = None  # of the OSError that it tells of, from which -notify knows a full disk
 
 
 STOPPING = Notice("stops after a check and a save; Ctrl-C again quits at once")

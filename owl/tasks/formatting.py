@@ -27,11 +27,6 @@ def short_duration(seconds: float) -> str:
     return f"{whole}s"
 
 
-def printable(text: str) -> str:
-    """Return the text without the characters that would steer a terminal."""
-    return "".join(filter(str.isprintable, text.replace("\n", " ")))
-
-
 def rough_duration(seconds: float) -> str:
     """Return a time in a single unit, as in `4 min`. Above a few seconds, rounding changes it by under 15%."""
     if seconds < 210:

@@ -3,6 +3,7 @@
 import errno
 import logging
 import os
+import re
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,8 @@ from owl.tasks.events import CheckFailed, Failed, QueueEmpty, QueueRefilled, Rep
 from tests.conftest import assert_refused, finish, results, wait_until
 from tests.runner.kit import WORK
 from tests.runner.primenet.server import Inbox
+from tests.runner.workers.kit import install_fault
+from tests.tasks.kit import fail_writes
 
 
 @pytest.fixture
@@ -78,6 +81,23 @@ def test_a_lasting_problem_is_told_once(inbox, monkeypatch):
         logging.getLogger("owl.any").warning("An ordinary warning")
     assert len(inbox.messages) == 3
     assert [inbox.has(words) for words in ("failed 3 checks", "worker 1", "disk is full")] == [True] * 3
+
+
+@pytest.mark.parametrize("failing", [r"\.prp$", r"proof.\d+$"], ids=["savefile", "residue"])
+@pytest.mark.parametrize("number", [errno.ENOSPC, errno.EFBIG, errno.EIO])
+def test_a_full_disk_is_known_by_its_error_and_not_by_its_words(owl, inbox, monkeypatch, failing, number):
+    monkeypatch.setattr(os, "strerror", {errno.EIO: "No space left on device"}.get)
+    fail_writes(monkeypatch, lambda path: re.search(failing, str(path)), number)
+    assert owl("-prp", 101, "-proof", 2, "-notify", inbox.url).status == 0
+    assert inbox.has("disk is full") == (number != errno.EIO)
+
+
+def test_a_workers_process_tells_of_a_full_disk(spawn, inbox, tmp_path_factory, monkeypatch):
+    full = "from owl.gimps.savefiles import Savefiles\nSavefiles.save = lambda *state: exec('raise OSError(28, 0)')"
+    install_fault("pass", tmp_path_factory.mktemp("site"), monkeypatch, full)
+    WORK.write_text("101\n")
+    assert finish(spawn("-notify", inbox.url)).status == 0
+    assert inbox.has("disk is full")
 
 
 def test_only_a_queue_that_stays_empty_is_told(inbox, monkeypatch):

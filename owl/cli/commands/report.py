@@ -20,7 +20,8 @@ from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.settings import Settings
 from owl.stop import Stop
 from owl.storage import durable
-from owl.tasks.formatting import printable, short_duration
+from owl.storage.usertext import printable
+from owl.tasks.formatting import short_duration
 
 FILE = Path("owl-report").with_suffix(".md")
 WORK = {tune.EXPONENT: "First test", 79999987: "Double-check"}  # today's sizes

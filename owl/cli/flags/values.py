@@ -48,7 +48,7 @@ def read(name: str, flag: Flag, text: str, notes: list[str]) -> Any:
 
 def shown(text: str) -> str:
     """Return a user's text cut short and without control characters, for the log."""
-    return "".join(filter(str.isprintable, text[:100]))
+    return usertext.printable(text[:100])
 
 
 def _choice(text: str, choices: list[str]) -> str:

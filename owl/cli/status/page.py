@@ -15,7 +15,8 @@ from owl.display.snapshot import ALL_WORKERS
 from owl.gimps.results import Fields, outcome
 from owl.gpu.backend.speeds import Source
 from owl.hours import on_the_clock
-from owl.tasks.formatting import percent, printable, short_duration
+from owl.storage.usertext import printable
+from owl.tasks.formatting import percent, short_duration
 
 SHOWN_PROBLEMS = 10
 _DATED_SECONDS = 1e9  # an end that is further away is given no date

@@ -1,9 +1,7 @@
 """-notify: tells the user, through apprise, of a find or of a problem that needs them."""
 
-import errno
 import logging
 import math
-import os
 import threading
 import time
 from collections import deque
@@ -18,6 +16,7 @@ from owl.runner.hooks import Hook, PollingHook
 from owl.runner.notify.sender import Sender
 from owl.runner.notify.topics import Topics
 from owl.settings import Settings
+from owl.storage.durable import NO_ROOM
 from owl.tasks.events import CheckFailed, Event, Failed, Progress, QueueEmpty, Reported, RunFailed
 
 NOTIFY = {"notify": True}  # as the `extra` of a log line in the runner's process, this makes it a notification too
@@ -27,7 +26,6 @@ EMPTY_SECONDS = 900.0  # with -wait, the queue may be empty this long, as AutoPr
 EXIT_SECONDS = 15.0
 MANY_ERRORS = 3
 MANY_FACTORS, FACTOR_SECONDS = 10, 3600.0  # no more are named in that time, as a range finds thousands
-_FULL_DISK = "Waiting for room", os.strerror(errno.ENOSPC), "quota exceeded"
 
 log = logging.getLogger(__name__)
 
@@ -112,7 +110,7 @@ class Notifier(PollingHook):
 
 
 class _LogListener(logging.Handler):
-    """Passes on the log lines that ask for it, and those that tell of a full disk, which a worker may have written."""
+    """Passes on the log lines that ask for it, and those whose extra `errno` means a full disk."""
 
     def __init__(self, notifier: Notifier) -> None:
         super().__init__()
@@ -122,7 +120,7 @@ class _LogListener(logging.Handler):
         text = record.getMessage()
         if getattr(record, "notify", False):
             self._notifier.tell(text, topic=text)
-        elif any(words in text for words in _FULL_DISK):
+        elif getattr(record, "errno", None) in NO_ROOM:
             self._notifier.tell(f"A disk is full, so make room on it. {text}", topic="disk")
 
 

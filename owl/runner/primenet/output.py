@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 
 from owl.runner.primenet.alerts import Alerts
-from owl.tasks.formatting import printable
+from owl.storage.usertext import printable
 
 REPEAT_SECONDS = 600.0  # the same line is logged no more often than this, as each request is tried many times
 _MAX_LENGTH = 300

@@ -109,7 +109,7 @@ class Logged:
     level: int
     text: str
     log: Path | None
-    extras: dict[str, object]  # for the screen
+    extras: dict[str, object]  # for the screen and -notify
 
 
 Reply = Stepped | Freed | Ended | Lost  # for the dispatcher to act on

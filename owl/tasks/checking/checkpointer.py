@@ -60,9 +60,8 @@ class Checkpointer(Generic[State]):
             self._unsaved_k = None
         except OSError as error:
             self._unsaved_k = k
-            self.report(
-                events.Notice(f"could not save iteration {k}: {error.strerror or error}; older savefiles are kept")
-            )
+            text = f"could not save iteration {k}: {error.strerror or error}; older savefiles are kept"
+            self.report(events.Notice(text, errno=error.errno))
 
     def check_stop(self) -> None:
         """Raise Stopped if a stop was requested. Call it only when all progress has been saved."""

@@ -5,6 +5,7 @@ import os
 from bisect import bisect_right
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from gmpy2 import mpz
@@ -93,13 +94,14 @@ class Collector:
             except OSError as error:
                 if residues.folder in residues.missing_folders():
                     require_folders(residues)
-                self._lower(self.power - 1, f"{residues.folder / str(k)} could not be written: {error.strerror}")
+                reason = f"{residues.folder / str(k)} could not be written: {error.strerror}"
+                self._lower(self.power - 1, reason, error.errno)
                 if error.errno in NO_ROOM:
                     residues.keep_only(self._points)
 
-    def _lower(self, power: int, reason: str) -> None:
+    def _lower(self, power: int, reason: str, error_number: int | None = None) -> None:
         self._set_power(worthwhile(self._exponent, power))
-        self._report(lowered(self.power, reason))
+        self._report(replace(lowered(self.power, reason), errno=error_number))
 
     def _set_power(self, power: int) -> None:
         self.power, self._points = power, points(self._exponent, power)
