@@ -60,13 +60,16 @@ INLINE uint bit_length(const Number x) {
 }
 
 // Sieves and tests `tiles` tiles of each strip. A strip's two tallies count the candidates sieved and those tested.
+// The primes from `in_tile` on have sieved `bitmap`, and now sieve `next_bitmap` for the strips of the next launch.
 //
 // A factor's power is 2 + i * q with i < 8, so its mark (power - 2) / q mod B is i. Any other mark is in effect
 // random. All candidates with a mark up to `max_mark` are hits, which the host checks: they test the same code that
 // would report a factor. A hit is stored as its strip, its j and its power.
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void search(
-    const uint first_strip, const uint tiles, global const Strip *strips, const uint classes,
-    global const Prime *primes, global const uint *roots, const uint shared, const uint repeating, const uint count,
+    const uint first_strip, global uint *bitmap, global const uint *roots,
+    const uint next_first_strip, const uint next_strip_count, global uint *next_bitmap, global const uint *next_roots,
+    const uint tiles, const uint windows, global const Strip *strips, const uint classes,
+    global const Prime *primes, const uint shared, const uint repeating, const uint in_tile, const uint count,
     const uint max_mark, const uint max_hits, global Outcome *outcome, global uint *tallies, global uint *hits) {
   local uint tile[TILE_WORDS + SPARE_WORDS], by_group[THREADS / COUNT_GROUP];
   local ushort by_thread[THREADS];
@@ -75,12 +78,16 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void search(
   const Strip strip = strips[first_strip + s];
   const uint length = min(sub_sat(strip.length, first), TILE_BITS);
 
-  sieve(tile, first, length, classes, primes, roots + s * count, shared, repeating, length ? count : 0);
+  sieve(tile, first, length, classes, primes, roots + s * count, shared, repeating, length ? in_tile : 0,
+        in_tile < count ? bitmap + group * TILE_WORDS : 0);
   const uint survivors = count_survivors(tile, by_thread, by_group), share = (survivors + THREADS - 1) / THREADS;
   if (me == 0) {
     atomic_add(tallies + 2 * (first_strip + s), length);
     atomic_add(tallies + 2 * (first_strip + s) + 1, survivors);
   }
+  if (in_tile < count && s < next_strip_count)
+    presieve(next_bitmap + s * tiles * TILE_WORDS, group - s * tiles, tiles, windows, strips[next_first_strip + s].length,
+             primes, next_roots + s * count, in_tile, count);
   if (me * share >= survivors) return;
 
   const Number base = candidate(strip.k + (ulong)first * classes, strip.exponent);

@@ -90,6 +90,13 @@ INLINE void sieve_tiny_primes(local uint *tile, const uint start, const uint len
   for (; word < TILE_WORDS + (PTX ? 0 : SPARE_WORDS); word += THREADS) tile[word] = ~0u;
 }
 
+// Adds a tile's part of the bitmap of presieve.cl to the tile, and clears that part for its next use.
+INLINE void take_presieved(local uint *tile, global uint *part) {
+  const uint me = get_local_id(0);
+  for (uint i = 0; i < ROWS; ++i) tile[i * THREADS + me] |= part[i * THREADS + me];
+  for (uint i = 0; i < ROWS; ++i) part[i * THREADS + me] = 0;
+}
+
 // Sets a hit's bit. A hit past the tile lands in the spare words after it, which costs less than a branch.
 INLINE void cross_out(local uint *tile, const uint hit) {
   atomic_or(tile + min(hit / 32, TILE_WORDS + (uint)get_local_id(0) % SPARE_WORDS), 1u << hit % 32);
@@ -109,11 +116,13 @@ INLINE void cross_out_four(local uint *tile, const uint start, const uint length
 }
 
 // Sieves a tile. Primes [TINY, shared) go to teams, and the rest to single threads. Those from `repeating` on are above
-// TILE_BITS, and so hit at most once. All three counts are multiples of 4.
+// TILE_BITS, and so hit at most once. All three counts are multiples of 4. `presieved` is null, or has the hits of the rest.
 INLINE void sieve(local uint *tile, const uint start, const uint length, const uint classes, global const Prime *primes,
-                  global const uint *roots, const uint shared, const uint repeating, const uint count) {
+                  global const uint *roots, const uint shared, const uint repeating, const uint count,
+                  global uint *presieved) {
   const uint me = get_local_id(0);
   sieve_tiny_primes(tile, start, length, classes, primes, roots);
+  if (presieved) take_presieved(tile, presieved);
   barrier(CLK_LOCAL_MEM_FENCE);
 
   // Each thread of a team takes every 32nd hit. Those lie l words apart, at the same bit of each.

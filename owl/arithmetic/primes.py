@@ -21,5 +21,11 @@ def sieve(low: int, high: int) -> NDArray[np.bool_]:
 
 def between(low: int, high: int) -> Iterator[int]:
     """Yield the primes in (low, high] in ascending order, using little memory."""
+    for segment in segments(low, high):
+        yield from segment.tolist()
+
+
+def segments(low: int, high: int) -> Iterator[NDArray[np.intp]]:
+    """Yield the primes in (low, high] in ascending order, as one array for each segment."""
     for start in range(low, high, _SEGMENT):
-        yield from (np.flatnonzero(sieve(start, min(start + _SEGMENT, high))) + start + 1).tolist()
+        yield np.flatnonzero(sieve(start, min(start + _SEGMENT, high))) + start + 1

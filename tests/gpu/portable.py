@@ -93,6 +93,12 @@ def factors(width, threads=32, rows=5, length=100, bits=None, modulus=CLASSES):
     return finds_known_factors(partial(GpuSearcher, device(), form), bits or width.bits, width.bits, length, modulus)
 
 
+def factors_with_a_bitmap():
+    """The bitmap has primes from 4096 on, and the strip takes several launches."""
+    with patch("owl.gpu.tf.sieve_plan.MAX_PLAIN_DEPTH", 64), patch("owl.gpu.tf.searcher.LAUNCH_SECONDS", 0):
+        return factors(WIDTHS[0], rows=1, length=5000)
+
+
 def transforms(number_type):
     """Return families that between them take each layout both ways, and each pairing of T2_SHUFFLE and LOCAL_PAD."""
     shape = partial(Shape, type=number_type)
@@ -131,6 +137,7 @@ FAMILIES = {
     "ntt-bank-odd": partial(banks, Shape(128, 3, 8, M31_M61), variant=using("NO_MERGED_MIDDLE,LOCAL_PAD")),
     **{f"tf-{width.bits}": partial(factors, width) for width in WIDTHS},
     **{f"tf-fp64-{width.bits}": partial(factors, width, modulus=FEWEST_CLASSES) for width in FP64_WIDTHS},
+    "tf-bitmap": factors_with_a_bitmap,
     "tf-ladder": partial(factors, WIDTHS[3], bits=79),  # squarings that do not fill their windows
     "tf-tiles": partial(factors, WIDTHS[0], threads=64, rows=3, length=7000),  # two teams, and two tiles
 }

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import gmpy2
+import numpy as np
 from gmpy2 import mpz
 
 from owl.arithmetic.searcher import FACTOR_MARKS, Findings, Strips, candidate, modulus_of, size_of
@@ -15,6 +16,7 @@ from owl.arithmetic.searcher.primes import Sieve
 DEVIATIONS = 8  # standard deviations; a correct count strays further less than once in 10^14 searches
 SHARE_TOLERANCE = 0.01  # the error of `surviving_share`
 CHECKED_DEPTH = 2**16  # hits are tested for prime factors up to this
+SAMPLED_PRIMES = 4096  # and for so many of the sieve's larger primes, spread evenly over their lengths
 
 
 def audit(strips: Strips, findings: Findings | None) -> list[tuple[int, int]] | None:
@@ -25,8 +27,8 @@ def audit(strips: Strips, findings: Findings | None) -> list[tuple[int, int]] | 
     residues = {(p, q): gmpy2.powmod(2, 1 + findings.sign * p, q) for p, q in powers}
     if len(powers) < len(findings.hits) or not all(_agrees(powers[p, q], residues[p, q], q) for p, q in powers):
         return None
-    small_primes = _product_of_primes(Sieve.of(strips, min(findings.depth, CHECKED_DEPTH)))
-    if gmpy2.gcd(_product([q for _, q in powers]), small_primes) > 1:
+    checked_primes = _product_of_checked_primes(Sieve.of(strips, findings.depth))
+    if gmpy2.gcd(_product([q for _, q in powers]), checked_primes) > 1:
         return None  # the sieve has missed a composite, so it may have removed other candidates instead
     divisors = sorted((p, int(q)) for (p, q), residue in residues.items() if residue == 2)
     samples = (findings.tested - len(divisors)) * (findings.most_mark + 1) / 2**32  # every divisor is a hit besides
@@ -51,8 +53,11 @@ def _agrees(power: int, residue: mpz, q: mpz) -> bool:
 
 
 @lru_cache(maxsize=8)
-def _product_of_primes(sieve: Sieve) -> mpz:
-    return _product(sieve.primes.tolist())
+def _product_of_checked_primes(sieve: Sieve) -> mpz:
+    primes = sieve.primes
+    small = int(np.searchsorted(primes, np.uint64(CHECKED_DEPTH)))
+    sampled = np.unique(np.geomspace(small, len(primes), SAMPLED_PRIMES).astype(int))[:-1]
+    return _product([*primes[:small].tolist(), *primes[sampled].tolist()])
 
 
 def _product(numbers: Sequence[int | mpz]) -> mpz:

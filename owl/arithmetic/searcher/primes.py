@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from owl.arithmetic.primes import sieve
+from owl.arithmetic.primes import segments
 from owl.arithmetic.searcher import Strips, bits_of
 
 LEAST_DEPTH = 64
@@ -50,7 +50,7 @@ def deepest(strips: Strips) -> int:
 @lru_cache(maxsize=16)
 def _primes(of: Sieve) -> NDArray[np.uint64]:
     if not (p := of.exponent):
-        return np.flatnonzero(sieve(_FIRST_PRIME - 1, of.depth)).astype(np.uint64) + np.uint64(_FIRST_PRIME)
+        return np.concatenate([*segments(_FIRST_PRIME - 1, of.depth)]).astype(np.uint64)
     primes = Sieve(of.depth).primes
     factors = [q for q in primes[primes % (2 * p) == 1].tolist() if pow(2, p, q) == 1]
     return primes[~np.isin(primes, [p, *factors])]

@@ -4,8 +4,8 @@ A strip is a range of k within one class, for the candidates 2kp + 1. One launch
 
 import math
 import time
-from functools import lru_cache
-from typing import Any
+from itertools import cycle, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -13,22 +13,30 @@ from numpy.typing import NDArray
 
 from owl.arithmetic.binary import MIB
 from owl.arithmetic.searcher import FACTOR_MARKS, SAMPLES, Findings, Strips, modulus_of, size_of
-from owl.arithmetic.searcher.primes import LEAST_DEPTH, Sieve, deepest
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.enqueue import Range
 from owl.gpu.opencl.stream import Launch, Stream, driver_errors
+from owl.gpu.tf.sieve_plan import PRIME_BYTES, ROOT_BYTES, plan_sieve, prime_table
 from owl.gpu.tf.variants import MAX_DEPTH, TfVariant
 
 LAUNCH_SECONDS = 0.03  # short, so that a desktop on the same card stays responsive
 MIN_TILES = 4  # in a launch, for each compute unit
 MAX_TILE_SPEED = 1e7  # tiles in a second, beyond any device
 MAX_STRIP = 2**32 - 2 * MAX_DEPTH  # so that every root lies past its end
-TEAM_HITS = 64  # a prime that hits a tile so often is shared by a team of 32 threads
-PRIME_BYTES, ROOT_BYTES = 8, 4  # for each prime
-MAX_ROOTS_BYTES = 64 * MIB
+MAX_ROOTS_BYTES, MAX_BITMAP_BYTES = 64 * MIB, 512 * MIB  # for one launch
 SEARCH_BYTES, EXPONENT_BYTES = MIB // 4, 600  # left for the strips, tallies and hits of a search; and for each exponent
 DIVISORS = 8  # the hits that each exponent may add on average. Even small ones have about 3 in a short search
+_UNUSED_BYTES = 4  # a buffer cannot be empty
 _STRIP = np.dtype([("k", "<u8"), ("length", "<u4"), ("exponent", "<u4")])  # as in the kernels
+
+
+class _Batch(NamedTuple):
+    """The strips of one launch, and its buffers."""
+
+    first: np.uint32
+    size: np.uint32
+    bitmap: cl.Buffer
+    roots: cl.Buffer
 
 
 class GpuSearcher:
@@ -39,29 +47,24 @@ class GpuSearcher:
         `speed`, the candidates in a second, sets the length of the first search's launches."""
         self.variant, self._device = variant, device
         room = device.memory.cap - device.memory.used - SEARCH_BYTES - EXPONENT_BYTES * len(strips)
-        self.sieve = Sieve.of(strips, min(variant.depth, deepest(strips)))
-        while self.sieve.depth > LEAST_DEPTH and len(self.sieve.primes) > room // (PRIME_BYTES + ROOT_BYTES):
-            self.sieve = Sieve.of(strips, self.sieve.depth // 2)
-        primes = self.sieve.primes
-        self._count = count = _round_up_to_4(len(primes))
-        # The number of primes that go to teams, and the number that may hit a tile twice.
-        self._bounds = [
-            _round_up_to_4(int(n)) for n in np.searchsorted(primes, [variant.tile // TEAM_HITS, variant.tile])
-        ]
+        self._plan = plan = plan_sieve(variant, strips, room)
+        self.sieve = plan.sieve
+        bitmap_bytes = min(MAX_BITMAP_BYTES, device.memory.largest, (room - plan.table_bytes) // 2)
+        self._most_tiles = max(1, 8 * bitmap_bytes // variant.tile) if plan.has_bitmap else math.inf  # in a launch
         self._set_speed(speed)
 
         program = variant.build(device)
-        self._kernels = [cl.Kernel(program, name) for name in ("find_roots", "search", "check_roots")]
+        self._kernels = [cl.Kernel(program, name) for name in ("find_roots", "first_presieve", "search", "check_roots")]
         self._stream = Stream(device, words=1)
         self._table_buffers, self._search_buffers = device.memory.allocations(), device.memory.allocations()
-        self._primes = self._table_buffers.add(PRIME_BYTES * count)
+        self._primes = self._table_buffers.add(PRIME_BYTES * plan.count)
         self._has_table = False
 
     @driver_errors()
     def search(self, strips: Strips, samples: int = SAMPLES) -> Findings | None:
         """Return the findings, with about `samples` survivors as hits to check, or None after a device error."""
         if not self._has_table:
-            self._stream.upload(self._primes, _prime_table(self.sieve))
+            self._stream.upload(self._primes, prime_table(self.sieve))
         began, total = time.perf_counter(), size_of(strips)
         survivors = total * self.sieve.surviving_share(modulus_of(strips))
         most_mark = int(min(max(FACTOR_MARKS, samples * 2**32 / survivors), 2**32)) - 1
@@ -81,7 +84,7 @@ class GpuSearcher:
 
     def _set_speed(self, speed: float) -> None:
         tiles = LAUNCH_SECONDS * min(speed / self.variant.tile, MAX_TILE_SPEED)
-        self._launch_tiles = max(MIN_TILES * self._device.handle.max_compute_units, int(tiles))
+        self._launch_tiles = int(min(max(MIN_TILES * self._device.handle.max_compute_units, tiles), self._most_tiles))
 
     def _parts(self, strip: range) -> list[range]:
         """Split a strip into parts of whole tiles and about equal length, each of which fits in a launch."""
@@ -98,24 +101,9 @@ class GpuSearcher:
         outcome, tallies, hits = np.zeros(2, u32), np.zeros((len(parts), 2), u32), np.zeros((max_hits, 3), u32)
         strips = np.array([(part.start, len(part), exponent) for exponent, part in parts], _STRIP)
         strips_buf, outcome_buf, tallies_buf, hits_buf = map(self._upload, (strips, outcome, tallies, hits))
-        tiles = -(-int(strips["length"].max()) // variant.tile)
-        room = min(self._device.memory.cap - self._device.memory.used, MAX_ROOTS_BYTES)
-        most = min(self._launch_tiles // tiles, room // (ROOT_BYTES * self._count))
-        launches = -(-len(parts) // max(1, most))
-        strips_per_launch = -(-len(parts) // launches)
-        self._roots = self._search_buffers.add(ROOT_BYTES * self._count * strips_per_launch)
-
-        classes = u32(parts[0][1].step)
-        root_args = strips_buf, classes, self._primes, u32(self._count), self._roots
-        numbers, outputs = (*self._bounds, self._count, most_mark, max_hits), (outcome_buf, tallies_buf, hits_buf)
-        search_args = strips_buf, classes, self._primes, self._roots, *map(u32, numbers), *outputs
-        find_roots, search, check_roots = self._kernels
-        for first in range(0, len(parts), strips_per_launch):
-            taken, group = min(strips_per_launch, len(parts) - first), variant.threads
-            for_roots, which = -(-taken * self._count // group) * group, (u32(first), u32(taken))
-            Launch(stream, Range(find_roots, for_roots, group), *which, *root_args)()
-            Launch(stream, Range(search, taken * tiles * group, group), u32(first), u32(tiles), *search_args)()
-            Launch(stream, Range(check_roots, for_roots, group), *which, *root_args, outcome_buf)()
+        tiles, classes = -(-int(strips["length"].max()) // variant.tile), parts[0][1].step
+        outputs = u32(most_mark), u32(max_hits), outcome_buf, tallies_buf, hits_buf
+        self._launch(self._batches(len(parts), tiles), tiles, strips_buf, classes, outputs, outcome_buf)
 
         searched = np.zeros_like(strips)  # a flipped bit in a strip would have moved the search elsewhere
         for array, buffer in (outcome, outcome_buf), (tallies, tallies_buf), (hits, hits_buf), (searched, strips_buf):
@@ -130,18 +118,61 @@ class GpuSearcher:
         checked = [(parts[s][0], parts[s][1][j], power) for s, j, power in rows]
         return Findings(sieved, self.sieve.depth, tested, most_mark, checked, 1 if variant.width.fp64 else -1)
 
+    def _batches(self, strips: int, tiles: int) -> list[_Batch]:
+        """Share strips of so many tiles among launches, and allocate their buffers. Only the last may have fewer.
+
+        With a bitmap, each launch also works for the next, so they take turns with two sets of buffers."""
+        plan, memory, add = self._plan, self._device.memory, self._search_buffers.add
+        sets, bitmap_bytes = (2, tiles * self.variant.tile // 8) if plan.has_bitmap else (1, _UNUSED_BYTES)
+        roots_bytes = ROOT_BYTES * plan.count
+        fitting = (memory.cap - memory.used) // (sets * (roots_bytes + bitmap_bytes))
+        launches = -(-strips // max(1, min(self._launch_tiles // tiles, MAX_ROOTS_BYTES // roots_bytes, fitting)))
+        size = -(-strips // launches)
+        firsts = range(0, strips, size)
+        self._buffers = [(add(size * bitmap_bytes), add(size * roots_bytes)) for _ in firsts[:sets]]
+        if plan.has_bitmap:
+            for bitmap, _ in self._buffers:
+                self._stream.fill(bitmap, np.uint32(0))
+        return [
+            _Batch(np.uint32(first), np.uint32(min(size, strips - first)), *buffers)
+            for first, buffers in zip(firsts, cycle(self._buffers))
+        ]
+
+    def _launch(
+        self,
+        batches: list[_Batch],
+        tiles: int,
+        strips: cl.Buffer,
+        classes: int,
+        search_tail: tuple[object, ...],
+        outcome: cl.Buffer,
+    ) -> None:
+        """Enqueue the kernels for each batch. `search_tail` has the last arguments of the main one."""
+        plan, group, u32 = self._plan, self.variant.threads, np.uint32
+        find_roots, first_presieve, search, check_roots = self._kernels
+        shape = u32(tiles), u32(plan.windows(tiles * self.variant.tile)), strips
+        counts = [*map(u32, (plan.shared, plan.repeating, plan.in_tile, plan.count))]
+
+        def for_each_tile(kernel: cl.Kernel, batch: _Batch, *arguments: object) -> None:
+            Launch(self._stream, Range(kernel, int(batch.size) * tiles * group, group), *arguments)()
+
+        def for_each_root(kernel: cl.Kernel, batch: _Batch, *more: cl.Buffer) -> None:
+            threads = -(-int(batch.size) * plan.count // group) * group
+            arguments = batch.first, batch.size, strips, u32(classes), self._primes, u32(plan.count), batch.roots
+            Launch(self._stream, Range(kernel, threads, group), *arguments, *more)()
+
+        first = batches[0]
+        if plan.has_bitmap:
+            for_each_root(find_roots, first)
+            for_each_tile(first_presieve, first, first.bitmap, first.roots, *shape, self._primes, *counts[-2:])
+        for batch, following in pairwise([*batches, first._replace(size=u32(0))]):
+            if (unrooted := following if plan.has_bitmap else batch).size:
+                for_each_root(find_roots, unrooted)
+            own = batch.first, batch.bitmap, batch.roots
+            for_each_tile(search, batch, *own, *following, *shape, u32(classes), self._primes, *counts, *search_tail)
+            for_each_root(check_roots, batch, outcome)
+
     def _upload(self, array: NDArray[Any]) -> cl.Buffer:
         buffer = self._search_buffers.add(array.nbytes)
         self._stream.upload(buffer, array)
         return buffer
-
-
-@lru_cache(maxsize=8)
-def _prime_table(sieve: Sieve) -> NDArray[np.uint32]:
-    """Return the pair (-l, 2^32 / l) for each prime l. The last is repeated, to make the length a multiple of four."""
-    primes = np.pad(sieve.primes, (0, -len(sieve.primes) % 4), "edge")
-    return np.column_stack([2**32 - primes, 2**32 // primes]).astype(np.uint32)
-
-
-def _round_up_to_4(count: int) -> int:
-    return count + -count % 4

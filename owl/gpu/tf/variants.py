@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import pyopencl as cl
 
-from owl.gpu.opencl.build import build_files, has_local_memory, has_ptx
+from owl.gpu.opencl.build import Source, build_files, has_local_memory, has_ptx
 from owl.gpu.opencl.devices import Device
 
-FILES = tuple(f"tf/{name}" for name in ("limbs", "plain", "folded", "ladder", "fp64", "sieve", "search"))
-MAX_DEPTH = 2**24
+FILES = tuple(f"tf/{name}" for name in ("limbs", "plain", "folded", "ladder", "fp64", "sieve", "presieve", "search"))
+MAX_DEPTH = 2**27
 _COUNT_GROUP, _SPARE_WORDS = 16, 32  # as in the kernels
 
 
@@ -64,11 +64,15 @@ class TfVariant:
         values = vars(self.width) | {"threads": self.threads, "rows": self.rows, "ptx": self.ptx}
         return {name.upper(): int(value) for name, value in values.items()}
 
+    @property
+    def source(self) -> Source:
+        return Source(FILES, self.defines)
+
     def fits(self, device: Device) -> bool:
         return self.threads <= device.handle.max_work_group_size and has_local_memory(device, self.local_bytes)
 
     def build(self, device: Device) -> cl.Program:
-        return build_files(device, FILES, self.defines)
+        return build_files(device, *self.source)
 
     def __str__(self) -> str:
         sieve = f"tiles of {self.threads} x {self.rows} words, primes to {self.depth}"

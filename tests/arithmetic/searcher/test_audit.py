@@ -44,6 +44,16 @@ def test_each_fault_is_caught(changes):
     assert audit({P: [STRIP]}, replace(CORRECT, **changes)) is None
 
 
+def test_a_sieve_that_misses_with_its_large_primes_is_caught():
+    """The sieve is right up to 2^16, and the count of survivors is right for 2^20."""
+    strips, caught = {P: [STRIP]}, []
+    for depth in 2**20, 2**16:
+        hits = [(P, k, pow(2, 1 - P, 2 * k * P + 1) % 2**32) for k in survivors(P, STRIP, depth)][:2000]
+        findings = replace(CORRECT, depth=2**20, tested=len(hits), most_mark=2**32 - 1, hits=hits)
+        caught.append(audit(strips, findings) is None)
+    assert caught == [False, True]
+
+
 @pytest.mark.parametrize("modulus", [CLASSES, FEWER_CLASSES, FEWEST_CLASSES])
 def test_survivors_are_as_many_as_expected_at_the_deepest_sieve(modulus):
     rng = random.Random(3)

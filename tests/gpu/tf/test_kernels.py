@@ -8,6 +8,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
+from owl.arithmetic.binary import MIB
 from owl.arithmetic.searcher import (
     CLASSES,
     FACTOR_MARKS,
@@ -22,6 +23,7 @@ from owl.arithmetic.searcher.audit import audit
 from owl.gpu.opencl import build
 from owl.gpu.opencl.stream import Stream
 from owl.gpu.tf import searcher as searcher_module
+from owl.gpu.tf import sieve_plan
 from owl.gpu.tf.searcher import GpuSearcher
 from owl.gpu.tf.variants import FP64_WIDTHS, WIDTHS
 from tests.gpu.kit import device
@@ -182,13 +184,39 @@ def test_strips_are_cut_at_the_edges_of_words_tiles_and_launches():
         assert_exact(searcher, {p: strips})
 
 
+@pytest.mark.parametrize("launch_tiles", [1, 7, 13, 75, 1000])
+def test_a_sieve_with_a_bitmap_is_exact(launch_tiles, monkeypatch):
+    """A window has about five tiles. A launch has a part of a strip, or several strips, and the last has fewer."""
+    p, variant = 148777061, replace(variant_for(77), threads=32, rows=3)
+    tile = variant.tile
+    monkeypatch.setattr(sieve_plan, "MAX_PLAIN_DEPTH", 2**13)
+    lengths = [1, 33, tile - 1, tile, 2 * tile + 1, 23 * tile + 5, 17 * tile]
+    strips = [strip[:length] for strip, length in zip(classes(p, level(p, 77)), lengths, strict=False)]
+    with opened({p: strips}, variant, depth=2**14) as searcher:
+        assert searcher._plan.has_bitmap
+        searcher._launch_tiles = launch_tiles
+        assert_exact(searcher, {p: strips})
+
+
+def test_the_bitmap_gives_way_when_memory_is_short():
+    p, variant = 148777061, replace(variant_for(77), depth=2**23)
+    strips = {p: classes(p, level(p, 77))}
+    plans = [sieve_plan.plan_sieve(variant, strips, room * MIB) for room in (100, 20, 10, 1)]
+    assert [(plan.sieve.depth, plan.has_bitmap) for plan in plans] == [
+        (2**23, True),
+        (2**22, True),
+        (2**21, False),
+        (2**20, False),
+    ]
+
+
 def test_the_far_end_of_the_longest_strip_has_the_right_roots():
     """No CPU could search that far, so the roots are read from the device and checked."""
     p, strip = 4294967291, range(2**59, 2**60, CLASSES)
     with opened({p: [strip[:1]]}, depth=2**16) as searcher:
         searcher.search({p: [strip[:1]]})
-        roots, primes = np.zeros(searcher._count, np.uint32), np.zeros((searcher._count, 2), np.uint32)
-        searcher._stream.download(roots, searcher._roots)
+        roots, primes = np.zeros(searcher._plan.count, np.uint32), np.zeros((searcher._plan.count, 2), np.uint32)
+        searcher._stream.download(roots, searcher._buffers[0][1])
         searcher._stream.download(primes, searcher._primes)
     for root, prime in zip(roots[2:].tolist(), (-primes[2:, 0]).tolist(), strict=True):  # 7 and 11 have none
         assert root >= searcher_module.MAX_STRIP
@@ -218,7 +246,7 @@ def test_a_bit_flipped_in_a_root_just_before_its_use_is_noticed(monkeypatch):
 
     def flipping(stream, work):
         if work.kernel.function_name == "search":
-            flip_a_bit(searcher, searcher._roots, rng)
+            flip_a_bit(searcher, searcher._buffers[0][1], rng)
         launch(stream, work)
 
     monkeypatch.setattr(Stream, "launch", flipping)
