@@ -89,6 +89,9 @@ class Device(EngineFactory, SearcherFactory, Protocol):
     def prepare(self, exponent: int, features: Feature = Feature.NONE) -> None:
         """Start to build an engine's kernels in the background. This never fails, and may do nothing."""
 
+    def prepare_searcher(self, bits: int) -> None:
+        """Start to build the kernels for candidates of so many bits, likewise."""
+
     def banks(self, exponent: int) -> BankFactory: ...
 
 
@@ -142,7 +145,7 @@ class Kind(ABC, Generic[A]):
         """Do the work. If asked to stop, save and raise Stopped."""
 
     def prepare(self, assignment: A, device: Device) -> None:
-        """Tell the device which engines the work will open, so that they are built while it does earlier work."""
+        """Tell the device which kernels the work will need, so that they are built while it does earlier work."""
         return
 
     def progress(self, work: A) -> Progress | None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from owl.arithmetic.binary import reuse_freed_memory
 from owl.arithmetic.engine import Engine, Feature
 from owl.arithmetic.exact import ExactBankFactory, ExactEngine
-from owl.arithmetic.searcher import Searcher, SearcherFactory, Strips
+from owl.arithmetic.searcher import Searcher, Strips
 from owl.arithmetic.spectrum_bank import BankFactory
 from owl.gpu.backend import speeds
 from owl.gpu.backend.known_device import KnownDevice, require_answer
@@ -17,6 +17,7 @@ from owl.stop import Stop
 
 if TYPE_CHECKING:
     from owl.gpu.backend.engine_factory import GpuEngineFactory
+    from owl.gpu.backend.searcher_factory import GpuSearcherFactory
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ class Engines:
         self._is_alone = options.workers == 1  # or else the other workers would spoil a tuner's timings
         self._gpu: GpuEngineFactory | None = None
         self._prepared: set[tuple[str, Feature]] = set()
-        self._searchers: SearcherFactory | None = None
+        self._searchers: GpuSearcherFactory | None = None
 
     def __call__(self, exponent: int, above: int = 0, features: Feature = Feature.NONE) -> Engine:
         if exponent <= MIN_EXPONENT:
@@ -54,6 +55,10 @@ class Engines:
                 return
             self._prepared.add(neighbours)
             self._gpu.prepare(exponent, features)
+
+    def prepare_searcher(self, bits: int) -> None:
+        if self._gpu:
+            self._open_searchers().prepare(bits)
 
     def banks(self, exponent: int) -> BankFactory:
         return ExactBankFactory() if exponent <= MIN_EXPONENT else self.open().banks
@@ -70,7 +75,7 @@ class Engines:
             device = self._gpu.device
             speeds.keep(device.name, self._options.workers, replace(measured, memory=device.memory.cap))
 
-    def _open_searchers(self) -> SearcherFactory:
+    def _open_searchers(self) -> "GpuSearcherFactory":
         if self._searchers is None:
             from owl.gpu.backend.searcher_factory import GpuSearcherFactory
 

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 
@@ -12,6 +13,7 @@ from owl.arithmetic.searcher import FEWEST_CLASSES, Strips, bits_of, classes, le
 from owl.arithmetic.searcher.primes import LEAST_DEPTH
 from owl.arithmetic.searcher.selftest import finds_known_factors
 from owl.errors import DeviceError, OutOfMemoryError, OwlError
+from owl.gpu.opencl.build import build_ahead
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.stream import driver_errors
 from owl.gpu.tf.searcher import GpuSearcher
@@ -38,7 +40,8 @@ class GpuSearcherFactory:
         self._speeds: dict[Width, float] = {}  # in candidates a second, by the default width for their bits
         # For the variants that were tried, and the modulus: the place of the first that passed its test, and when.
         self._passed: dict[tuple[tuple[TfVariant, ...], int], tuple[int, float]] = {}
-        self._defaults = cache(partial(_default_variants, device))
+        self._variants = cache(partial(default_variants, device))
+        self._is_fp64_fast: bool | None = None  # until it has been timed
         self._known = cache(partial(tf.known_variant, device))
         self._logged: TfVariant | None = None
 
@@ -67,6 +70,15 @@ class GpuSearcherFactory:
     def search_speed(self, bits: int) -> float:
         return self._candidate_speed(bits) * FEWEST_CLASSES / _LIVE_OF_FEWEST
 
+    def prepare(self, bits: int) -> None:
+        """Start to build the kernels for candidates of so many bits. Whatever is wrong with them is left for the task.
+
+        FP64 cannot be timed while the device works, so until it has been, both kinds of kernel are built."""
+        kinds = (False, True) if self._is_fp64_fast is None else (self._is_fp64_fast,)
+        with suppress(OwlError), driver_errors():
+            usual = {self._variants(bits, fp64 and self._may_use_fp64(bits))[0] for fp64 in kinds}
+            build_ahead(self._device, [(self._known(variant) or variant).source for variant in usual])
+
     @driver_errors()
     def tune(self, exponent: int, bits: int) -> None:
         """Tune for candidates of this many bits, even if tuning has been done before."""
@@ -85,6 +97,16 @@ class GpuSearcherFactory:
         tf.tune(
             self._device, exponent, start, partial(tf.candidate_seconds, self._device, exponent, own[0], self._stop)
         )
+
+    def _may_use_fp64(self, bits: int) -> bool:
+        return self._device.is_gpu and self._device.has_fp64 and suits_fp64(bits)
+
+    def _defaults(self, bits: int) -> list[TfVariant]:
+        """Return the variants to try. The device's FP64 is timed only if it could be of use."""
+        if not self._may_use_fp64(bits):
+            return self._variants(bits, False)
+        self._is_fp64_fast = fp64_cost(self._device) < MAX_FP64_COST
+        return self._variants(bits, self._is_fp64_fast)
 
     def _candidate_speed(self, bits: int) -> float:
         """Return the candidates in a second, from one rough timing for each width."""
@@ -126,12 +148,6 @@ class GpuSearcherFactory:
             except DeviceError as error:
                 failure = str(error)
         raise DeviceError(f"{device.name}: {failure}; update its OpenCL driver, or pick another with -device")
-
-
-def _default_variants(device: Device, bits: int) -> list[TfVariant]:
-    """Return the variants to try. The device's FP64 is timed only if it could be of use."""
-    may_gain = device.is_gpu and device.has_fp64 and suits_fp64(bits)
-    return default_variants(device, bits, fp64=may_gain and fp64_cost(device) < MAX_FP64_COST)
 
 
 def _timed_exponent(bits: int) -> int:

@@ -9,6 +9,7 @@ from operator import itemgetter
 
 from owl.arithmetic.searcher.audit import audit
 from owl.errors import DeviceError
+from owl.gpu.opencl import builders
 from owl.gpu.opencl.devices import Device
 from owl.gpu.tf.searcher import GpuSearcher
 from owl.gpu.tf.variants import FILES, MAX_DEPTH, TfVariant
@@ -68,6 +69,7 @@ def candidate_seconds(
 ) -> float:
     """Return the seconds for each candidate, the least of a few runs. Raises DeviceError if any goes wrong."""
     length, times = variant.tile, list[float]()
+    builders.wait_until_started()
     with closing(GpuSearcher(device, variant, {exponent: [strip]})) as searcher:
         while len(times) < RUNS:
             stop.raise_if_requested()

@@ -193,7 +193,8 @@ class Worker:
                 return  # the runner has said why this one job ends
             speedometer.note(event)
             # By its first check the task has its own kernels, and is not timing anything.
-            while unprepared and isinstance(event, events.Checked | events.Stage2Checked):
+            has_searched = isinstance(event, events.Progress) and event.tf_speed > 0
+            while unprepared and (has_searched or isinstance(event, events.Checked | events.Stage2Checked)):
                 work = unprepared.pop(0)
                 self._kinds.of(work).prepare(work, self._engines)
             if not isinstance(event, events.Progress):

@@ -11,10 +11,11 @@ from owl.gimps.results import Fields, TfResult, is_by_owl
 from owl.storage.series import Series
 from owl.tasks.events import Progress
 from owl.tasks.formatting import new_factors, skipped_as_known
-from owl.tasks.kind import Context, Done, Kind, Steps, folder_of
+from owl.tasks.kind import Context, Device, Done, Kind, Steps, folder_of
 from owl.tasks.record import Record
 from owl.tasks.tf.goals import expected_factors, goals
 from owl.tasks.tf.run import AfterFactor, TfOptions, run_tf, saved_progress
+from owl.tasks.tf.short import LEAST_SPEED
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class Tf(Kind[TfAssignment]):
                 yield Done(
                     level, result if tells_something else None, _verdict(result), expected_factors(result), is_last
                 )
+
+    def prepare(self, assignment: TfAssignment, device: Device) -> None:
+        for goal in goals(assignment):
+            if goal.size > LEAST_SPEED or goal.bit_hi == assignment.bit_hi:  # any others are searched with the next
+                device.prepare_searcher(goal.bit_hi)
 
     def progress(self, work: TfAssignment) -> Progress | None:
         return saved_progress(folder_of(work.exponent), work)

@@ -17,6 +17,8 @@ from owl.gimps.assignments import TfAssignment
 from owl.gpu.backend import searcher_factory
 from owl.gpu.backend.searcher_factory import GpuSearcherFactory
 from owl.gpu.opencl import program
+from owl.gpu.tf import searcher as searcher_module
+from owl.gpu.tf import sieve_plan
 from owl.gpu.tf.searcher import GpuSearcher
 from owl.gpu.tuning import tf
 from owl.stop import Stop
@@ -156,6 +158,34 @@ def test_little_memory_makes_the_sieve_shallower(memory):
     with pytest.raises(OutOfMemoryError, match="-maxAlloc"):
         GpuSearcherFactory(device()).searcher(whole(77))
     assert memory.used == before
+
+
+def test_the_bitmaps_of_a_deep_sieve_keep_within_the_limit(memory, monkeypatch):
+    monkeypatch.setattr(sieve_plan, "MAX_PLAIN_DEPTH", 2**13)
+    variant = replace(variant_for(77), threads=32, rows=3, depth=2**14)
+    strips, before = {P: [strip[:400_000] for strip in whole(77)[P][:2]]}, memory.used
+    memory.limit(before + searcher_module.SEARCH_BYTES + 70_000)
+    with closing(GpuSearcher(device(), variant, strips, speed=1e12)) as searcher:
+        assert (searcher._plan.has_bitmap, searcher._launch_tiles < 400_000 // variant.tile) == (True, True)
+        assert audit(strips, searcher.search(strips)) == []
+    assert memory.used == before
+
+
+@pytest.mark.parametrize("cost", [0.3, 8.0])
+def test_the_kernels_that_are_built_ahead_are_those_that_a_search_takes(cost, monkeypatch):
+    """Until FP64 has been timed, that may be either kind."""
+    built, timed, card = [], [], Card()
+    monkeypatch.setattr(searcher_factory, "build_ahead", lambda device, sources: built.append([*sources]))
+    monkeypatch.setattr(searcher_factory, "fp64_cost", lambda device: timed.append(device) or cost)
+    monkeypatch.setattr(searcher_factory, "finds_known_factors", lambda *more: True)
+    monkeypatch.setattr(searcher_factory, "GpuSearcher", lambda device, variant, *more: Mock(sieve=variant))
+    factory = GpuSearcherFactory(card, may_tune=False)
+    factory.prepare(77)
+    assert not timed
+    assert factory.searcher(whole(77)).sieve.source in built.pop()
+    for bits in 78, 85, 90:
+        factory.prepare(bits)
+        assert built.pop() == [factory.searcher(whole(bits)).sieve.source]
 
 
 def test_only_a_long_level_is_tuned_and_only_once(timings, store, monkeypatch):
