@@ -88,7 +88,7 @@ def _alone(kernel: str, files: sources.Files) -> str:
 def starting_plan(target: str, exponent: int, fft: str, use: str) -> Plan:
     """Return what owl would start from in a GeForce's 48 KB, or in the 32 KB that AMD's driver gives on Windows."""
     local_bytes, threads = (32 * KB, 256) if target in AMD else (48 * KB, 1024)
-    handle = SimpleNamespace(local_mem_size=local_bytes, max_work_group_size=threads)
+    handle = SimpleNamespace(local_mem_size=local_bytes, max_work_group_size=threads, max_compute_units=1)
     device = cast(Device, SimpleNamespace(is_gpu=True, handle=handle, has=lambda extension: False))
     choice = parse_fft(fft)
     shape = choice.shape or fastest_shape(exponent, choice.types[0])

@@ -6,11 +6,17 @@
 #define STATE_SET 1
 #define STATE_SQUARED 2  // the last product was a square
 
-#define PARITY_STATE(in) (*(global uint *)((in) + (ulong)POINTS * POINT_BYTES))
-#define PARITY_BITS(in, state) ((global ushort *)(&PARITY_STATE(in) + 32) + ((state) & STATE_SET) * (POINTS / 8))
+#if JOINED  // another work-group of the same launch has written them
+#define SHARED volatile global
+#else
+#define SHARED global
+#endif
 
-INLINE void note_product(const global uchar *in, const bool is_square) {
-  if (PARITY && get_global_id(0) == 0) {
+#define PARITY_STATE(in) (*(SHARED uint *)((in) + (ulong)POINTS * POINT_BYTES))
+#define PARITY_BITS(in, state) ((SHARED ushort *)(&PARITY_STATE(in) + 32) + ((state) & STATE_SET) * (POINTS / 8))
+
+INLINE void note_product(const global uchar *in, bool is_first_thread, const bool is_square) {
+  if (PARITY && is_first_thread) {
     PARITY_STATE(in) = is_square ? (PARITY_STATE(in) ^ STATE_SET) | STATE_SQUARED : 0;
   }
 }

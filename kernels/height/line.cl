@@ -52,9 +52,9 @@ INLINE Hold hold_extra(uint me) {
 }
 
 // Loads a pair of lines, and takes it through all layers but the last.
-INLINE void height_forward(T2 *u, const Line line, const global T2 *in, const global Root *line_trig, local Cell *cells,
-                           local Root *near_trig, const Operation operation) {
-  const uint me = THREAD(HEIGHT_THREADS), group = GROUP;
+INLINE void height_forward(T2 *u, uint group, const Line line, const global T2 *in, const global Root *line_trig,
+                           local Cell *cells, local Root *near_trig, const Operation operation) {
+  const uint me = THREAD(HEIGHT_THREADS);
   const global Root *trig = line_trig + group * TRIG_SIZE;
   const Hold first = hold_first(me), extra = hold_extra(me), second = hold_second(me);
 
@@ -142,7 +142,7 @@ INLINE void last_layer(T2 *u, const global Root *trig, const global Root *last_t
 }
 
 // Takes a pair of lines back through the other layers, and stores it.
-INLINE void height_back(T2 *u, Line line, global T2 *out, const global Root *trig, local Cell *cells,
+INLINE void height_back(T2 *u, uint group, Line line, global T2 *out, const global Root *trig, local Cell *cells,
                         local Root *near_trig) {
   const uint me = THREAD_AGAIN(HEIGHT_THREADS);
   const Hold first = hold_first(me), extra = hold_extra(me), second = hold_second(me);
@@ -161,7 +161,7 @@ INLINE void height_back(T2 *u, Line line, global T2 *out, const global Root *tri
 #endif
   exchange(u, cells, extra, first, HEIGHT_THREADS, HEIGHT_THREADS);
 
-  if (ON_GCN) line = line_of(GROUP + get_group_id(1), me % 2);  // so that it takes no registers until now
+  if (ON_GCN) line = line_of(group + get_group_id(1), me % 2);  // so that it takes no registers until now
   if (!first.busy || line.copy) return;
   INTERLEAVED(u, HEIGHT_1, LAYER1_BUTTERFLIES, INVERSE);
   global T2 *to = out + at(layout_out(), line.pair, line.y + me / 2, line.side);
@@ -172,16 +172,16 @@ INLINE void height_back(T2 *u, Line line, global T2 *out, const global Root *tri
   }
 }
 
-INLINE void height(const global T2 *in, global T2 *out, const global Root *line_trig, const global Root *last_trig,
-                   global T2 *tile, const Operands slots, local Cell *cells, local Root *near_trig,
-                   const Operation operation) {
-  const global Root *trig = line_trig + GROUP * TRIG_SIZE;
-  const Line line = line_of(GROUP, THREAD(HEIGHT_THREADS) % 2);
+INLINE void height(uint group, const global T2 *in, global T2 *out, const global Root *line_trig,
+                   const global Root *last_trig, global T2 *tile, const Operands slots, local Cell *cells,
+                   local Root *near_trig, const Operation operation) {
+  const global Root *trig = line_trig + group * TRIG_SIZE;
+  const Line line = line_of(group, THREAD(HEIGHT_THREADS) % 2);
   T2 u[MAX_HELD];
-  height_forward(u, line, in, line_trig, cells, near_trig, operation);
+  height_forward(u, group, line, in, line_trig, cells, near_trig, operation);
   if (hold_last(THREAD(HEIGHT_THREADS)).busy) last_layer(u, trig, last_trig, tile, slots, near_trig, operation);
   // The widest field has no register to spare, so it works the line out again, with a zero that no compiler sees.
   const bool is_short = PTX && MODULAR && CHANNEL_BYTES == 16;
-  const Line again = is_short ? line_of(GROUP + get_group_id(1), (get_local_id(0) + get_group_id(1)) % 2) : line;
-  if (operation != KEEP) height_back(u, again, out, trig + (PAD ? 0 : get_group_id(1)), cells, near_trig);
+  const Line again = is_short ? line_of(group + get_group_id(1), (get_local_id(0) + get_group_id(1)) % 2) : line;
+  if (operation != KEEP) height_back(u, group, again, out, trig + (PAD ? 0 : get_group_id(1)), cells, near_trig);
 }

@@ -74,8 +74,8 @@ INLINE Line line_of(uint group, uint side) {
 
 // With CHANNELS_APART each channel has HEIGHT_GROUPS groups of its own, so that the instruction cache holds one
 // channel's code at a time. That takes barriers inside a branch, which PoCL gets wrong, so only NVIDIA has it.
-#define GROUP (CHANNELS_APART ? (uint)get_group_id(0) % HEIGHT_GROUPS : (uint)get_group_id(0))
-#define GROUP_CHANNEL ((uint)get_group_id(0) / HEIGHT_GROUPS)
+#define HEIGHT_LAUNCH ((CHANNELS_APART ? CHANNEL_COUNT : 1) * HEIGHT_GROUPS)
+#define GROUP_OF(turn) (CHANNELS_APART ? (uint)(turn) % HEIGHT_GROUPS : (uint)(turn))
 
 // What a kernel does between the transforms. Its residue comes from the points `in` or from the slot `own`, and is
 // multiplied by the slot `factor` less the slot `less`, of which the last or both may be NONE.

@@ -12,10 +12,12 @@ INLINE Hold hold_runs(uint me) {
   const Hold hold = {me / WIDTH_3 * BLOCK + me % WIDTH_3, WIDTH_3, COLUMNS, WIDTH_3, WIDTH_THREADS * COLUMNS, true};
   return hold;
 }
-INLINE Hold hold_extra(uint me) {
+INLINE Hold hold_strip_extra(uint me) {
   return WIDTH_EXTRA > 1 ? strided(me, POINTS_PER_THREAD, WIDTH_2 * BLOCK, true) : hold_runs(me);
 }
-INLINE Hold hold_second(uint me) { return WIDTH_2 > 1 ? strided(me, POINTS_PER_THREAD, BLOCK, true) : hold_runs(me); }
+INLINE Hold hold_strip_second(uint me) {
+  return WIDTH_2 > 1 ? strided(me, POINTS_PER_THREAD, BLOCK, true) : hold_runs(me);
+}
 
 // Thread [slot][column][side] takes the last butterfly for the frequencies of its side of that slot.
 INLINE Hold hold_rows(uint me) {
@@ -66,15 +68,15 @@ INLINE void width_forward(T2 *u, local Cell *cells, global T2 *in, const global 
                           bool keep) {
   twiddle_runs(u, trig, me, FORWARD);
 #if WIDTH_EXTRA > 1
-  exchange(u, cells, hold_runs(me), hold_extra(me), WIDTH_THREADS, WIDTH_THREADS);
+  exchange(u, cells, hold_runs(me), hold_strip_extra(me), WIDTH_THREADS, WIDTH_THREADS);
   CONSECUTIVE(u, WIDTH_EXTRA, POINTS_PER_THREAD / WIDTH_EXTRA, FORWARD);
   twiddle_extra(u, trig, me, FORWARD);
 #endif
-  if (WIDTH_2 > 1) exchange(u, cells, hold_extra(me), hold_second(me), WIDTH_THREADS, WIDTH_THREADS);
+  if (WIDTH_2 > 1) exchange(u, cells, hold_strip_extra(me), hold_strip_second(me), WIDTH_THREADS, WIDTH_THREADS);
   CONSECUTIVE(u, WIDTH_2, POINTS_PER_THREAD / WIDTH_2, FORWARD);
   twiddle_second(u, trig, me, FORWARD);
   conjugate_upper_half(u, true);
-  exchange(u, cells, hold_second(me), hold_rows(me), ROWS_SPAN, WIDTH_THREADS);
+  exchange(u, cells, hold_strip_second(me), hold_rows(me), ROWS_SPAN, WIDTH_THREADS);
   CONSECUTIVE(u, WIDTH_3, 1, FORWARD);
   in += rows_at(layout_in(), strip, me);
   if (keep) FOR_POINTS(d) store(in + at(layout_in(), d * SLOTS, 0, 0), u[d]);
@@ -87,15 +89,15 @@ INLINE void width_load(T2 *u, const global T2 *out, uint strip, uint me) {
 
 INLINE void width_back(T2 *u, local Cell *cells, const global Root *trig, uint me) {
   CONSECUTIVE(u, WIDTH_3, 1, INVERSE);
-  exchange(u, cells, hold_rows(me), hold_second(me), ROWS_SPAN, WIDTH_THREADS);
+  exchange(u, cells, hold_rows(me), hold_strip_second(me), ROWS_SPAN, WIDTH_THREADS);
   conjugate_upper_half(u, false);
   twiddle_second(u, trig, me, INVERSE);
   CONSECUTIVE(u, WIDTH_2, POINTS_PER_THREAD / WIDTH_2, INVERSE);
-  if (WIDTH_2 > 1) exchange(u, cells, hold_second(me), hold_extra(me), WIDTH_THREADS, WIDTH_THREADS);
+  if (WIDTH_2 > 1) exchange(u, cells, hold_strip_second(me), hold_strip_extra(me), WIDTH_THREADS, WIDTH_THREADS);
 #if WIDTH_EXTRA > 1
   twiddle_extra(u, trig, me, INVERSE);
   CONSECUTIVE(u, WIDTH_EXTRA, POINTS_PER_THREAD / WIDTH_EXTRA, INVERSE);
-  exchange(u, cells, hold_extra(me), hold_runs(me), WIDTH_THREADS, WIDTH_THREADS);
+  exchange(u, cells, hold_strip_extra(me), hold_runs(me), WIDTH_THREADS, WIDTH_THREADS);
 #endif
   twiddle_runs(u, trig, me, INVERSE);
   INTERLEAVED(u, WIDTH_1, COLUMNS, INVERSE);

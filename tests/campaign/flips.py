@@ -64,7 +64,9 @@ OUTCOMES = "harmless", "false alarm", "caught", "missed"
 class DrawingTurns(Plan):
     """A launch of the short carry can be cut in two only if its groups draw their turns."""
 
-    draws_turns = True
+    @property
+    def draws_turns(self):
+        return not self.joined
 
 
 class Card(ExactBankFactory):

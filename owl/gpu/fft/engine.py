@@ -1,7 +1,7 @@
 """The engine on an OpenCL device: which kernels make up each operation."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby, islice, repeat
 
 import pyopencl as cl
@@ -12,7 +12,7 @@ from owl.gpu.fft.checksum import SQUARINGS_UNCOMPARED, Step
 from owl.gpu.fft.passes import NONE, Passes, register_bytes
 from owl.gpu.fft.plan import Plan
 from owl.gpu.opencl.devices import Device
-from owl.gpu.opencl.stream import Launch, driver_errors, run
+from owl.gpu.opencl.stream import driver_errors, run
 
 _FACTOR = -1  # the shadow of the second factor of a product. That of a register has its number
 
@@ -23,6 +23,7 @@ class GpuEngine:
         self.plan, self.exponent, self.words = plan, plan.exponent, plan.shape.words
         self.passes = passes = Passes(device, plan, slots=1, profile=profile)
         self._subtracts = Feature.SUBTRACTION in plan.features
+        self._factors = (1, 3) if Feature.TRIPLING in plan.features else (1,)
         self._registers: list[cl.Buffer] = []
         self._square = [*passes.middle_in, passes.height("height_square", on_spectra=False), *passes.middle_out]
         self._keep = [*passes.middle_in, passes.height("height_keep").on(0)]
@@ -106,18 +107,29 @@ class GpuEngine:
         for first in range(0, len(steps), most):
             run([passes.enter.on(register, checksum.carry(r)), *self._square])
             part = steps[first : first + most]
-            *inner, (last_step, last_entry) = zip(part, checksum.products(r, r, part), strict=True)
-            for (step, entry), alike in groupby(inner):  # squarings with the same arguments
-                run([*self._carry(register, *step, entry), *self._square], len(list(alike)))
-            passes.leave(register, *last_step, last_entry)()
+            entries = checksum.products(r, r, part)
+            self._carry_and_square(register, part[:-1], entries[:-1])
+            passes.leave(register, *part[-1], entries[-1])()
             checksum.compare(r, register)
 
-    def _carry(self, register: cl.Buffer, factor: int, minus_bit: int | None, entry: int) -> list[Launch]:
-        """Return the width pass between two squarings: the short carry if it was built for this, and else the long."""
+    def _carry_and_square(self, register: cl.Buffer, steps: list[Step], entries: Sequence[int]) -> None:
+        """Do the width pass that ends a squaring, and the next squaring's height pass, for each step."""
         passes = self.passes
-        if passes.fused and factor in passes.widths and (minus_bit is None or self._subtracts):
-            return [passes.widths[factor].on(*passes.place_of(minus_bit), entry)]
-        return [passes.leave(register, factor, minus_bit, entry), passes.enter.on(register, entry)]
+        if passes.joined and all(map(self._suits_short_carry, set(steps))):
+            passes.joined.run(steps, entries)
+            return
+        for (step, entry), alike in groupby(zip(steps, entries, strict=True)):  # squarings with the same arguments
+            factor, minus_bit = step
+            if passes.widths and self._suits_short_carry(step):
+                carry = [passes.widths[factor].on(*passes.place_of(minus_bit), entry)]
+            else:
+                carry = [passes.leave(register, factor, minus_bit, entry), passes.enter.on(register, entry)]
+            run([*carry, *self._square], len(list(alike)))
+
+    def _suits_short_carry(self, step: Step) -> bool:
+        """Return True if the short carry is in use, and was built for this step."""
+        factor, minus_bit = step
+        return self.passes.fused and factor in self._factors and (minus_bit is None or self._subtracts)
 
     def _require_in_range(self, factor: int, minus_bit: int | None) -> None:
         if not 0 < factor <= MAX_FACTOR or not 0 <= (minus_bit or 0) < self.exponent:

@@ -14,6 +14,7 @@ from owl.arithmetic.engine import Feature, Health
 from owl.arithmetic.exact import reduce
 from owl.gpu.fft import checksum, limbs, sources, tables
 from owl.gpu.fft.checksum import Checksum, NoChecksum
+from owl.gpu.fft.joined import MOST_SQUARINGS, JoinedPasses
 from owl.gpu.fft.places import Table
 from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.spectra import Spectra
@@ -77,7 +78,8 @@ class Passes:
         digits_bytes = plan.shape.words * plan.shape.type.digit_bytes
         self._profile = Profile(_data_bytes(plan), digits_bytes, plan.exponent // 8) if profile else None
         self._was_read = False
-        self.stream = Stream(device, plan.shape.words, self._profile)
+        self._most_joined = 1 if profile or not plan.joined else MOST_SQUARINGS  # a profile wants launches alike
+        self.stream = Stream(device, plan.shape.words * self._most_joined, self._profile)
         self.memory = device.memory.allocations()
         try:
             self._bind(slots)
@@ -109,11 +111,13 @@ class Passes:
         self._width_arguments = *checks, data, out, width_tables, exponent
         self.enter = self._launch(program, "enter", *sizes, *self._width_arguments)
         self._leave = self._launch(program, "leave", *sizes, *self._width_arguments, self._status)
+        self._height_arguments = data, out, line_trig, last_trig
+        self.widths: dict[int, Launch] = {}  # the short carry's kernels, by the factor that each multiplies by
+        self.joined: JoinedPasses | None = None  # instead of those
         if self.fused:
             self._bind_short_carry()
 
         self.spectra = Spectra(self.memory, plan, slots, self.device.memory.largest)
-        self._height_arguments = data, out, line_trig, last_trig
         self.middle_in, self.middle_out = [], []
         if not plan.merged:
             sizes = shape.width * shape.height, min(256, 8 * shape.height)
@@ -127,10 +131,17 @@ class Passes:
         self._clear_carries()
         # A buffer costs the host time in each launch, so the kernel gets only those that it uses.
         wide_slots = self._carries[64] if len(self._carries) > 1 else None
-        hand_over = self._status, self._carries[plan.slot_bits], self._counter if plan.draws_turns else None, wide_slots
-        launch, arguments = (plan.width_launch * threads, threads), (*self._width_arguments, *hand_over)
+        counter = self._counter if plan.draws_turns or plan.joined else None
+        arguments = *self._width_arguments, self._status, self._carries[plan.slot_bits], wide_slots, counter
+        if plan.joined:
+            program = sources.build(self.device, *sources.joined_program(plan))
+            launch = (plan.width_launch + plan.height_launch) * plan.threads, plan.threads
+            one = self._launch(program, "squarings", *launch, *arguments, *self._height_arguments[2:])
+            self.joined = JoinedPasses(one, self.place_of, self._most_joined)
+            return
+        launch = plan.width_launch * threads, threads
         self.width = self._launch(self._width_program, "width", *launch, *arguments).on(*self.place_of(None))
-        self.widths = {1: self.width}  # by the factor that each multiplies by
+        self.widths[1] = self.width
         if Feature.TRIPLING in plan.features:
             program = build_width(self.device, plan, tripling=True)
             self.widths[3] = self._launch(program, "width", *launch, *arguments).on(*self.place_of(None))

@@ -30,6 +30,15 @@ class Plan:
         return self.shape.must_merge or (self.variant.merged_middle and self.shape.height <= MAX_MERGED_HEIGHT)
 
     @property
+    def joined(self) -> bool:
+        """Whether squarings take one kernel for both passes, which must then be built alike: see squarings.cl."""
+        variant = self.variant
+        are_alike = len(set(variant.points_per_thread)) == len(set(variant.pad)) == 1
+        threads_suit = variant.ptx or self.width_layers.threads == self.height_layers.threads
+        is_asked_for = variant.join_passes and variant.fused_carry and not self.terms
+        return is_asked_for and self.merged and are_alike and threads_suit
+
+    @property
     def width_layers(self) -> WidthLayers:
         return WidthLayers(self.shape.width, self.shape.columns, self.points_per_thread.width)
 
@@ -97,7 +106,7 @@ class Plan:
     @property
     def draws_turns(self) -> bool:
         """Whether the short carry's groups take their turns from a counter. OVERLAP was found to be faster so."""
-        return not self.variant.ptx or self.variant.overlap > 0
+        return not self.joined and (not self.variant.ptx or self.variant.overlap > 0)
 
     @property
     def uses_parity(self) -> bool:
@@ -134,22 +143,18 @@ class Plan:
 
     @property
     def width_local_bytes(self) -> int:
-        tile = _padded(self.width_layers.cells, self.width_layers, self.variant.pad.width) * self._cell_bytes
-        return tile + self.variant.ptx * self.strip_scales_bytes
+        return self._width_tile_bytes + self.variant.ptx * self.strip_scales_bytes
 
     @property
     def height_local_bytes(self) -> int:
-        """The tile and, with padding, the twiddles that `line_trig` in tables.py gives a group."""
-        layers, (first, extra, _, last) = self.height_layers, self.height_layers.radices
-        twiddles = layers.layer2_threads + first * ((extra > 1) * extra + (last if self.shape.type.is_modular else 1))
-        twiddles += last + (layers.rounded_up(twiddles + last) if self.shape.odd > 1 else 0)
-        pad = self.variant.pad.height
-        near = _padded(twiddles, layers, pad) * self._widest_bytes if pad else 0
-        return _padded(layers.cells, layers, pad) * self._cell_bytes + near
+        return self._height_tile_bytes + self._near_twiddles_bytes
 
     @property
     def local_bytes(self) -> int:
-        """The local memory of the kernel that needs most."""
+        """The local memory that the greediest kernel needs."""
+        if self.joined:
+            tile = max(self._width_tile_bytes, self._height_tile_bytes)
+            return tile + self._near_twiddles_bytes + self.strip_scales_bytes
         return max(self.width_local_bytes, self.height_local_bytes)
 
     @property
@@ -174,6 +179,7 @@ class Plan:
             "NEARLY_INT_CARRIES": self.has_checksum and self.carry_bits == 64 and self._carry_sums_fit,
             "SUBTRACTION": fused and Feature.SUBTRACTION in self.features,
             "TRIPLING": 0,  # 1 in a second build of the short carry, for Feature.TRIPLING
+            "JOINED": self.joined,
         }
 
     @property
@@ -192,6 +198,12 @@ class Plan:
             "PREFETCH_HEIGHT": self.variant.prefetch_height,
             "BANK": self.terms > 0,
         }
+
+    @property
+    def joined_defines(self) -> Defines:
+        width, height = self.width_defines, self.height_defines
+        registers = max(width["REGISTERS"], height["REGISTERS"])
+        return height | width | {"REGISTERS": registers, "TRIPLING": Feature.TRIPLING in self.features}
 
     @property
     def _shared_defines(self) -> Defines:
@@ -228,6 +240,22 @@ class Plan:
         if self.shape.type.digit_bytes > 4:
             return math.inf
         return self.exponent / self.shape.words - self.shape.most_bits_for_carry(32, max(1, self.terms))
+
+    @property
+    def _width_tile_bytes(self) -> int:
+        return _padded(self.width_layers.cells, self.width_layers, self.variant.pad.width) * self._cell_bytes
+
+    @property
+    def _height_tile_bytes(self) -> int:
+        return _padded(self.height_layers.cells, self.height_layers, self.variant.pad.height) * self._cell_bytes
+
+    @property
+    def _near_twiddles_bytes(self) -> int:
+        """The local memory for the twiddles that `line_trig` in tables.py gives a group. Only padding has them."""
+        layers, (first, extra, _, last) = self.height_layers, self.height_layers.radices
+        twiddles = layers.layer2_threads + first * ((extra > 1) * extra + (last if self.shape.type.is_modular else 1))
+        twiddles += last + (layers.rounded_up(twiddles + last) if self.shape.odd > 1 else 0)
+        return _padded(twiddles, layers, pad=True) * self._widest_bytes if self.variant.pad.height else 0
 
     @property
     def _widest_bytes(self) -> int:

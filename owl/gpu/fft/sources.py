@@ -9,7 +9,7 @@ from owl.arithmetic.engine import Feature
 from owl.gpu.fft.channels import MIDDLES, Channel
 from owl.gpu.fft.number_types import NumberType
 from owl.gpu.fft.plan import Defines, Plan
-from owl.gpu.opencl.build import Source, build_ahead, build_files, has_sm_70
+from owl.gpu.opencl.build import Source, build_ahead, build_files, has_sm_70, unit_local_bytes
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.program import File, Macro, Template
 
@@ -20,6 +20,7 @@ Files = tuple[File, ...]
 GPU_MAX_LOADS, CPU_MAX_LOADS = 2**20, 2**32 - 2**16
 
 _COMMON = "common/base", "common/layers", "common/integers"
+_LINES = "height/spectra", "height/lines"
 _BUTTERFLIES = tuple(f"fft{n}" for n in MIDDLES)
 
 
@@ -41,39 +42,54 @@ def programs_of(plan: Plan) -> Iterator[Source]:
     """Yield the programs of the plan's passes, in the order in which they are needed."""
     yield width_program(plan)
     yield height_program(plan)
-    if plan.variant.fused_carry and Feature.TRIPLING in plan.features:
+    if plan.joined:
+        yield joined_program(plan)
+    elif plan.variant.fused_carry and Feature.TRIPLING in plan.features:
         yield width_program(plan, tripling=True)
 
 
 def width_program(plan: Plan, tripling: bool = False) -> Source:
-    return Source(width_files(plan.shape.type), plan.width_defines | {"TRIPLING": tripling})
+    return Source(width_files(plan.shape.type, long_carry=not tripling), plan.width_defines | {"TRIPLING": tripling})
 
 
 def height_program(plan: Plan) -> Source:
     return Source(height_files(plan.shape.type), plan.height_defines)
 
 
+def joined_program(plan: Plan) -> Source:
+    return Source(joined_files(plan.shape.type), plan.joined_defines)
+
+
 def _for_device(device: Device, program: Source) -> Source:
-    return Source(program.files, {**program.defines, **device_defines(device.is_gpu, has_sm_70(device))})
+    units = {"COMPUTE_UNITS": device.handle.max_compute_units, "UNIT_LOCAL_BYTES": unit_local_bytes(device)}
+    defines = device_defines(device.is_gpu, has_sm_70(device)) | (units if program.defines.get("JOINED") else {})
+    return Source(program.files, {**program.defines, **defines})
 
 
 def device_defines(is_gpu: bool, sm_70: bool) -> Defines:
     return {"MAX_LOADS": GPU_MAX_LOADS if is_gpu else CPU_MAX_LOADS, "ON_CPU": not is_gpu, "SM_70": sm_70}
 
 
-def width_files(number_type: NumberType) -> Files:
-    carry = f"types/{number_type.header}", *(["types/integer_carry"] if number_type.is_modular else [])
-    return (
-        *_in_each_channel(number_type, ("common/layout",), ("width/strip",)),
-        *("common/prefetch", "common/parity", "width/channels", "width/weights", "width/parity", "width/checksum"),
-        *(*carry, "width/register", "width/width"),
-    )
+def width_files(number_type: NumberType, long_carry: bool = True) -> Files:
+    channels = _in_each_channel(number_type, (), ("width/strip",))
+    return *channels, *_width_pass(number_type), *(["width/long_carry"] if long_carry else [])
 
 
 def height_files(number_type: NumberType) -> Files:
-    before = "common/layout", "height/spectra", "height/lines"
-    after = "common/prefetch", "common/parity", "height/height"
-    return *_in_each_channel(number_type, before, ("height/middle", "height/line")), *after
+    return *_in_each_channel(number_type, _LINES, ("height/middle", "height/line")), "height/height", "height/kernels"
+
+
+def joined_files(number_type: NumberType) -> Files:
+    channels = _in_each_channel(number_type, _LINES, ("width/strip", "height/line"))
+    return *channels, *_width_pass(number_type), "height/height", "joined/squarings"
+
+
+def _width_pass(number_type: NumberType) -> Files:
+    carry = f"types/{number_type.header}", *(["types/integer_carry"] if number_type.is_modular else [])
+    return (
+        *("width/channels", "width/weights", "width/parity", "width/checksum"),
+        *(*carry, "width/register", "width/width", "width/short_carry"),
+    )
 
 
 def convolution_files(number_type: NumberType, channel: Channel) -> Files:
@@ -100,7 +116,15 @@ def _in_each_channel(number_type: NumberType, before: Files, users: tuple[str, .
         "MODULAR": int(number_type.is_modular),
     }
     arithmetic = (channel_files(channel, users) for channel in channels)
-    return *(Macro(*macro) for macro in macros.items()), *_COMMON, *before, *arithmetic
+    return (
+        *(Macro(*macro) for macro in macros.items()),
+        *_COMMON,
+        "common/layout",
+        *before,
+        *arithmetic,
+        "common/prefetch",
+        "common/parity",
+    )
 
 
 def _offsets(number_type: NumberType) -> list[int]:

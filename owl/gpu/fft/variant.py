@@ -28,6 +28,7 @@ class Variant:
     """The defaults are the portable path: OpenCL C 1.2 in 32 KB of local memory, where no group waits for another."""
 
     fused_carry: bool = False  # carry inside the width pass, each group waiting for the one before
+    join_passes: bool = False  # do several squarings in one launch, where the plan allows it
     merged_middle: bool = True  # where the height allows it
     points_per_thread: PerPass = SIXTEEN_POINTS  # 8 take half the registers, twice the threads and often a layer more
     t2_shuffle: bool = False  # exchange whole complex values, in twice the local memory

@@ -84,3 +84,11 @@ def has_cache_control(device: Device) -> bool:
 def has_local_memory(device: Device, size: int) -> bool:
     """Return True if a kernel may have `size` bytes. NVIDIA's driver reports 48 KB, but allows more on some cards."""
     return size <= device.handle.local_mem_size or (is_nvidia(device) and probe(device, local_bytes=size))
+
+
+def unit_local_bytes(device: Device) -> int:
+    """Return the local memory that the work-groups on one of NVIDIA's compute units share, or 0 for another maker."""
+    if not is_nvidia(device):
+        return 0
+    version = device.handle.compute_capability_major_nv, device.handle.compute_capability_minor_nv
+    return {(7, 5): 64, (9, 0): 228}.get(version, 100) * 2**10

@@ -11,7 +11,7 @@ STRIDE = 32  # one launch in this many is timed
 # How often a kernel reads or writes each word: as a part of a point, in a register, and on its way to or from the host.
 # Most kernels read and write each point once.
 _TRAFFIC = {"enter": (1, 1, 0), "leave": (1, 1, 0), "pack": (0, 1, 2), "unpack": (0, 1, 1)}
-_TRAFFIC |= {"height_multiply": (3, 0, 0), "height_resume": (3, 0, 0)}
+_TRAFFIC |= {"height_multiply": (3, 0, 0), "height_resume": (3, 0, 0), "squarings": (4, 0, 0)}
 _PASS_TRAFFIC = 2, 0, 0
 
 

@@ -5,6 +5,8 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -141,6 +143,12 @@ class Launch:
                 self._work.kernel.set_arg(index, argument)
             self._leading[index] = argument
         return self
+
+    def times_as_large(self, times: int) -> "Launch":
+        """Return a launch of more work-items, which shares all arguments with this one."""
+        larger = copy(self)
+        larger._work = replace(self._work, threads=times * self._work.threads)
+        return larger
 
     def __call__(self) -> None:
         self._stream.launch(self._work)

@@ -7,12 +7,13 @@ from owl.arithmetic.engine import Feature
 from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, Shape
 from owl.gpu.fft.variant import EIGHT_POINTS, TALL, PerPass, Variant
-from owl.gpu.opencl.build import has_cache_control, has_local_memory, has_ptx, is_nvidia
+from owl.gpu.opencl.build import has_cache_control, has_local_memory, has_ptx, has_sm_70, is_nvidia
 from owl.gpu.opencl.devices import Device
 from owl.gpu.tuning.use import OPTIONS, KernelOptions, Need, Option, spell_options
 
-_OFFERS = {Need.NVIDIA: is_nvidia, Need.ASSEMBLY: has_ptx, Need.CACHE_CONTROL: has_cache_control}
+_OFFERS = {Need.NVIDIA: is_nvidia, Need.ASSEMBLY: has_ptx, Need.SM_70: has_sm_70, Need.CACHE_CONTROL: has_cache_control}
 _MOST_THREADS = 288  # with 8 points; two larger groups have too few registers
+_UNIT_WORDS = 4096  # with no more words than this for each compute unit, launches take longer than kernels
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Space:
             options["points_per_thread"] = PerPass(*(8 if each <= _MOST_THREADS else 16 for each in threads))
         if self.device.is_gpu and self.shape.columns == 1 and self.shape.type.is_modular:
             options |= {"layout_in": TALL, "layout_out": TALL}  # or a strip would read only 32 bytes in a row
+        if self.device.is_gpu:
+            options["join_passes"] = self.shape.words <= _UNIT_WORDS * self.device.handle.max_compute_units
         return options
 
     def allows(self, shape: Shape) -> bool:

@@ -16,6 +16,7 @@ KernelOptions = Mapping[str, Any]  # some of Variant's fields, each with a value
 class Need(Enum):
     NVIDIA = "NVIDIA's compiler"
     ASSEMBLY = "NVIDIA's inline assembly"
+    SM_70 = "NVIDIA's ordering of memory accesses (GTX 16, RTX 20 and later)"
     CACHE_CONTROL = "NVIDIA's control of the L2 cache (Hopper and later)"
 
 
@@ -73,6 +74,7 @@ CARRY = Option("-carry", "fused_carry", {"short": True, "long": False}, "short l
 # The tuner goes down this table.
 OPTIONS = (
     Option("POINTS", "points_per_thread", _POINTS, "16 8 8:16 16:8", gpu_only=True),
+    Option("JOIN_PASSES", "join_passes", _SWITCH, "0 1", Need.SM_70),
     Option("REGISTERS", "registers", _numbers(0, *range(32, 256)), "128 0 112 168", Need.NVIDIA),
     Option("FEW_REGISTERS", "few_registers", _SWITCH, "0 1", Need.NVIDIA),
     Option("LOCAL_PAD", "pad", _PADS, "1 0 WIDTH HEIGHT"),

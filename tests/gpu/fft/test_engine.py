@@ -18,6 +18,7 @@ from owl.gpu.fft import sources
 from owl.gpu.fft.channels import MIDDLES
 from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.fft.fft_flag import FftChoice, choose_shape
+from owl.gpu.fft.joined import MOST_SQUARINGS
 from owl.gpu.fft.number_types import FP32_M31, FP32_M31_M61, FP32_M61, FP64, FP64_M31, M31_M61, NUMBER_TYPES
 from owl.gpu.fft.passes import build_height, build_width
 from owl.gpu.fft.plan import Plan
@@ -556,6 +557,38 @@ def test_carries_through_a_ring_of_slots(ring):
         twins.square(x, 100, minus_bit=1)
         assert twins.agree(x)
         assert engine.health().is_good
+
+
+JOINED, JOINED_NVIDIA = replace(FUSED, join_passes=True), replace(NVIDIA, join_passes=True)
+
+
+@pytest.mark.parametrize(
+    ("shape", "variant"),
+    [
+        (Shape(128, 8, 16), JOINED),
+        (Shape(128, 8, 16, FP32_M31), JOINED),  # with parities
+        (Shape(128, 1, 8), JOINED_NVIDIA),
+        (Shape(512, 12, 64), replace(JOINED_NVIDIA, carry_ring=100)),  # the width pass has fewer threads
+        (Shape(2048, 9, 32), replace(JOINED_NVIDIA, layout_out=Layout(2, 4))),  # and here the height pass
+        (Shape(512, 16, 32, FP32_M31), JOINED_NVIDIA),
+        (Shape(256, 14, 16, FP32_M61), replace(JOINED_NVIDIA, points_per_thread=EIGHT_POINTS)),
+    ],
+    ids=lambda each: str(each) if isinstance(each, Shape) else "",
+)
+def test_several_squarings_in_one_launch(shape, variant):
+    with opened(Plan(greatest(shape), shape, variant), LL | Feature.TRIPLING) as engine:
+        assert engine.plan.joined
+        twins, p = Twins(engine), engine.exponent
+        x = twins.register(noise(p, 1))
+        for times in 1, 2, MOST_SQUARINGS + 1, 2 * MOST_SQUARINGS + 5:
+            twins.square(x, times)
+            twins.square(x, times, minus_bit=p // 3)
+            twins.square_and_triple(x, times, noise(times, 2))
+            assert twins.agree(x), times
+        twins.square(x, 3, factor=2)  # which takes the long carry
+        assert twins.agree(x)
+        assert engine.health().is_good
+        assert engine.passes.fused
 
 
 @dataclass(frozen=True)

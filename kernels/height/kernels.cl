@@ -1,0 +1,53 @@
+// The kernels of the height pass, and those of a middle that is not merged with it.
+
+#define HEIGHT_ON(tile, own, factor, less, operation) \
+  HEIGHT_MEMORY;                                      \
+  const Operands slots = {own, factor, less};         \
+  height_in_channels(get_group_id(0), in, out, line_trig, last_trig, tile, slots, cells, near_trig, operation)
+#define OWN_TILE SPECTRA_AT(GROUP_OF(get_group_id(0)), TILE_BYTES)
+
+#if !MERGED_MIDDLE
+#define MIDDLE_IN(name, index, offset)                             \
+  middle_##name(SECTION(T2_##name, points, offset, POINTS), patch, \
+                SECTION(Root_##name, trig, offset, MIDDLE_TRIG), inverse);
+INLINE void middle_in_channels(global uchar *points, const Layout patch, const global uchar *trig, const bool inverse) {
+  CHANNELS(MIDDLE_IN)
+}
+
+kernel void middle_in(global uchar *in, const global uchar *restrict trig) {
+  middle_in_channels(in, layout_in(), trig, FORWARD);
+}
+kernel void middle_out(global uchar *out, const global uchar *restrict trig) {
+  middle_in_channels(out, layout_out(), trig, INVERSE);
+}
+#endif
+
+// Does the forward transform only, and stores the spectrum in a slot.
+KERNEL(HEIGHT_THREADS) void height_keep(const int own, HEIGHT_ARGUMENTS, SPECTRA_ARGUMENTS) {
+  HEIGHT_ON(OWN_TILE, own, NONE, NONE, KEEP);
+}
+
+KERNEL(HEIGHT_THREADS) void height_multiply(const int factor, const int less, HEIGHT_ARGUMENTS, SPECTRA_ARGUMENTS) {
+  note_product(in, get_global_id(0) == 0, false);
+  HEIGHT_ON(OWN_TILE, NONE, factor, less, MULTIPLY);
+}
+
+#if BANK
+// Starts from the spectrum in a slot, and does the product and the inverse transform only.
+KERNEL(HEIGHT_THREADS)
+void height_resume(const int own, const int factor, const int less, HEIGHT_ARGUMENTS, SPECTRA_ARGUMENTS) {
+  HEIGHT_ON(OWN_TILE, own, factor, less, RESUME);
+}
+
+// Copies one slot to another, with a thread for each 16 bytes.
+kernel void copy_slot(const int slot, const int source, SPECTRA_ARGUMENTS) {
+  const uint piece = get_global_id(0), pieces = TILE_BYTES / sizeof(uint4);
+  global uint4 *first = (global uint4 *)SPECTRA_AT(piece / pieces, TILE_BYTES) + piece % pieces;
+  first[slot * pieces] = first[source * pieces];
+}
+#else
+KERNEL(HEIGHT_THREADS) void height_square(HEIGHT_ARGUMENTS) {
+  HEIGHT_MEMORY;
+  square_lines(get_group_id(0), in, out, line_trig, last_trig, cells, near_trig);
+}
+#endif
