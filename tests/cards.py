@@ -26,6 +26,7 @@ class Card:
     def __init__(self, local_bytes=2**20):
         self.driver = "Paper 1.0"
         self.handle = SimpleNamespace(local_mem_size=local_bytes, max_work_group_size=256, driver_version="1.0")
+        self.handle.max_compute_units = 40
         self.memory = SimpleNamespace(limit=lambda most_bytes, workers: None, cap=2**33)
         self.iteration_time = lambda plan: ITERATION_TIME
         self.fp64_cost = 0.5

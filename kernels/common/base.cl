@@ -110,6 +110,14 @@ INLINE uint thread_number(void) {
 #define HOLD_LOADS() (void)0
 #endif
 
+// Keeps NVIDIA's assembler from moving instructions past this place, by a loop that never runs.
+#if PTX
+#define KEEP_ORDER() \
+  if (get_group_id(1)) _Pragma("unroll 1") for (uint i_ = 0; i_ < get_group_id(2); ++i_) __asm__ volatile("bar.sync 0;")
+#else
+#define KEEP_ORDER() (void)0
+#endif
+
 // A condition whose code NVIDIA's compiler is to move out of the way.
 #if PTX
 #define RARELY(condition) __builtin_expect(condition, 0)

@@ -33,13 +33,24 @@ INLINE void load_channel(Points *points, const int channel, const global uchar *
   CHANNELS(LOAD_IN)
 }
 
+// Has a channel finish its last layer here, while the next one's points are on their way.
+INLINE void finish_channel(Points *points, const int channel) {
+#define PIN_IN(name, index, offset) \
+  if (PTX && index == channel) FOR_POINTS(n) points->name[n] = pinned_##name(points->name[n]);
+  CHANNELS(PIN_IN)
+  KEEP_ORDER();
+}
+
 // The caller has loaded channel 0, so that it can ask memory for more while those points are on their way.
 INLINE void strip_back(Points *points, local AnyCell *cells, const global uchar *out, const global uchar *trig,
                        uint strip, uint me) {
   trig += get_group_id(1);  // a zero that the compiler cannot see, or it keeps the twiddles for the way forward
-#define BACK_IN(name, index, offset)                      \
-  if (index) load_channel(points, index, out, strip, me); \
-  if (index) barrier(CLK_LOCAL_MEM_FENCE);                \
+#define BACK_IN(name, index, offset)             \
+  if (index) {                                   \
+    load_channel(points, index, out, strip, me); \
+    finish_channel(points, index - 1);           \
+    barrier(CLK_LOCAL_MEM_FENCE);                \
+  }                                              \
   width_back_##name(points->name, (local Cell_##name *)cells, SECTION(Root_##name, trig, offset, WIDTH_TRIG), me);
   CHANNELS(BACK_IN)
 }

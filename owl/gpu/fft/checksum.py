@@ -36,14 +36,14 @@ Step = tuple[int, int | None]  # what follows a product: a small factor, and the
 
 
 def device_bytes(plan: Plan) -> int:
-    return LOG_BYTES + 2 * 8 * (2 * plan.shape.width + plan.strips * (plan.shape.run + 1))
+    return LOG_BYTES + 2 * 8 * (2 * plan.shape.width + plan.strips * (plan.run + 1))
 
 
 def weight_tables(plan: Plan) -> Table:
     """Return `checksum_tables` of checksum.cl. The second has the weights 2^(first bit), so its sum is the number."""
     p, words, width, root = plan.exponent, plan.shape.words, plan.shape.width, _root(plan)
     x, first_bits = np.arange(width, dtype=np.int64), places_of(plan).first_bits.ravel()
-    y = np.add.outer(np.arange(plan.strips, dtype=np.int64) * plan.shape.run, range(plan.shape.run + 1)).ravel()
+    y = np.add.outer(np.arange(plan.strips, dtype=np.int64) * plan.run, range(plan.run + 1)).ravel()
     parts = []
     for twist in p, 0:
         of_x = _powers(root, words * (x * p // width) - twist * x * (words // width))

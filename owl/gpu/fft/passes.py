@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 def register_bytes(plan: Plan) -> int:
     shape = plan.shape
-    return shape.type.digit_bytes * shape.words + 8 * shape.words // shape.run
+    return shape.type.digit_bytes * shape.words + 8 * shape.words // plan.run
 
 
 def fixed_bytes(plan: Plan) -> int:
@@ -52,7 +52,7 @@ def _parity_bytes(plan: Plan) -> int:
 
 def _carries_bytes(plan: Plan, bits: int) -> int:
     """Return the size of a slot for each run, one for the first strip, and the ring's flags."""
-    return (plan.shape.words // plan.shape.run + 1 + plan.carry_ring) * bits // 8
+    return (plan.shape.words // plan.run + 1 + plan.carry_ring) * bits // 8
 
 
 @lru_cache(maxsize=16)

@@ -12,6 +12,9 @@ Defines = dict[str, int]
 
 _BITS_WITH_RARE_WIDE_CARRIES = 1.3  # 32 bits then still hold 3.5 standard deviations of a carry
 
+# By the points that a thread holds. A greater width would take over 256 threads, and a smaller one too few.
+_WIDTHS_FOR_FOUR_COLUMNS = {16: (256, 512, 1024), 8: (512,)}
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -39,8 +42,19 @@ class Plan:
         return is_asked_for and self.merged and are_alike and threads_suit
 
     @property
+    def columns(self) -> int:
+        """The columns that a work-group of the width pass takes."""
+        suits_four = self.shape.width in _WIDTHS_FOR_FOUR_COLUMNS[self.points_per_thread.width]
+        return 4 if self.variant.four_columns and suits_four else self.shape.columns
+
+    @property
+    def run(self) -> int:
+        """The neighbouring words that a thread of the width pass holds."""
+        return 2 * self.columns
+
+    @property
     def width_layers(self) -> WidthLayers:
-        return WidthLayers(self.shape.width, self.shape.columns, self.points_per_thread.width)
+        return WidthLayers(self.shape.width, self.columns, self.points_per_thread.width)
 
     @property
     def height_layers(self) -> HeightLayers:
@@ -55,7 +69,7 @@ class Plan:
 
     @property
     def strips(self) -> int:
-        return self.shape.row_length // self.shape.columns
+        return self.shape.row_length // self.columns
 
     @property
     def line(self) -> int:
@@ -138,7 +152,7 @@ class Plan:
     @property
     def strip_scales_bytes(self) -> int:
         """The size of StripScales in weights.cl."""
-        size = 2 * self.shape.run * self.shape.type.weights_bytes + 4 * (self.shape.run + 1)
+        size = 2 * self.run * self.shape.type.weights_bytes + 4 * (self.run + 1)
         return size + -size % 16
 
     @property
@@ -212,7 +226,7 @@ class Plan:
             "WIDTH": shape.width,
             "MIDDLE": shape.middle,
             "HEIGHT": shape.height,
-            "COLUMNS": shape.columns,
+            "COLUMNS": self.columns,
             **dict(zip(("WIDTH_1", "WIDTH_EXTRA", "WIDTH_2", "WIDTH_3"), self.width_layers.radices, strict=True)),
             "FUSED_CARRY": variant.fused_carry,
             "T2_SHUFFLE": variant.t2_shuffle,

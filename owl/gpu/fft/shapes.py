@@ -65,12 +65,12 @@ class Shape:
 
     @property
     def columns(self) -> int:
-        """The columns that a work-group of the width pass takes: as many as 256 threads can hold."""
+        """The columns that a work-group of the width pass takes at least: two, if 256 threads can hold them."""
         return 1 if 2 * self.width > 256 * self.type.points_per_thread else 2
 
     @property
     def run(self) -> int:
-        """The neighbouring words that a thread of the width pass holds."""
+        """The neighbouring words that a thread of the width pass holds at least."""
         return 2 * self.columns
 
     def most_bits(self, terms: int = 0) -> float:

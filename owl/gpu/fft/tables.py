@@ -81,7 +81,7 @@ def weights(plan: Plan) -> tuple[Table, Table, Table]:
 
 def places_of(plan: Plan) -> Places:
     shape = plan.shape
-    return Places(plan.exponent, shape.width, shape.words, shape.run, shape.words // 2 // shape.odd, shape.type.modulus)
+    return Places(plan.exponent, shape.width, shape.words, plan.run, shape.words // 2 // shape.odd, shape.type.modulus)
 
 
 def _as_structs(members: tuple[Table, ...], size: int) -> Table:

@@ -31,6 +31,7 @@ class Variant:
     join_passes: bool = False  # do several squarings in one launch, where the plan allows it
     merged_middle: bool = True  # where the height allows it
     points_per_thread: PerPass = SIXTEEN_POINTS  # 8 take half the registers, twice the threads and often a layer more
+    four_columns: bool = False  # for a work-group of the width pass, where the width allows it: half the carries
     t2_shuffle: bool = False  # exchange whole complex values, in twice the local memory
     pad: PerPass = NEITHER  # avoid bank conflicts with spare cells, in a little more local memory
     ptx: bool = False  # NVIDIA's inline assembly

@@ -75,6 +75,7 @@ CARRY = Option("-carry", "fused_carry", {"short": True, "long": False}, "short l
 OPTIONS = (
     Option("POINTS", "points_per_thread", _POINTS, "16 8 8:16 16:8", gpu_only=True),
     Option("JOIN_PASSES", "join_passes", _SWITCH, "0 1", Need.SM_70),
+    Option("FOUR_COLUMNS", "four_columns", _SWITCH, "0 1", gpu_only=True),
     Option("REGISTERS", "registers", _numbers(0, *range(32, 256)), "128 0 112 168", Need.NVIDIA),
     Option("FEW_REGISTERS", "few_registers", _SWITCH, "0 1", Need.NVIDIA),
     Option("LOCAL_PAD", "pad", _PADS, "1 0 WIDTH HEIGHT"),

@@ -65,7 +65,7 @@ KINDS = {
     Shape(256, 10, 64): replace(FUSED, t2_shuffle=True, layout_out=Layout(8, 4)),
     Shape(128, 11, 128): PORTABLE,
     Shape(128, 12, 16): replace(FUSED, merged_middle=False, layout_in=Layout(16, 2)),
-    Shape(256, 13, 8): Variant(t2_shuffle=True, layout_in=Layout(4, 4), layout_out=Layout(4, 4)),
+    Shape(256, 13, 8): Variant(t2_shuffle=True, four_columns=True, layout_in=Layout(4, 4), layout_out=Layout(4, 4)),
     Shape(128, 14, 32): PORTABLE,
     Shape(128, 15, 128): Variant(t2_shuffle=True, pad=BOTH),
     MANY_STRIPS: FUSED,
@@ -81,7 +81,7 @@ NTT_KINDS = {
     Shape(2048, 8, 8, M31_M61): PORTABLE,
     Shape(512, 9, 32, M31_M61): Variant(pad=BOTH, layout_in=Layout(1, 1), layout_out=Layout(1, 1)),
     Shape(256, 11, 64, M31_M61): PORTABLE,
-    Shape(1024, 12, 8, M31_M61): replace(FUSED, t2_shuffle=True, pad=BOTH),
+    Shape(1024, 12, 8, M31_M61): replace(FUSED, t2_shuffle=True, pad=BOTH, four_columns=True),
     Shape(128, 14, 128, M31_M61): Variant(t2_shuffle=True, pad=BOTH, chain=True),
     Shape(128, 16, 16, M31_M61): PORTABLE,
     Shape(128, 18, 16, M31_M61): Variant(merged_middle=False, layout_in=Layout(16, 2)),
@@ -89,7 +89,7 @@ NTT_KINDS = {
 # The mixed types share those channels. Here each has a shape, and 8 points a thread have each form of their layers.
 MIXED_KINDS = {
     **dict.fromkeys(SMALLEST[2:], FUSED),
-    Shape(512, 3, 64, FP32_M31): replace(FUSED, points_per_thread=EIGHT_POINTS, pad=BOTH),
+    Shape(512, 3, 64, FP32_M31): replace(FUSED, points_per_thread=EIGHT_POINTS, pad=BOTH, four_columns=True),
     Shape(128, 12, 128, FP32_M31): Variant(points_per_thread=EIGHT_POINTS, t2_shuffle=True, pad=PerPass(False, True)),
     Shape(4096, 1, 16, FP32_M31): Variant(points_per_thread=PerPass(16, 8), layout_out=Layout(4, 1)),
     Shape(2048, 9, 8, FP32_M61): replace(FUSED, points_per_thread=EIGHT_POINTS, chain=True),
@@ -101,6 +101,7 @@ NVIDIA_KINDS = {
     **{Shape(1024, 6, 128, each): replace(NVIDIA, points_per_thread=EIGHT_POINTS) for each in NUMBER_TYPES[1:]},
     Shape(2048, 9, 64, FP32_M31): replace(NVIDIA, carry_ring=100),
     Shape(256, 8, 64, FP32_M61): replace(NVIDIA, carry_ring=30),
+    **{Shape(512, 2, 64, each): replace(NVIDIA, four_columns=True) for each in NUMBER_TYPES},
     Shape(128, 3, 8, M31_M61): replace(FUSED, ptx=True),
     Shape(2048, 7, 128, M31_M61): NVIDIA,
     Shape(128, 3, 8): replace(FUSED, ptx=True),
@@ -570,7 +571,7 @@ JOINED, JOINED_NVIDIA = replace(FUSED, join_passes=True), replace(NVIDIA, join_p
         (Shape(128, 1, 8), JOINED_NVIDIA),
         (Shape(512, 12, 64), replace(JOINED_NVIDIA, carry_ring=100)),  # the width pass has fewer threads
         (Shape(2048, 9, 32), replace(JOINED_NVIDIA, layout_out=Layout(2, 4))),  # and here the height pass
-        (Shape(512, 16, 32, FP32_M31), JOINED_NVIDIA),
+        (Shape(512, 16, 64, FP32_M31), replace(JOINED_NVIDIA, four_columns=True)),
         (Shape(256, 14, 16, FP32_M61), replace(JOINED_NVIDIA, points_per_thread=EIGHT_POINTS)),
     ],
     ids=lambda each: str(each) if isinstance(each, Shape) else "",

@@ -64,7 +64,7 @@ def test_every_field_has_an_option_and_every_value_changes_the_build():
     assert sorted(option.field for option in OPTIONS) == sorted(field.name for field in fields(Variant))
     for option in OPTIONS:
         values = set(option.values.values())
-        shape, start = parse_fft("fp32+m31:8M").shape, {"fused_carry": True, "registers": 128}
+        shape, start = parse_fft("fp32+m31:4M").shape, {"fused_carry": True, "registers": 128, "ptx": True}
         plans = [Plan(P, shape, Variant(**start | {option.field: value})) for value in values]
         builds = {str((plan.width_defines, plan.height_defines)) for plan in plans}
         assert len(builds) == len(values), option.name
