@@ -35,8 +35,9 @@ INLINE void load_channel(Points *points, const int channel, const global uchar *
 
 // Has a channel finish its last layer here, while the next one's points are on their way.
 INLINE void finish_channel(Points *points, const int channel) {
+  if (!(PTX && SM_70)) return;  // others lack the registers
 #define PIN_IN(name, index, offset) \
-  if (PTX && index == channel) FOR_POINTS(n) points->name[n] = pinned_##name(points->name[n]);
+  if (index == channel) FOR_POINTS(n) points->name[n] = pinned_##name(points->name[n]);
   CHANNELS(PIN_IN)
   KEEP_ORDER();
 }

@@ -178,7 +178,9 @@ INLINE void width_turn(uint turn, int factor, uint minus_word, uint minus_bit, C
   if (OVERLAP && me == 0) prefetch_rows(in, turn + OVERLAP - STRIPS - 1);
   if (PREFETCH_WIDTH) prefetch_strip(out, turn + PREFETCH_WIDTH, me);
 
-  if (ON_GCN) me = THREAD(WIDTH_THREADS);  // here and below, so that each word's start is worked out again
+  // Where registers are short, each word's start is worked out again, here and below. A GTX 10 needs a hidden zero.
+  if (ON_GCN) me = THREAD(WIDTH_THREADS);
+  if (PTX && !SM_70) me = (get_local_id(0) + get_group_id(1)) % WIDTH_THREADS;
 
   // A column that no carry reaches goes ahead while the carries are on their way.
   FOR(column, COLUMNS) if (2 * column >= CARRY_REACH) start_column(&points, digits, scales, me, column, true);
@@ -190,18 +192,21 @@ INLINE void width_turn(uint turn, int factor, uint minus_word, uint minus_bit, C
     if (again) take_slots(&read, 1, slots + carry_at(STRIPS, 0), 0, status);
     else slots[carry_at(STRIPS, 0)] = 0;
   }
-  Carry carries[WIDTH_1];
-  FOR(a, WIDTH_1) carries[a] = FROM_SLOT(taken[a], scales, a * WIDTH_THREADS + me);
 #if ESCAPES
   bool any_escaped = false;
   FOR(a, WIDTH_1) any_escaped |= taken[a] == ESCAPED;
   if (RARELY(any_escaped)) FOR(a, WIDTH_1) if (taken[a] == ESCAPED) {
     const uint x = a * WIDTH_THREADS + me;
-    carries[a] = carry_from_long(take_wide(wide_slots + carry_into(strip, x), status), scales, x);
+    const long wide = take_wide(wide_slots + carry_into(strip, x), status);
+    add_carry(digits + a * RUN, scales, x, carry_from_long(wide, scales, x), &sums);
+    taken[a] = 0;
   }
 #endif
   if (ON_GCN) me = THREAD(WIDTH_THREADS);
-  FOR(a, WIDTH_1) add_carry(digits + a * RUN, scales, a * WIDTH_THREADS + me, carries[a], &sums);
+  FOR(a, WIDTH_1) {
+    const uint x = a * WIDTH_THREADS + me;
+    add_carry(digits + a * RUN, scales, x, FROM_SLOT(taken[a], scales, x), &sums);
+  }
   if (turn) store_parities(in, parities.state, digits, scales, strip, me);
   add_to_log(checksum_log + entry, turn ? total + total_of(&sums, 1, CARRY_REACH - 1) : 0, cells, me);
   FOR(column, COLUMNS) if (2 * column < CARRY_REACH) start_column(&points, digits, scales, me, column, false);

@@ -73,10 +73,13 @@ class Card(ExactBankFactory):
     """Opens engines and banks of one shape, near its limit. It has no self-tests, and never moves up a size."""
 
     def __init__(self, fft, carry, terms):
-        shape, factory = parse_fft(fft).shape, GpuEngineFactory(device(), parse_fft(fft), carry)
+        """`carry` is "short", "long", or "joined" for the short carry with several squarings in a launch."""
+        shape = parse_fft(fft).shape
+        factory = GpuEngineFactory(device(), parse_fft(fft), "long" if carry == "long" else "short")
         self.exponent = int(prev_prime(int(shape.most_bits(terms) * shape.words) if terms else shape.max_exponent))
         best = factory.plans(factory.space(self.exponent))[0]
-        self.plan, self.is_exact = DrawingTurns(self.exponent, best.shape, best.variant, terms), False
+        variant = replace(best.variant, join_passes=carry == "joined")
+        self.plan, self.is_exact = DrawingTurns(self.exponent, best.shape, variant, terms), False
 
     def __call__(self, exponent, above=0, features=Feature.NONE):
         return ExactEngine(exponent) if self.is_exact else GpuEngine(device(), replace(self.plan, features=features))

@@ -61,9 +61,10 @@ def joined_program(plan: Plan) -> Source:
 
 
 def _for_device(device: Device, program: Source) -> Source:
-    units = {"COMPUTE_UNITS": device.handle.max_compute_units, "UNIT_LOCAL_BYTES": unit_local_bytes(device)}
-    defines = device_defines(device.is_gpu, has_sm_70(device)) | (units if program.defines.get("JOINED") else {})
-    return Source(program.files, {**program.defines, **defines})
+    defines = {**program.defines, **device_defines(device.is_gpu, has_sm_70(device))}
+    if defines.get("JOINED"):
+        defines |= {"COMPUTE_UNITS": device.handle.max_compute_units, "UNIT_LOCAL_BYTES": unit_local_bytes(device)}
+    return Source(program.files, defines)
 
 
 def device_defines(is_gpu: bool, sm_70: bool) -> Defines:

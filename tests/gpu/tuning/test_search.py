@@ -21,7 +21,7 @@ def tuned(card, exponent=P, **flags):
 
 def test_every_value_is_tried_and_no_plan_twice(card):
     card.handle.max_work_group_size = 1024
-    assert tuned(card) == card.timed[0]
+    assert tuned(card, 72732031) == card.timed[0]  # every option applies at this size
     assert card.retimed == 0
     for option in (option for option in OPTIONS if not option.needs):
         assert {getattr(plan.variant, option.field) for plan in card.timed} == set(option.candidates(is_gpu=True))
