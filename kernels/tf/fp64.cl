@@ -13,6 +13,9 @@
 #define SPLIT (IS_NARROW ? 32 : 48)
 #define S (IS_NARROW ? 0x1p32 : 0x1p48)
 #define ROUNDER 0x1.8p52  // adding it rounds to an integer, which the low bits of the sum then hold
+// ROUNDER times S and S^2. NVIDIA's compiler would keep such a product in registers, and reading those costs 7%.
+#define ROUNDER_S (IS_NARROW ? 0x1.8p84 : 0x1.8p100)
+#define ROUNDER_S2 0x1.8p148
 
 // x * 2^n, for a constant x whose low 32 bits are zero
 INLINE double scaled(const double x, const int n) { return as_double(upsample(high(as_ulong(x)) + (n << 20), 0u)); }
@@ -53,33 +56,34 @@ INLINE Modulus modulus(const Number q) {
   return (Modulus){rounded, rest, negated_reciprocal(rounded), low, middle, negated_inverse(low)};
 }
 
-// The high limb of a * b + c
-INLINE uint high_of_sum(const int a, const int b, const long c) {
+// The second limb of x + m * q
+INLINE uint second_limb(const long x, const int m, const Modulus n) {
 #if PTX
   uint limb;
-  __asm__("{.reg .u32 l, h; mov.b64 {l, h}, %3; mad.lo.cc.s32 l, %1, %2, l; madc.hi.s32 %0, %1, %2, h;}"
+  __asm__("{.reg .u32 l, h; mov.b64 {l, h}, %1; mad.lo.cc.s32 l, %2, %3, l; madc.hi.s32 h, %2, %3, h;"
+          " mad.lo.s32 %0, %2, %4, h;}"
           : "=r"(limb)
-          : "r"(a), "r"(b), "l"(c));
+          : "l"(x), "r"(m), "r"(n.low), "r"(n.middle));
   return limb;
 #else
-  return high((ulong)((long)a * b) + c);
+  return high((ulong)((long)m * n.low) + x) + m * n.middle;
 #endif
 }
 
 // 2^doubling * (top + rest) / B mod q, where that quotient is `low` mod B, and `rest` is too small to count beside q
 INLINE Residue reduced(const double top, const double rest, const uint low, const uint doubling, const Modulus n) {
-  const double rounder = scaled(ROUNDER * S, -doubling), sum = fma(top, n.reciprocal, rounder), times = sum - rounder;
+  const double rounder = scaled(ROUNDER_S, -doubling), sum = fma(top, n.reciprocal, rounder), times = sum - rounder;
   const double remainder = fma(times, n.q, top) + fma(times, n.rest, rest);
   const int exact = (low << doubling) + (uint)as_ulong(sum) * n.low;
-  const double lower = exact, rounded = fma(remainder, scaled(1 / S, doubling), -lower) + ROUNDER * S;
-  return (Residue){rounded - ROUNDER * S, lower, exact, as_ulong(rounded)};
+  const double lower = exact, rounded = fma(remainder, scaled(1 / S, doubling), -lower) + ROUNDER_S;
+  return (Residue){rounded - ROUNDER_S, lower, exact, as_ulong(rounded)};
 }
 
 // 2^doubling * x^2 / B mod q
 INLINE Residue square(const Residue x, const uint doubling, const Modulus n) {
   const long corner = (long)x.low * x.low;
   const int m = (uint)corner * n.inverse;
-  const uint low = high_of_sum(m, n.low, corner) + m * n.middle + 2 * (x.middle * x.low);
+  const uint low = second_limb(corner, m, n) + 2 * (x.middle * x.low);
   const double others = fma(x.lower, fma(x.high, 2, x.lower), m * n.q), top = fma(x.high, x.high, others);
   return reduced(top, fma(x.high, x.high, -top) + others, low, doubling, n);
 }
@@ -119,16 +123,16 @@ INLINE Residue reduced(const double top, const double rest, const ulong low, con
   const double remainder = fma(times, n.high, top) + fma(times, n.rest, rest);
   const long exact = centred((low << doubling) + as_ulong(sum) * n.low);
   const double lower = exact;
-  return (Residue){(fma(remainder, scaled(1, doubling), -lower) + ROUNDER * S) - ROUNDER * S, lower, exact};
+  return (Residue){(fma(remainder, scaled(1, doubling), -lower) + ROUNDER_S) - ROUNDER_S, lower, exact};
 }
 
 // 2^doubling * x^2 mod q
 INLINE Residue square(const Residue x, const uint doubling, const Modulus n) {
-  const double top = x.high * x.high, times = fma(top, n.reciprocal, ROUNDER * S) - ROUNDER * S;
+  const double top = x.high * x.high, times = fma(top, n.reciprocal, ROUNDER_S) - ROUNDER_S;
   const double left = fma(times, n.high, top) + fma(x.high, x.high, -top);
 
   // Each of the two middle products is split into a multiple of S^2, which is summed in `second`, and the rest.
-  const double twice = x.lower + x.lower, rounder = ROUNDER * S * S;
+  const double twice = x.lower + x.lower, rounder = ROUNDER_S2;
   const double first = fma(twice, x.high, rounder), second = fma(times, n.rest, first);
   const double rest = fma(twice, x.high, rounder - first) + fma(times, n.rest, first - second);
   return reduced((second - rounder) + left, fma(x.lower, x.lower, rest), (ulong)x.low * x.low, doubling, n);
