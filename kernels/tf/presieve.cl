@@ -8,6 +8,7 @@
 // Does one group's share of sieving a strip's bitmap, which has `tiles` tiles, with primes [first, count).
 INLINE void presieve(global uint *bitmap, const uint tile, const uint tiles, const uint windows, const uint length,
                      global const Prime *primes, global const uint *roots, const uint first, const uint count) {
+  // Tile t is in window t * windows / tiles. This one has `groups` tiles from `begin` on.
   const uint window = tile * windows / tiles;
   const uint begin = (window * tiles + windows - 1) / windows, groups = ((window + 1) * tiles - 1) / windows + 1 - begin;
   const uint start = begin * TILE_BITS, span = min(sub_sat(length, start), groups * TILE_BITS);

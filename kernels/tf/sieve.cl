@@ -116,7 +116,8 @@ INLINE void cross_out_four(local uint *tile, const uint start, const uint length
 }
 
 // Sieves a tile. Primes [TINY, shared) go to teams, and the rest to single threads. Those from `repeating` on are above
-// TILE_BITS, and so hit at most once. All three counts are multiples of 4. `presieved` is null, or has the hits of the rest.
+// TILE_BITS, and so hit at most once. All three counts are multiples of 4.
+// `presieved` is null, or has the hits of the rest.
 INLINE void sieve(local uint *tile, const uint start, const uint length, const uint classes, global const Prime *primes,
                   global const uint *roots, const uint shared, const uint repeating, const uint count,
                   global uint *presieved) {
