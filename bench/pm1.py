@@ -13,7 +13,7 @@ from gmpy2 import mpz, mpz_urandomb, random_state
 
 from owl.arithmetic import primes
 from owl.arithmetic.binary import MIB
-from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Factor, SpectrumBank
+from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Factor, Offer, SpectrumBank
 from owl.gimps.assignments import Pm1Assignment
 from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.fft_flag import parse_fft
@@ -21,7 +21,7 @@ from owl.gpu.opencl.devices import choose_device
 from owl.stop import Stop, Stopped
 from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.events import Checked, CheckFailed, Event, Notice, Progress, Stage2Checked
-from owl.tasks.pm1 import Method, Pm1Options, bounds, costs, run_pm1, stage2
+from owl.tasks.pm1 import Method, Pm1Options, bounds, run_pm1, stage2
 from owl.tasks.pm1.planner import Planner
 from owl.tasks.pm1.plans import Plan
 from owl.tasks.pm1.state import State, savefiles
@@ -97,7 +97,7 @@ class Bench:
         first, timed, *_ = watch.of(Stage2Checked)
         span = timed.covered - first.covered
         squarings = timed.iteration_time * span / self.sq
-        planned = planner.squarings(plan, first.covered, b2) - planner.squarings(plan, timed.covered, b2)
+        planned = plan.squarings(first.covered, b2) - plan.squarings(timed.covered, b2)
         count = sum(1 for _ in primes.between(first.covered, timed.covered))
         shape = f"D={plan.stride}, {plan.filter or ''} {plan.slots} buffers of {plan.offer.words} words"
         print(f"{method}, {gigabytes:g} GB: {shape}, {plan.bytes // MIB} MiB, for a span of {b2 - START}")
@@ -115,27 +115,36 @@ class Bench:
                     bank.write(slot, self.noise(slot))
                 else:
                     bank.multiply(slot, slot - 1, [slot - 2])
-            many = range(3, min(plan.slots, 43))
+            costs, many = plan.offer.costs, range(3, min(plan.slots, 35))
             pairs: list[Factor] = [(2, slot) for slot in many]
-            self._show(bank, "multiply", costs.PRODUCT, lambda: bank.multiply(0, 0, [1]))
-            self._show(bank, "a factor of many", costs.FACTOR, lambda: bank.multiply(0, 0, many), len(many))
-            self._show(bank, "a difference of many", costs.DIFFERENCE, lambda: bank.multiply(0, 0, pairs), len(many))
+
+            def each(slots: range, firsts: range) -> Callable[[], None]:
+                return lambda: bank.multiply_each(slots, firsts, [1] * len(slots))
+
+            self._show(bank, "a factor", costs.product(), lambda: bank.multiply(0, 0, many), len(many))
+            self._show(bank, "a difference", costs.product(1), lambda: bank.multiply(0, 0, pairs), len(many))
+            self._show(bank, "a product in a chain", costs.product(1), each(many[1:], many[:-1]), len(many) - 1)
+            apart = costs.each(plan.offer.lanes) if plan.offer.lanes > 1 else costs.product(2)
+            self._show(bank, "one of many products", apart, each(many, many), len(many))
             self._show(bank, "copy", None, lambda: bank.copy(0, 1))
             self._show(bank, "read", None, lambda: bank.read(0))
             value = self.noise(2)
             self._show(bank, "write", None, lambda: bank.write(0, value))
             if plan.filter:
-                self._convolutions(bank, plan.filter.degree, plan.filter.ring)
+                self._convolutions(bank, plan.offer, plan.filter.degree, plan.filter.ring)
 
-    def _convolutions(self, bank: SpectrumBank, degree: int, length: int) -> None:
+    def _convolutions(self, bank: SpectrumBank, offer: Offer, degree: int, length: int) -> None:
         h, ring = range(degree + 1), range(degree + 1, degree + 1 + length)
 
+        def cost(length: int, outputs: int) -> float:
+            return offer.costs.convolution(length) + outputs * offer.costs.each(min(offer.lanes, outputs))
+
         def filter(count: int) -> None:
-            planned = costs.convolution(length, count)
+            planned = cost(length, count)
             self._show(bank, f"filter to {count}", planned, lambda: bank.filter(ring, h, degree, count))
 
         def product(half: int, length: int) -> None:
-            f, g, planned = h[: half + 1], h[half : 2 * half + 1], costs.convolution(length, 2 * half + 1)
+            f, g, planned = h[: half + 1], h[half : 2 * half + 1], cost(length, 2 * half + 1)
             into = ring[: 2 * half + 1]
             self._show(bank, f"product of degree {2 * half}", planned, lambda: bank.multiply_polynomials(into, f, g))
 
@@ -158,7 +167,7 @@ class Bench:
             if (seconds := time.perf_counter() - start) > OPERATION_SECONDS:
                 break
             times = min(round(1.2 * times * OPERATION_SECONDS / seconds) + 1, 100 * times)
-        note = f" (planned as {planned:.2f} at its own length)" if planned else ""
+        note = f" (planned as {planned:.2f})" if planned else ""
         print(f"    {name}: {seconds / times / units / self.sq:.2f} sq{note}")
 
 

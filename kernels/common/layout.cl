@@ -29,6 +29,9 @@ INLINE uint at(const Layout patch, uint pair, uint y, uint side) {
               pair % patch.pairs * patch.columns + y % patch.columns) + side;
 }
 
+// A spectrum bank may do several products in one launch. The points of these lanes lie one after the other.
+#define LANE_OFFSET(lane) ((lane) * (uint)(POINTS * POINT_BYTES))
+
 // Asks for points to be brought into the L2 cache, for a work-group that has yet to start. One instruction fetches
 // kilobytes in a row, which suits memory better than the scattered loads that follow.
 #define PREFETCH(first, count) prefetch_bytes(first, (count) * (uint)sizeof *(first))

@@ -36,14 +36,16 @@ INLINE Hold hold_first(uint me) { return strided(me, FIRST_HELD, THREADS, true);
 INLINE Hold hold_later(uint me, const int step) { return strided(me, RADIX_3, step, me < FIRST_HELD * RUNS); }
 INLINE Hold hold_second(uint me) { return hold_later(me, RADIX_2 > 1 ? RUNS : BINS); }
 
-// `trig` holds the LENGTH roots of unity or, for the way back, the conjugates of their inverses.
+// `trig` holds the first layer's twiddles as [a][c][d], and then the second's as [c][d], so that neighbouring threads
+// read neighbouring entries. For the way back it holds the conjugates of their inverses.
+#define SECOND_TRIG (RADIX_2 * RADIX_3)
 INLINE void twiddle_first(T2 *u, const global Root *trig, uint me, const bool inverse) {
-  FOR(n, FIRST_HELD) u[n] = n >= EACH ? twiddle(u[n], trig[n / EACH * place_of(me, n % EACH)], inverse) : tight(u[n]);
+  FOR(n, FIRST_HELD) u[n] = n >= EACH ? twiddle(u[n], trig[place_of(me, n)], inverse) : tight(u[n]);
 }
 INLINE void twiddle_second(T2 *u, const global Root *trig, uint me, const bool inverse) {
   FOR_POINTS(n) {
     const uint c = n / (RADIX_3 / RADIX_2), d = (n % (RADIX_3 / RADIX_2) * RUNS + me % RUNS) / BINS;
-    u[n] = c ? twiddle(u[n], trig[c * d * RADIX_1], inverse) : tight(u[n]);
+    u[n] = c ? twiddle(u[n], trig[LENGTH + c * RADIX_3 + d], inverse) : tight(u[n]);
   }
 }
 
@@ -74,7 +76,7 @@ INLINE void transform_back(T2 *u, local Cell *cells, const global Root *trig, ui
 }
 
 // Takes the bins from `first_bin` on. The twiddles come once for each transform, or the compiler keeps them in
-// registers. After the roots, `f_trig` holds the scale of a product, which divides by LENGTH.
+// registers. After them, `f_trig` holds the scale of a product, which divides by LENGTH.
 KERNEL(THREADS)
 void convolve(const uint first_bin, WINDOW_ARGUMENTS(f), WINDOW_ARGUMENTS(g), WINDOW_ARGUMENTS(out), const uint bins,
               const uint tile_points, const global Root *restrict f_trig, const global Root *restrict g_trig,
@@ -93,7 +95,7 @@ void convolve(const uint first_bin, WINDOW_ARGUMENTS(f), WINDOW_ARGUMENTS(g), WI
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);  // results may go where others have read
   transform(g, cells, g_trig, me);
   if (hold_second(me).busy) FOR_POINTS(n) {
-    g[n] = twiddle(g[n], as_root(twiddle(f[n], f_trig[LENGTH], FORWARD)), FORWARD);
+    g[n] = twiddle(g[n], as_root(twiddle(f[n], f_trig[LENGTH + SECOND_TRIG], FORWARD)), FORWARD);
   }
   transform_back(g, cells, back_trig, me);
   FOR(n, FIRST_HELD) {

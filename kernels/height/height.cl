@@ -40,6 +40,6 @@ INLINE void square_lines(uint turn, HEIGHT_ARGUMENTS, local AnyCell *cells, loca
   const uint next = turn + OVERLAP - HEIGHT_LAUNCH;
   if (OVERLAP && next < OVERLAP) prefetch_strip(out, next, THREAD(HEIGHT_THREADS));
 #endif
-  const Operands none = {NONE, NONE, NONE};
+  const Operands none = {NONE, NONE, NONE, NONE};
   height_in_channels(turn, in, out, line_trig, last_trig, out, none, cells, near_trig, SQUARE);  // it uses no tile
 }

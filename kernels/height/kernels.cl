@@ -1,10 +1,14 @@
 // The kernels of the height pass, and those of a middle that is not merged with it.
 
-#define HEIGHT_ON(tile, own, factor, less, operation) \
-  HEIGHT_MEMORY;                                      \
-  const Operands slots = {own, factor, less};         \
-  height_in_channels(get_group_id(0), in, out, line_trig, last_trig, tile, slots, cells, near_trig, operation)
-#define OWN_TILE SPECTRA_AT(GROUP_OF(get_group_id(0)), TILE_BYTES)
+// A bank may launch several lanes at once. The work-groups of each follow those of the last.
+#define TURN (BANK ? (uint)get_group_id(0) % HEIGHT_LAUNCH : (uint)get_group_id(0))
+#define LANE (BANK ? (uint)get_group_id(0) / HEIGHT_LAUNCH : 0)
+
+#define HEIGHT_ON(keep, own, factor, less, operation)          \
+  HEIGHT_MEMORY;                                               \
+  global uchar *tile = SPECTRA_AT(GROUP_OF(TURN), TILE_BYTES); \
+  const Operands slots = {keep, own, factor, less};            \
+  height_in_channels(TURN, in, out, line_trig, last_trig, tile, slots, cells, near_trig, operation)
 
 #if !MERGED_MIDDLE
 #define MIDDLE_IN(name, index, offset)                             \
@@ -22,21 +26,28 @@ kernel void middle_out(global uchar *out, const global uchar *restrict trig) {
 }
 #endif
 
-// Does the forward transform only, and stores the spectrum in a slot.
-KERNEL(HEIGHT_THREADS) void height_keep(const int own, HEIGHT_ARGUMENTS, SPECTRA_ARGUMENTS) {
-  HEIGHT_ON(OWN_TILE, own, NONE, NONE, KEEP);
+// Does the forward transform only, and stores the spectrum in a slot. Each further lane takes the next slot.
+KERNEL(HEIGHT_THREADS) void height_keep(const int keep, HEIGHT_ARGUMENTS, SPECTRA_ARGUMENTS) {
+  in += LANE_OFFSET(LANE);
+  HEIGHT_ON(keep + LANE, NONE, NONE, NONE, KEEP);
 }
 
-KERNEL(HEIGHT_THREADS) void height_multiply(const int factor, const int less, HEIGHT_ARGUMENTS, SPECTRA_ARGUMENTS) {
+// Only a bank uses more slots than `factor`.
+KERNEL(HEIGHT_THREADS)
+void height_multiply(const int factor, const int less, const int keep, const int own, HEIGHT_ARGUMENTS,
+                     SPECTRA_ARGUMENTS) {
   note_product(in, get_global_id(0) == 0, false);
-  HEIGHT_ON(OWN_TILE, NONE, factor, less, MULTIPLY);
+  HEIGHT_ON(BANK ? keep : NONE, BANK ? own : NONE, factor, less, MULTIPLY);
 }
 
 #if BANK
-// Starts from the spectrum in a slot, and does the product and the inverse transform only.
+// Starts from the spectrum in a slot, and does the product and the inverse transform only. Each further lane takes the
+// next slot, and the factor that lies `factor_step` on.
 KERNEL(HEIGHT_THREADS)
-void height_resume(const int own, const int factor, const int less, HEIGHT_ARGUMENTS, SPECTRA_ARGUMENTS) {
-  HEIGHT_ON(OWN_TILE, own, factor, less, RESUME);
+void height_resume(const int factor, const int less, const int own, const int factor_step, HEIGHT_ARGUMENTS,
+                   SPECTRA_ARGUMENTS) {
+  out += LANE_OFFSET(LANE);
+  HEIGHT_ON(NONE, own + LANE, factor + LANE * factor_step, less, RESUME);
 }
 
 // Copies one slot to another, with a thread for each 16 bytes.

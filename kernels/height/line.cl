@@ -107,9 +107,7 @@ INLINE void last_layer(T2 *u, const global Root *trig, const global Root *last_t
                        const Operands slots, local Root *near_trig, const Operation operation) {
   const uint me = THREAD(HEIGHT_THREADS);
   Root w[HEIGHT_3];
-  if (operation == RESUME) {
-    FOR_POINTS(n) u[n] = load(BIN(own, n));
-  } else {
+  if (operation != RESUME) {
     FOR(d, HEIGHT_3) {
       if (d % 4 == 0) HOLD_LOADS();
       LAST_ROOT(last_trig, d);
@@ -120,10 +118,9 @@ INLINE void last_layer(T2 *u, const global Root *trig, const global Root *last_t
     if (operation == SQUARE) square_pairs(u, MODULAR ? WHOLE_ROOT(last_trig, 0, 1) : w[1]);
     else untangle_pairs(u, WHOLE_ROOT(last_trig, 0, 0), FORWARD);
   }
-  if (operation == KEEP) {
-    FOR_POINTS(n) store(BIN(own, n), u[n]);
-    return;
-  }
+  if (operation == KEEP || slots.keep != NONE) FOR_POINTS(n) store(BIN(keep, n), u[n]);
+  if (operation == KEEP) return;
+  if (operation == RESUME || slots.own != NONE) FOR_POINTS(n) u[n] = load(BIN(own, n));
   if (operation != SQUARE) {
     multiply_by_spectra(u, tile, slots, me);
     untangle_pairs(u, WHOLE_ROOT(last_trig + LAST_TRIG_BACK, TRIG_BACK, 0), INVERSE);

@@ -78,12 +78,13 @@ INLINE Line line_of(uint group, uint side) {
 #define GROUP_OF(turn) (CHANNELS_APART ? (uint)(turn) % HEIGHT_GROUPS : (uint)(turn))
 
 // What a kernel does between the transforms. Its residue comes from the points `in` or from the slot `own`, and is
-// multiplied by the slot `factor` less the slot `less`, of which the last or both may be NONE.
+// multiplied by the slot `factor` less the slot `less`. The spectrum of the points `in` is first stored in the slot
+// `keep`. Any of them may be NONE.
 typedef enum { SQUARE, KEEP, MULTIPLY, RESUME } Operation;
 #define NONE (-1)
 
 typedef struct {
-  int own, factor, less;
+  int keep, own, factor, less;
 } Operands;
 
 // A tile of a spectrum lies as the threads hold it, one channel after the other.

@@ -18,10 +18,17 @@ INLINE void note_roundoff(global Status *status, int worst, local AnyCell *cells
 #endif
 }
 
+// A bank may launch several lanes at once. Each has its own points, register and entry of the log.
+#define STRIP (CHECKSUM ? (uint)get_group_id(0) % STRIPS : (uint)get_group_id(0))
+#define LANE (CHECKSUM ? (uint)get_group_id(0) / STRIPS : 0)
+#define REGISTER_SIZE (WORDS + WORDS / RUN * (uint)(sizeof(long) / sizeof(Digit)))
+
 // Starts a product: weights and transforms the digits of a register.
 KERNEL(WIDTH_THREADS) void enter(global Digit *restrict register_digits, CHECKSUM_ARGUMENTS, WIDTH_ARGUMENTS) {
   WIDTH_MEMORY;
-  const uint me = THREAD(WIDTH_THREADS), strip = get_group_id(0);
+  const uint me = THREAD(WIDTH_THREADS), strip = STRIP;
+  register_digits += LANE * REGISTER_SIZE;
+  in += LANE_OFFSET(LANE);
   const Scales scales = fetch_scales(tables, exponent, near_scales, strip, me);
   if (PTX) barrier(CLK_LOCAL_MEM_FENCE);
   Rounded digits[HELD_WORDS];
@@ -33,7 +40,7 @@ KERNEL(WIDTH_THREADS) void enter(global Digit *restrict register_digits, CHECKSU
     add_carry(digits + a * RUN, scales, x, carry, &sums);
   }
   store_parities(in, PARITY_STATE(in), digits, scales, strip, me);
-  add_to_log(checksum_log + entry, total_of(&sums, 1, CARRY_REACH - 1), cells, me);
+  add_to_log(checksum_log + entry + LANE, total_of(&sums, 1, CARRY_REACH - 1), cells, me);
   Points points;
   FOR(column, COLUMNS) start_column(&points, digits, scales, me, column, false);
   strip_forward(&points, cells, in, tables, strip, me, true);
@@ -44,7 +51,9 @@ KERNEL(WIDTH_THREADS)
 void leave(global Digit *restrict register_digits, const int factor, const uint minus_word, const uint minus_bit,
            CHECKSUM_ARGUMENTS, WIDTH_ARGUMENTS, global Status *status) {
   WIDTH_MEMORY;
-  const uint me = THREAD(WIDTH_THREADS), strip = get_group_id(0);
+  const uint me = THREAD(WIDTH_THREADS), strip = STRIP;
+  register_digits += LANE * REGISTER_SIZE;
+  out += LANE_OFFSET(LANE);
   Points points;
   load_channel(&points, 0, out, strip, me);
   const Scales scales = fetch_scales(tables, exponent, near_scales, strip, me);
@@ -64,7 +73,7 @@ void leave(global Digit *restrict register_digits, const int factor, const uint 
     }
     CARRIES(register_digits)[carry_at(strip, x)] = carry_to_long(carry, scales, x);
   }
-  add_to_log(checksum_log + entry, total_of(&sums, 1, RUN), cells, me);
+  add_to_log(checksum_log + entry + LANE, total_of(&sums, 1, RUN), cells, me);
   note_roundoff(status, worst, cells, me);
 }
 

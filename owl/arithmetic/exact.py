@@ -98,6 +98,10 @@ class ExactBank:
             product = self._reduce(product * value)
         values[slot] = product
 
+    def multiply_each(self, slots: Sequence[Slot], firsts: Sequence[Slot], factors: Sequence[Slot]) -> None:
+        for slot, first, factor in zip(slots, firsts, factors, strict=True):
+            self.multiply(slot, first, [factor])
+
     def multiply_polynomials(self, product: range, f: range, g: range) -> None:
         terms = self._convolve(_mirrored(f), _mirrored(g))
         for slot, value in zip(product, terms[len(product) - 1 :], strict=True):

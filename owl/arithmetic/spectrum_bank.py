@@ -1,6 +1,7 @@
 """The interface to the arithmetic of P-1's stage 2: many residues mod M = 2^p - 1, stored in transformed form so that
 they are quick to multiply."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -11,6 +12,9 @@ from owl.arithmetic.engine import Health
 
 # A product of polynomials uses the first of these convolution lengths that is long enough, or else the ring's length.
 SHORT_LENGTHS = 16, 128
+
+_LANES_LAUNCHES, _CONVOLUTION_LAUNCHES = 1.5, 2.0  # the host's time for these, beside that for one product
+_LONG_SLOWDOWN = 0.25  # for each doubling of a convolution's length
 
 Slot = int
 Factor = Slot | tuple[Slot, Slot]  # a pair (a, b) means a - b
@@ -50,7 +54,13 @@ class SpectrumBank(Protocol):
         """slot = source"""
 
     def multiply(self, slot: Slot, first: Slot, factors: Sequence[Factor]) -> None:
-        """slot = first * the product of one or more factors. One long call is faster than many short ones."""
+        """slot = first * the product of one or more factors. It is fastest if `first` is the last result."""
+
+    def multiply_each(self, slots: Sequence[Slot], firsts: Sequence[Slot], factors: Sequence[Slot]) -> None:
+        """slots[i] = firsts[i] * factors[i], for each i in turn.
+
+        A bank with several lanes does that many products at once, if none needs another's result, their slots and
+        firsts are consecutive, and their factors are consecutive or equal."""
 
     def multiply_polynomials(self, product: range, f: range, g: range) -> None:
         """product = f * g, whose degree is at most the filter's. So len(product) = len(f) + len(g) - 1."""
@@ -72,14 +82,43 @@ class SpectrumBank(Protocol):
 
 
 @dataclass(frozen=True)
+class Costs:
+    """The times of a bank's operations, in squarings by the task's engine. The defaults are those of a large transform
+    in FP64, as long as the engine's."""
+
+    factor: float = 1.25  # a product of the last result and a slot, as each factor in a long call of `multiply` is
+    move: float = 0.22  # each further slot that a product reads or stores
+    launches: float = 0.0  # the host's time for a product, which it cannot take less than
+    lane: float = 1.4  # a product in one of several lanes, without the launches that they share
+    butterfly: float = 0.044  # a short convolution of length L has L log2(L) of them
+
+    def times(self, ratio: float) -> "Costs":
+        return Costs(*(ratio * cost for cost in vars(self).values()))
+
+    def product(self, moves: int = 0) -> float:
+        """Return the cost of one product at a time, with so many further slots."""
+        return max(self.factor + moves * self.move, self.launches)
+
+    def each(self, lanes: int) -> float:
+        """Return the cost of each product of `multiply_each`, if so many are done at once or else form a chain."""
+        return self.lane + _LANES_LAUNCHES * self.launches / lanes if lanes > 1 else self.product(moves=1)
+
+    def convolution(self, length: int) -> float:
+        """Return the cost of a convolution of this length, without the carries of its outputs."""
+        slowdown = 1 + _LONG_SLOWDOWN * max(0, math.log2(length / 256))  # it then reads memory in smaller pieces
+        return max(self.butterfly * slowdown * length * math.log2(length), _CONVOLUTION_LAUNCHES * self.launches)
+
+
+@dataclass(frozen=True)
 class Offer:
-    """The memory that a bank would take, and the number of slots that would fit the device."""
+    """The memory and the time that a bank would take, and the number of slots that would fit the device."""
 
     words: int  # the FFT length
     slot_bytes: int
     fixed_bytes: int  # for tables and work space
     most_slots: int  # how many fit once the task has closed its engine; may be 0
-    word_cost: float = 1.0  # the time for each word, relative to that of the task's engine
+    costs: Costs = Costs()
+    lanes: int = 1  # how many products `multiply_each` can do at once
     other_type: "OtherType | None" = None
 
 

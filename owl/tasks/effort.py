@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from owl.arithmetic.searcher import level
-from owl.arithmetic.spectrum_bank import Filter, Offer, SpectrumBank
+from owl.arithmetic.spectrum_bank import Costs, Filter, Offer, SpectrumBank
 from owl.errors import OutOfMemoryError
 from owl.gimps import proofs
 from owl.gimps.assignments import (
@@ -110,7 +110,8 @@ class _TypicalBanks:
 
     def offer(self, exponent: int, degree: int = 0, above: int = 0) -> Offer:
         words = 1 + int(exponent / (_BITS_A_WORD_FOR_SUMS if degree else _BITS_A_WORD))
-        return Offer(words, slot_bytes=8 * words, fixed_bytes=32 * words, most_slots=self.memory // (8 * words) - 4)
+        most_slots, size = self.memory // (8 * words) - 4, words * _BITS_A_WORD / exponent
+        return Offer(words, 8 * words, 32 * words, most_slots, Costs().times(size))
 
     def prepare(self, exponent: int, filter: Filter | None = None) -> None:
         pass

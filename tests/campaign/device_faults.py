@@ -108,7 +108,8 @@ class Saboteur:
     def _carries_in_registers(self):
         plan = self._passes.plan
         size, digits = register_bytes(plan), plan.shape.words * plan.shape.type.digit_bytes
-        return [(buffer, range(digits, size)) for buffer in self._passes.memory._buffers if buffer.size == size]
+        registers = [buffer for buffer in self._passes.memory._buffers if buffer.size == plan.lanes * size]
+        return [(each, range(at + digits, at + size)) for each in registers for at in range(0, each.size, size)]
 
     def _full_slots(self, stream):
         bits = min(self._passes._carries)

@@ -56,7 +56,7 @@ from tests.runner.kit import write_start
 from tests.tasks.kit import of_type
 
 TF_EXPONENT, TF_BITS = 148_777_061, 77
-SLOTS, RING, TERMS = 24, 16, 9  # of a bank: room for a polynomial of degree 4
+SLOTS, RING, TERMS, LANES = 26, 16, 9, 3  # of a bank: room for a polynomial of degree 4
 OUTCOMES = "harmless", "false alarm", "caught", "missed"
 
 
@@ -88,10 +88,11 @@ class Card(ExactBankFactory):
         return [RING]
 
     def offer(self, exponent, degree=0, above=0):
-        return Offer(self.plan.shape.words, slot_bytes=1, fixed_bytes=0, most_slots=SLOTS)
+        return Offer(self.plan.shape.words, slot_bytes=1, fixed_bytes=0, most_slots=SLOTS, lanes=LANES if degree else 1)
 
     def bank(self, exponent, slots, filter=None, above=0):
-        return ExactBank(exponent, slots) if self.is_exact else GpuBank(device(), self.plan, slots, filter)
+        plan = replace(self.plan, lanes=LANES if filter else 1)
+        return ExactBank(exponent, slots) if self.is_exact else GpuBank(device(), plan, slots, filter)
 
 
 class CaughtError(Exception):

@@ -57,7 +57,7 @@ def checksummed_squares(shape):
 
 
 def banks(shape, filter=None, variant=PORTABLE, slots=BANK_SLOTS):
-    plan = Plan(greatest(shape) - 2 * shape.words, shape, variant, terms=15)
+    plan = Plan(greatest(shape) - 2 * shape.words, shape, variant, terms=15, lanes=2 if filter else 1)
     with closing(GpuBank(device(), plan, slots, filter)) as bank:
         return bank_gives_known_answer(bank, filter) and bank.health().is_good
 

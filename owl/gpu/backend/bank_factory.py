@@ -9,8 +9,8 @@ from itertools import product
 
 from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Filter, Offer, OtherType
 from owl.errors import DeviceError, OutOfMemoryError
+from owl.gpu.backend.bank_costs import costs_of, lanes_for, polynomial_cost
 from owl.gpu.fft import convolution, sources, spectra
-from owl.gpu.fft.channels import M61
 from owl.gpu.fft.number_types import FP64, NumberType
 from owl.gpu.fft.passes import fixed_bytes, register_bytes
 from owl.gpu.fft.plan import Plan
@@ -20,11 +20,9 @@ from owl.gpu.fft.spectrum_bank import GpuBank
 from owl.gpu.opencl.build import Source
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.stream import driver_errors
-from owl.gpu.tuning.estimate import estimated_microseconds
 
 _LONGEST_RING = convolution.lengths(FP64)[-1]
 _MOST_DENSITY = 2  # no type fits more than twice the slots of another
-_M61_COST = 1.1  # of a polynomial, beside its squarings: a byte of M61 takes twice as long to convolve as any other
 _OTHER_COST = 1.05  # another type than the engine's has to win by this factor: its time is only an estimate
 
 log = logging.getLogger(__name__)
@@ -54,19 +52,17 @@ class GpuBankFactory:
         offer = self._offer_of(plans[0])
         # Another type is no use if the longest ring fits, or if the shortest is far from fitting.
         if degree and 3 * degree / _MOST_DENSITY <= offer.most_slots < degree + _LONGEST_RING:
-            for other in self._other_plans(exponent, terms, above, _polynomial_cost(plans[0].shape))[:1]:
+            for other in self._other_plans(exponent, terms, above, polynomial_cost(plans[0].shape))[:1]:
                 rings = convolution.lengths(other.shape.type)
                 return replace(offer, other_type=OtherType(other.shape.type.name, self._offer_of(other), rings))
         return offer
 
     def _offer_of(self, plan: Plan) -> Offer:
         memory, each, has_sums = self.device.memory, spectra.slot_bytes(plan), plan.terms > 1
-        fixed = fixed_bytes(plan) + register_bytes(plan) + (_roots_bytes(plan) if has_sums else 0)
+        fixed = fixed_bytes(plan) + plan.lanes * register_bytes(plan) + (_roots_bytes(plan) if has_sums else 0)
         most = min(max(0, memory.cap - fixed) // each, spectra.most_slots(plan, memory.largest))
-        usual = self.usual_shape(plan.exponent)
-        word_cost = _word_cost(plan.shape, has_sums) / _word_cost(usual, has_sums=False)
-        word_cost *= 1 if plan.shape.type == usual.type else _OTHER_COST
-        return Offer(plan.shape.words, each, fixed, most, word_cost)
+        costs = costs_of(self.device, plan.shape, self.usual_shape(plan.exponent))
+        return Offer(plan.shape.words, each, fixed, most, costs, plan.lanes)
 
     @driver_errors()
     def prepare(self, exponent: int, filter: Filter | None = None) -> None:
@@ -135,30 +131,21 @@ class GpuBankFactory:
         own = self.usual_shape(exponent).type
         types = (each for each in self.number_types if each != own and (own.needs_fp64 or not each.needs_fp64))
         shapes = (_first_to_hold(usual_shapes(each), exponent, terms, above) for each in types)
-        best = min(filter(None, shapes), key=_polynomial_cost, default=None)
-        if best and _OTHER_COST * _polynomial_cost(best) < to_beat and best.type.name not in self._failed_types:
+        best = min(filter(None, shapes), key=polynomial_cost, default=None)
+        if best and _OTHER_COST * polynomial_cost(best) < to_beat and best.type.name not in self._failed_types:
             with suppress(DeviceError):  # the user's options may not fit that type
                 return self._plans_for_sums(exponent, best, terms)
         return []
 
     def _plans_for_sums(self, exponent: int, shape: Shape, terms: int) -> list[Plan]:
-        plans = self.plans(exponent, shape)
-        return [replace(plan, terms=terms) for plan in plans if plan.shape.holds_sums(exponent, terms)]
+        plans = [plan for plan in self.plans(exponent, shape) if plan.shape.holds_sums(exponent, terms)]
+        return [replace(plan, terms=terms, lanes=lanes_for(self.device, plan) if terms > 1 else 1) for plan in plans]
 
 
 def _first_to_hold(shapes: Sequence[Shape], exponent: int, terms: int, above: int) -> Shape | None:
     """Return the first of a number type's shapes that holds the sums in more words than `above`, if any does."""
     least = max(above, exponent / shapes[0].type.base_bits)  # quicker to compare with than `holds_sums`
     return next((shape for shape in shapes if shape.words > least and shape.holds_sums(exponent, terms)), None)
-
-
-def _polynomial_cost(shape: Shape) -> float:
-    """Return a squaring's time times a slot's bytes, as a polynomial's speed grows with the slots that fit."""
-    return _word_cost(shape, has_sums=True) * shape.words**2 * shape.type.point_bytes
-
-
-def _word_cost(shape: Shape, has_sums: bool) -> float:
-    return estimated_microseconds(shape) / shape.words * (_M61_COST if has_sums and M61 in shape.type.channels else 1)
 
 
 def _roots_bytes(plan: Plan) -> int:

@@ -73,6 +73,15 @@ class _Shadows(ExactBank):
         self.exponent = Q.bit_length()
         self._values: Any = defaultdict(mpz)
 
+    def product(self, slot: int, first: int, factor: Factor | None, carries: int) -> None:
+        """slot = first * the factor, if any, + carries"""
+        values = self._values
+        if isinstance(factor, tuple):
+            by = values[factor[0]] - values[factor[1]]
+        else:
+            by = 1 if factor is None else values[factor]
+        values[slot] = (values[first] * by + carries) % Q
+
     def _reduce(self, value: int | mpz) -> mpz:
         return mpz(value) % Q
 
@@ -112,11 +121,15 @@ class Checksum:
 
     def carry(self, shadow: int) -> int:
         """Return the entry for a carry alone."""
-        return self.product(shadow, shadow, ())
+        return self.product(shadow, shadow, None)
 
-    def product(self, shadow: int, first: int, factors: Sequence[Factor]) -> int:
-        """Return the entry for shadow = first * the factors, followed by one carry."""
-        return self._note(1, self._product, shadow, first, factors)
+    def product(self, shadow: int, first: int, factor: Factor | None) -> int:
+        """Return the entry for shadow = first * the factor, if there is one, followed by a carry."""
+        return self._note(1, self._product, shadow, first, factor)
+
+    def lanes(self, shadows: Sequence[int], firsts: Sequence[int], factors: Sequence[int | None]) -> int:
+        """Return the first of consecutive entries, one for each of several such products."""
+        return self._note(len(shadows), self._lanes, shadows, firsts, factors)
 
     def products(self, shadow: int, other: int, steps: list[Step]) -> Sequence[int]:
         """Return an entry for each step of shadow = factor * shadow * other - 2^bit."""
@@ -159,10 +172,12 @@ class Checksum:
         for _ in range(min(operations, len(self._due))):
             self._due.popleft()()
 
-    def _product(self, shadow: int, first: int, factors: Sequence[Factor]) -> None:
-        shadows = self._shadows
-        shadows.multiply(shadow, first, factors)
-        shadows.write(shadow, shadows.read(shadow) + self._carry_factor * self._entries.popleft())
+    def _product(self, shadow: int, first: int, factor: Factor | None) -> None:
+        self._shadows.product(shadow, first, factor, self._carry_factor * self._entries.popleft())
+
+    def _lanes(self, shadows: Sequence[int], firsts: Sequence[int], factors: Sequence[int | None]) -> None:
+        for operands in zip(shadows, firsts, factors, strict=True):
+            self._product(*operands)
 
     def _products(self, shadow: int, other: int, steps: list[Step]) -> None:
         # 2^bit lies in word j = N bit // p, so its checksum is r^(N bit - p j).
@@ -189,7 +204,7 @@ class NoChecksum:
     def _ignore(self, *arguments: object) -> int:
         return 0
 
-    written = compare = copy = carry = product = multiply_polynomials = filter = _ignore
+    written = compare = copy = carry = product = lanes = multiply_polynomials = filter = _ignore
 
     def products(self, shadow: int, other: int, steps: list[Step]) -> Sequence[int]:
         return [0] * len(steps)

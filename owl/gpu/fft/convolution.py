@@ -1,6 +1,7 @@
 """Cyclic convolutions across the slots of a spectrum bank: see convolve.cl."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,10 @@ import pyopencl as cl
 
 from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Filter
 from owl.gpu.fft import sources
-from owl.gpu.fft.channels import Channel
+from owl.gpu.fft.channels import FP64, Channel
 from owl.gpu.fft.number_types import NumberType
 from owl.gpu.fft.passes import Passes
+from owl.gpu.fft.places import Table
 from owl.gpu.fft.plan import Plan
 from owl.gpu.opencl.build import Source, has_local_memory
 from owl.gpu.opencl.devices import Device
@@ -19,6 +21,7 @@ from owl.gpu.opencl.stream import Launch
 
 _POINTS = 16  # for each thread, and so the radix of the last layer
 _THREADS = 128  # in a work-group, unless the length needs more: a larger group's registers would fill a GPU's core
+_FP64_REGISTERS = 168  # on NVIDIA, three such groups then share a core. No other channel gains by a cap
 _LAUNCH_POINTS = 2**28  # so that a launch takes a slow card well under a second
 
 _RADICES = (
@@ -35,7 +38,7 @@ def lengths(number_type: NumberType) -> tuple[int, ...]:
 
 
 def table_bytes(number_type: NumberType, length: int) -> int:
-    return sum(each.point_bytes * ((1 + each.is_modular) * length + 1) for each in number_type.channels)
+    return sum(each.point_bytes * ((1 + each.is_modular) * len(_powers(length)) + 1) for each in number_type.channels)
 
 
 def lengths_for(filter: Filter | None) -> list[int]:
@@ -49,6 +52,8 @@ def program(device: Device, plan: Plan, channel: Channel, length: int) -> Source
     whole = plan.variant.t2_shuffle and has_local_memory(device, channel.point_bytes * (_POINTS + 1) * threads)
     defines = {"RADIX_1": first, "RADIX_2": second, "POINTS_PER_THREAD": _POINTS, "BINS": bins, "THREADS": threads}
     defines |= {"CELL_BYTES": 16 if whole else 8, "PAD": whole, "PTX": plan.variant.ptx}
+    if plan.variant.ptx and channel == FP64 and threads == _THREADS:
+        defines["REGISTERS"] = _FP64_REGISTERS
     return Source(sources.convolution_files(plan.shape.type, channel), defines)
 
 
@@ -57,6 +62,14 @@ def _group(length: int) -> tuple[int, int]:
     first, second = _RADICES_OF[length]
     threads = max(_THREADS, _POINTS * second)
     return threads, threads // (second << (first - 1).bit_length())
+
+
+@cache
+def _powers(length: int) -> Table:
+    """Return the power of the root of unity for each of the kernel's twiddles."""
+    first, second = _RADICES_OF[length]
+    layers = np.outer(range(first), range(second * _POINTS)), first * np.outer(range(second), range(_POINTS))
+    return np.concatenate(layers, axis=None)
 
 
 class Window(NamedTuple):
@@ -80,7 +93,7 @@ class Convolution:
         threads, bins = _group(length)
         built = sources.build(passes.device, *program(passes.device, passes.plan, channel, length))
 
-        tables, powers = channel.tables, np.arange(length)
+        tables, powers = channel.tables, _powers(length)
         trig = passes.upload(np.concatenate([tables.roots(powers, length), tables.convolution_scale(length)]))
         back_trig = passes.upload(tables.roots(powers, length, back=True)) if channel.is_modular else trig
         arguments = np.uint32(spectra.bins), np.uint32(spectra.tile_points), trig, trig, back_trig, *spectra.arguments

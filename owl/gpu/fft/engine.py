@@ -27,7 +27,7 @@ class GpuEngine:
         self._registers: list[cl.Buffer] = []
         self._square = [*passes.middle_in, passes.height("height_square", on_spectra=False), *passes.middle_out]
         self._keep = [*passes.middle_in, passes.height("height_keep").on(0)]
-        self._multiply = [*passes.middle_in, passes.height("height_multiply").on(0, NONE), *passes.middle_out]
+        self._multiply = [*passes.middle_in, passes.height("height_multiply").on(0, *[NONE] * 3), *passes.middle_out]
 
     @property
     def allocated(self) -> int:

@@ -23,6 +23,7 @@ class Plan:
     variant: Variant
     terms: int = 0  # for a spectrum bank's kernels: the most products that one of its results sums
     features: Feature = Feature.NONE  # only the width pass is built differently for these
+    lanes: int = 1  # the most products that a bank does in one launch. More than one need a merged middle
 
     @property
     def points_per_thread(self) -> PerPass:

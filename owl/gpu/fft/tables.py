@@ -1,5 +1,8 @@
 """Lays out the twiddles and weights that the kernels read. The kernel that uses a table says how it is indexed."""
 
+import zlib
+from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +21,23 @@ class _Block(NamedTuple):
 
 
 def all_tables(plan: Plan) -> list[Table]:
-    return [table(plan) for table in (width_tables, line_trig, last_trig, middle_trig)]
+    return [width_tables(plan), *(_shared(table, plan) for table in (line_trig, last_trig, middle_trig))]
+
+
+def _shared(table: Callable[[Plan], Table], plan: Plan) -> Table:
+    """Return a table that does not depend on the exponent. It is kept for the next engine, and computed again if it
+    has changed in the host's memory."""
+    values, crc = _with_crc(table, Plan(0, plan.shape, plan.variant))
+    if zlib.crc32(values.data) == crc:
+        return values
+    _with_crc.cache_clear()
+    return table(plan)
+
+
+@lru_cache(maxsize=6)  # for two shapes, as P-1's stages take turns
+def _with_crc(table: Callable[[Plan], Table], plan: Plan) -> tuple[Table, int]:
+    values = table(plan)
+    return values, zlib.crc32(values.data)
 
 
 def width_tables(plan: Plan) -> Table:

@@ -33,7 +33,6 @@ class Planner:
 
         `above` is as for an EngineFactory. `max_bytes` is a further limit on memory, from which the smallest plan is
         exempt."""
-        self._words = banks.offer(exponent).words
         plans: list[Plan] = []
         if method != "polynomial":
             plans += _pairings(banks.offer(exponent, 0, above), max_bytes)
@@ -44,8 +43,8 @@ class Planner:
                 f"the transform for {exponent} has no polynomial stage 2: leave out -stage2, or try -fft fp64"
             )
         self.smallest = smallest = min(plans, key=lambda plan: plan.slots)
-        self._plans = [p for p in plans if p.slots <= p.offer.most_slots and p.bytes <= max(max_bytes, smallest.bytes)]
-        if not self._plans:
+        self.plans = [p for p in plans if p.slots <= p.offer.most_slots and p.bytes <= max(max_bytes, smallest.bytes)]
+        if not self.plans:
             raise OutOfMemoryError(
                 f"P-1 stage 2 of {exponent}{f' by {method}' if method else ''} needs at least "
                 f"{math.ceil(smallest.bytes / MIB)} MiB of the device's memory, for {smallest.slots} buffers, and "
@@ -53,25 +52,25 @@ class Planner:
             )
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Planner) and (self._words, self._plans) == (other._words, other._plans)
+        return isinstance(other, Planner) and self.plans == other.plans
 
     def __hash__(self) -> int:
-        return hash((self._words, len(self._plans)))
-
-    def squarings(self, plan: Plan, low: ArrayLike, high: ArrayLike) -> Floats:
-        """Estimate the plan's cost for the primes in (low, high], in squarings at stage 1's FFT length."""
-        offer = plan.offer
-        return plan.squarings(low, high) * (offer.word_cost * offer.words / self._words if self._words else 1.0)
+        return len(self.plans)
 
     def min_squarings(self, low: ArrayLike, high: ArrayLike) -> Floats:
         """Return the cost of the fastest plan for each range."""
-        return functools.reduce(np.minimum, (self.squarings(plan, low, high) for plan in self._plans))
+        return functools.reduce(np.minimum, (plan.squarings(low, high) for plan in self.plans))
 
     def best(self, low: int, high: int) -> Plan:
         """Return the smallest of the plans that are nearly the fastest for the primes in (low, high]."""
-        priced = [(float(self.squarings(plan, low, high)), plan) for plan in self._plans]
-        limit = TIME_TOLERANCE * min(price for price, _ in priced)
-        return min((each for each in priced if each[0] <= limit), key=lambda each: (each[1].bytes, each[0]))[1]
+        return _best(self, low, high)
+
+
+@functools.lru_cache(maxsize=4)  # neighbouring exponents mostly ask the same
+def _best(planner: Planner, low: int, high: int) -> Plan:
+    priced = [(float(plan.squarings(low, high)), plan) for plan in planner.plans]
+    limit = TIME_TOLERANCE * min(price for price, _ in priced)
+    return min((each for each in priced if each[0] <= limit), key=lambda each: (each[1].bytes, each[0]))[1]
 
 
 def _pairings(offer: Offer, max_bytes: float) -> Iterator[Pairing]:

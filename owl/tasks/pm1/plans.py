@@ -2,26 +2,27 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Filter, Offer
-from owl.tasks.pm1 import costs, strides
+from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Costs, Filter, Offer
+from owl.tasks.pm1 import strides
 from owl.tasks.pm1.probability import Floats
 
 Method = Literal["pairing", "polynomial"]
 
-COMMON_SLOTS = 3  # PRODUCT, STEP and STEP_RATIO of sweep.py
+COMMON_SLOTS = 3  # PRODUCT, STEP_RATIO and STEP of sweep.py
 PAIRING_ROWS = 4096  # primes are paired within groups of so many values of k
 MIN_BATCH = 8  # the product tree needs a ring with some slots to spare
 
 # The shifts t of `pairs.py`. No two differences between them are equal, so primes rarely compete for a partner, and far
 # more of them are paired than with consecutive shifts.
 _SHIFTS = (0, 1, -2, 5, -8, 15, -20, 31, 42, -48, -67, 76)
-_POWERING = 100  # the cost in squarings of a few short powers of x
+_POWERING = 60  # the products for a few short powers of x
+_BATCH_LAUNCHES = 20  # a batch of a polynomial has about so many launches of products that do not fill the lanes
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Plan(ABC):
 
     @abstractmethod
     def squarings(self, low: ArrayLike, high: ArrayLike) -> Floats:
-        """Estimate the cost of the primes in (low, high], in squarings at the bank's FFT length."""
+        """Estimate the cost of the primes in (low, high], in squarings by the task's engine."""
 
 
 @dataclass(frozen=True)
@@ -92,8 +93,9 @@ class Pairing(Plan):
         log_size = np.log(np.add(low, 0.4 * span) + 2)  # about where primes have their mean density
         steps = span / self.stride + 1
         terms = span / log_size * self.terms_per_prime(log_size, steps)
-        setup = self.depth * (self.stride / 2 * costs.PRODUCT + _POWERING) + 2 * self.babies * costs.FACTOR + _POWERING
-        return np.asarray(setup + terms * costs.DIFFERENCE + steps * (2 * costs.PRODUCT + costs.CALL / self.giants))
+        costs = self.offer.costs
+        setup = (self.depth * (self.stride / 2 + _POWERING) + 2 * self.babies + _POWERING) * costs.product(moves=2)
+        return np.asarray(setup + terms * costs.product(moves=1) + steps * 2 * costs.product(moves=2))
 
 
 @dataclass(frozen=True)
@@ -115,27 +117,33 @@ class Polynomial(Plan):
         return self.ring - 2 * self.degree
 
     @property
+    def lanes(self) -> int:
+        """The number of products that are done at once. Each but the first needs a STEP of its own."""
+        return min(self.offer.lanes, self.degree)
+
+    @property
     def slots(self) -> int:
-        return COMMON_SLOTS + self.degree + 1 + self.ring
+        return COMMON_SLOTS + self.lanes + self.degree + self.ring
 
     @property
     def filter(self) -> Filter:
         return Filter(self.degree, self.ring, self.number_type)
 
     def squarings(self, low: ArrayLike, high: ArrayLike) -> Floats:
-        n, points = self.degree, np.subtract(high, low) / self.stride + 1
-        leaves = self.stride / 4 * costs.FACTOR + n * (2 * costs.PRODUCT + costs.DIFFERENCE)
-        setup = leaves + _tree_cost(n, self.ring) + 7 * n * costs.PRODUCT + 3 * _POWERING
-        batches = np.ceil(points / self.batch) * (costs.convolution(self.ring, 0) + costs.CALL)
-        return np.asarray(setup + batches + points * (2 * costs.PRODUCT + costs.OUTPUT + costs.FACTOR))
+        n, points, costs = self.degree, np.subtract(high, low) / self.stride + 1, self.offer.costs
+        each, powers = costs.each(self.lanes), (3 if self.lanes == 1 else 5) * _POWERING + 3 * self.lanes
+        leaves = self.stride / 4 * costs.product() + 3 * n * costs.product(moves=2)
+        scaling_and_first_g = 2 * n * costs.product(moves=1) + 5 * n * each + powers * costs.product()
+        setup = leaves + _tree_cost(n, self.ring, costs, self.lanes) + scaling_and_first_g
+        batches = np.ceil(points / self.batch) * (costs.convolution(self.ring) + _BATCH_LAUNCHES * costs.launches)
+        return np.asarray(setup + batches + points * (3 * each + (each if self.lanes > 1 else costs.product())))
 
 
-@cache
-def _tree_cost(degree: int, ring: int) -> float:
+@lru_cache(maxsize=2**14)
+def _tree_cost(degree: int, ring: int, costs: Costs, lanes: int) -> float:
     """Estimate the squarings for the product tree of a polynomial of this degree."""
     if degree == 1:
         return 0.0
     length = next((length for length in SHORT_LENGTHS if 2 * degree < length < ring), ring)
-    return (
-        costs.convolution(length, degree + 1) + _tree_cost(degree // 2, ring) + _tree_cost(degree - degree // 2, ring)
-    )
+    halves = sum(_tree_cost(half, ring, costs, lanes) for half in (degree // 2, degree - degree // 2))
+    return halves + costs.convolution(length) + (degree + 1) * costs.each(min(lanes, degree + 1))

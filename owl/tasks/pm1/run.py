@@ -122,7 +122,7 @@ class _Task:
             _, covered = state.range_at(self.low)
         self.b2 = max(self.b2, covered)
         plan = self.planner().best(covered, self.b2) if covered < self.b2 else None
-        stage_2_squarings = float(self.planner().squarings(plan, covered, self.b2)) if plan else 0.0
+        stage_2_squarings = float(plan.squarings(covered, self.b2)) if plan else 0.0
 
         def announce(iteration_time: float) -> None:
             report(self._estimate(iteration_time * (stage1.squarings_left(state, self.b1) + stage_2_squarings)))

@@ -60,6 +60,7 @@ class Stage2:
     above: int = 0  # the bank's FFT must be longer than this
     max_bytes: float = math.inf
     checks_passed: int = 0
+    _is_plan_used: bool = False  # if so, the next bank needs a new plan
 
     def run(self) -> State:
         """Return the state that reaches B2, or the latest one if `is_cancelled()` becomes true."""
@@ -77,23 +78,21 @@ class Stage2:
         return True
 
     def _open(self, above: int) -> SpectrumBank:
-        """Plan the rest of stage 2, and open a bank for it. If that fails, plan again with less memory, or by
-        pairing."""
+        """Open a bank for the rest of stage 2. If that fails, plan again with less memory, or by pairing."""
         if above != self.above:
             with suppress(OutOfMemoryError):  # if no larger FFT fits the memory, keep the present size
                 Planner(self.exponent, self.banks, self.method, above)
                 self.above = above
         while True:
             self.checkpointer.check_stop()
-            planner = Planner(self.exponent, self.banks, self.method, self.above, self.max_bytes)
-            plan = planner.best(self.state.high, self.b2)
-            if plan != self.plan:
+            if self._is_plan_used and (plan := self._planner().best(self.state.high, self.b2)) != self.plan:
                 self.plan = plan
                 self.checkpointer.report(plan_notice(plan, self.state.high, self.b2))
+            plan, self._is_plan_used = self.plan, True
             try:
                 return self.banks.bank(self.exponent, plan.slots, plan.filter, self.above)
             except OutOfMemoryError as error:
-                if plan.bytes <= planner.smallest.bytes:
+                if plan.bytes <= self._planner().smallest.bytes:
                     raise OutOfMemoryError(
                         f"not even the least P-1 stage 2 of {self.exponent} can be allocated: {error}. Stage 1 is saved"
                     ) from error
@@ -104,6 +103,9 @@ class Stage2:
                     raise
                 self.checkpointer.report(Notice(f"plans stage 2 again by pairing: {error}"))
                 self.method = "pairing"
+
+    def _planner(self) -> Planner:
+        return Planner(self.exponent, self.banks, self.method, self.above, self.max_bytes)
 
     def _sweep(self, recovery: Recovery[SpectrumBank]) -> None:
         """Set up the bank and work on from `state`, until B2, a range that is already covered, or a new bank."""

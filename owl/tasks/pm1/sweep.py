@@ -15,7 +15,7 @@ from owl.tasks.pm1 import strides
 from owl.tasks.pm1.plans import COMMON_SLOTS
 
 # The slots that both methods use: the product of the terms, and two that step from one power x^(m^2) to the next.
-PRODUCT, STEP, STEP_RATIO = range(COMMON_SLOTS)
+PRODUCT, STEP_RATIO, STEP = range(COMMON_SLOTS)
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,8 @@ def plan_for(shape, degree, variant=PORTABLE):
     """Return the plan at the most bits a word that its sums allow."""
     terms = 2 * degree + 1
     exponents = range(shape.max_exponent | 1, 0, -2)
-    return Plan(next(p for p in exponents if shape.holds_sums(p, terms)), shape, variant, terms)
+    lanes = 5 if degree and variant.merged_middle else 1
+    return Plan(next(p for p in exponents if shape.holds_sums(p, terms)), shape, variant, terms, lanes=lanes)
 
 
 def filled(bank, slots):
@@ -59,11 +60,33 @@ def test_any_operations_in_any_slots(plan):
             factors = [rng.choice([rng.choice(slots), tuple(rng.sample(slots, 2))]) for _ in range(rng.randint(1, 4))]
             twins.multiply(rng.choice(slots), rng.choice(slots), factors)
             twins.copy(rng.choice(slots), rng.choice(slots))
+            count = rng.randint(1, 9)
+            into, firsts, factors = (slots[start : start + count] for start in rng.choices(range(16), k=3))
+            twins.multiply_each(into, firsts, rng.choice([factors, [factors[0]] * count]))
             f, g, product = (rng.randrange(16) for _ in range(3))
             m, n = rng.randint(1, 4), rng.randint(1, 5)
             twins.multiply_polynomials(range(product, product + m + n - 1), range(f, f + m), range(g, g + n))
         assert twins.agree(*slots)
         assert bank.health().is_good
+
+
+def test_products_in_lanes_take_effect_in_turn_and_are_compared_on_the_way(monkeypatch):
+    monkeypatch.setattr("owl.gpu.fft.spectrum_bank.PRODUCTS_UNCOMPARED", 7)
+    rng, slots = random.Random(5), range(10)
+
+    def runs(count):
+        start, step, cut = rng.choice(slots), rng.choice([1, 1, 1, 0, -1]), rng.choice([count, rng.randrange(count)])
+        return [(start + step * i) % len(slots) for i in range(cut)] + (runs(count - cut) if cut < count else [])
+
+    with closing(GpuBank(device(), plan_for(SMALL, 20), len(slots), None)) as bank:
+        twins = filled(bank, slots)
+        for count in rng.choices(range(1, 9), k=150):
+            twins.multiply_each(runs(count), runs(count), runs(count))
+            assert max(bank._uncompared.values()) < 7
+        assert twins.agree(*slots)
+        assert bank.health().is_good
+        with pytest.raises(ValueError, match="slots"):
+            bank.multiply_each([9, 10], [0, 1], [0, 0])
 
 
 def test_products_of_spectra_in_the_integer_transform():
@@ -112,7 +135,7 @@ def test_a_filter_at_the_limit_of_its_transform(shape, ring, monkeypatch):
 
 def test_a_bank_in_several_allocations(monkeypatch):
     monkeypatch.setattr(device().memory, "largest", 2**16)
-    with closing(GpuBank(device(), plan_for(SMALL, 20), 28, Filter(7, 16))) as bank:
+    with closing(GpuBank(device(), replace(plan_for(SMALL, 20), lanes=4), 28, Filter(7, 16))) as bank:
         assert len(bank.passes.spectra.parts) == 8
         twins = filled(bank, range(20, 28))
         twins.multiply_polynomials(range(20, 27), range(20, 24), range(24, 28))

@@ -81,3 +81,12 @@ def test_every_twiddle_is_a_root_of_unity_of_the_transform(shape, table):
     values, order = table(Plan(shape.max_exponent, shape, Variant())).view(complex).tolist(), shape.words
     for value in random.Random(1).sample(values, min(300, len(values))):
         assert abs(value - root(round(-np.angle(value) / (2 * np.pi) * order), order)) < 0.4 * LAST_BIT
+
+
+def test_neighbouring_exponents_share_their_twiddles_unless_a_bit_has_flipped():
+    first, second = (Plan(p, Shape(128, 3, 8), Variant()) for p in (100003, 100019))
+    shared = tables.all_tables(first)[1]
+    assert tables.all_tables(second)[1] is shared
+    shared[100] ^= 4
+    for _ in range(2):
+        assert np.array_equal(tables.all_tables(second)[1], tables.line_trig(second))

@@ -220,12 +220,14 @@ def plan_in(card, gigabytes, fft=None, p=P):
 def test_a_polynomial_takes_a_denser_type_where_that_is_open(card, fft, stays):
     banks, plan = plan_in(card, 12, fft)
     pairing, own = banks.offer(P), banks.offer(P, degree=48)
-    assert (pairing.words, pairing.word_cost, own.words) == (8 * 2**20, 1, 9 * 2**20)
+    assert (pairing.words, own.words) == (8 * 2**20, 9 * 2**20)
+    assert 1 < pairing.costs.factor < own.costs.factor
     if stays:
         assert (own.other_type, plan.filter.number_type) == (None, "")
     else:
         denser = own.other_type.offer
-        assert denser.most_slots > 1.3 * pairing.most_slots and denser.word_cost > 2
+        assert denser.most_slots > 1.3 * pairing.most_slots
+        assert denser.costs.factor / denser.words > 2 * pairing.costs.factor / pairing.words
         assert plan.filter.number_type == own.other_type.name and plan.filter.ring in own.other_type.rings
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from gmpy2 import mpz
 
 from owl.arithmetic.engine import Health
 from owl.arithmetic.exact import ExactBank, ExactBankFactory, ExactEngine
-from owl.arithmetic.spectrum_bank import Offer
+from owl.arithmetic.spectrum_bank import Costs, Offer
 from owl.errors import OutOfMemoryError
 from owl.gimps.assignments import Pm1Assignment
 from owl.stop import Stop
@@ -118,7 +118,8 @@ class SizesOnlyBankFactory:
     def offer(self, exponent, degree=0, above=0):
         least = max(exponent / (18.1 - math.log2(2 * degree + 1) / 4), above + 1)
         words = min(m << k for m in range(8, 16) for k in range(9, 25) if m << k >= least)
-        return Offer(words, 8 * words, 24 * words, max(self.most_bytes // (8 * words) - 3, 0))
+        costs = Costs().times(words / self.offer(exponent).words if degree or above else 1)
+        return Offer(words, 8 * words, 24 * words, max(self.most_bytes // (8 * words) - 3, 0), costs)
 
 
 class FaultyBankFactory(ExactBankFactory):
@@ -126,8 +127,11 @@ class FaultyBankFactory(ExactBankFactory):
 
     Their checksum notices any change. A bank of more than `really_fit` slots cannot be allocated."""
 
-    def __init__(self, fault=lambda *_: None, roundoff=lambda banks: 0.1, really_fit=math.inf, most_bytes=2**22):
+    def __init__(
+        self, fault=lambda *_: None, roundoff=lambda banks: 0.1, really_fit=math.inf, most_bytes=2**22, lanes=1
+    ):
         super().__init__(most_bytes)
+        self.lanes = lanes
         self.fault, self.roundoff, self.really_fit = fault, roundoff, really_fit
         self.counts = Counter()
         self.opened = []
@@ -135,6 +139,9 @@ class FaultyBankFactory(ExactBankFactory):
     @property
     def steps(self):
         return self.counts.total()
+
+    def offer(self, exponent, degree=0, above=0):
+        return replace(super().offer(exponent), lanes=self.lanes)
 
     def bank(self, exponent, slots, filter=None, above=0):
         assert all(bank.closed for bank in self.opened)
@@ -184,6 +191,10 @@ class _FaultyBank:
         self._inner.multiply(slot, first, factors)
         sources = [part for factor in factors for part in (factor if isinstance(factor, tuple) else [factor])]
         self._finish("terms" if slot == PRODUCT else "multiply", [slot], [first, *sources])
+
+    def multiply_each(self, slots, firsts, factors):
+        for slot, first, factor in zip(slots, firsts, factors, strict=True):
+            self.multiply(slot, first, [factor])
 
     def multiply_polynomials(self, product, f, g):
         assert len(product) == len(f) + len(g) - 1 <= self._filter.degree + 1

@@ -20,7 +20,7 @@ from owl.tasks.pm1.planner import Planner
 from owl.tasks.pm1.plans import Polynomial
 from owl.tasks.pm1.polynomial import PolynomialSweep
 from owl.tasks.pm1.state import State, savefiles
-from owl.tasks.pm1.sweep import Span
+from owl.tasks.pm1.sweep import PRODUCT, Span
 from tests.faults import flip, once
 from tests.tasks.pm1.kit import METHODS, FaultyBankFactory, primes_in, row, stage_1
 
@@ -31,11 +31,25 @@ SLOT_BYTES = 177
 def test_the_polynomial_method_gives_the_reference_values():
     bank = ExactBank(1409, 24)
     span = Span(stage_1(1409, 61), 61, 285, 300)
-    sweep = PolynomialSweep(bank, Polynomial(None, stride=30, ring=16), span, lambda: None)
+    sweep = PolynomialSweep(bank, Polynomial(ExactBankFactory().offer(1409), stride=30, ring=16), span, lambda: None)
     assert list(sweep.steps()) == [315]
     h_0, h_4, y_10 = 3, 7, 8 + (10 - 4)
     expected = [0xC11A7B3FA9ADEBEB, 0xAE607283055CB749, 0x5FC04BD979599003]
     assert [res64(bank.read(slot)) for slot in (h_0, h_4, y_10)] == expected
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_polynomial_method_gives_the_same_product_in_any_number_of_lanes(seed):
+    rng = random.Random(seed)
+    low, (stride, ring) = rng.choice([2, 500, 10**6]), rng.choice([(6, 16), (30, 16), (90, 32), (210, 64), (210, 128)])
+    span, products = Span(stage_1(1409, 61), 61, low, low + rng.randrange(1, 150 * stride)), set()
+    for lanes in 1, rng.randint(2, 6), rng.randint(7, 32):
+        banks = FaultyBankFactory(lanes=lanes)
+        plan = Polynomial(banks.offer(1409), stride, ring)
+        bank = banks.bank(1409, plan.slots, plan.filter)
+        list(PolynomialSweep(bank, plan, span, lambda: None).steps())
+        products.add(bank.read(PRODUCT))
+    assert len(products) == 1
 
 
 class Tracer:
