@@ -16,18 +16,19 @@ _BUTTERFLY = {"fp64": 0.09, "fp32": 0.125, "m31": 0.19, "m61": 0.4}  # for each 
 # These times do not grow with the size. On a card with fewer cores than an H100, all others grow beside them.
 _CORES = 132
 _SQUARING_RAMP, _PRODUCT_RAMP = 5.0, 10.0  # the starts and ends of two kernels, when much of the card is idle
-_LEAST_SQUARING = 8.0  # with the passes joined
-_LAUNCHES = 32.0  # what the host takes over one product
+_JOINED_SQUARING = 8.0  # the least that one takes
+_SQUARING_LAUNCHES, _PRODUCT_LAUNCHES = 18.0, 32.0  # what the host takes over one, if it has launches of its own
 
 _WORDS_FOR_A_CORE = 2**15  # so many keep it busy
 _LEAST_LANES, _MOST_LANES = 4, 32
 _LANES_SHARE = 0.02  # of the slots that would fit; each lane takes the memory of about three
 
 
-def costs_of(device: Device, shape: Shape, engine_shape: Shape) -> Costs:
-    """Return the costs of a bank with that shape, in squarings with the engine's."""
+def costs_of(device: Device, shape: Shape, engine: Plan) -> Costs:
+    """Return the costs of a bank with that shape, in squarings by an engine with that plan."""
     speed = min(1.0, device.handle.max_compute_units / _CORES)
-    squaring = max(estimated_microseconds(engine_shape) + speed * _SQUARING_RAMP, speed * _LEAST_SQUARING)
+    least = _JOINED_SQUARING if engine.joined else _SQUARING_LAUNCHES
+    squaring = max(estimated_microseconds(engine.shape) + speed * _SQUARING_RAMP, speed * least)
     return _microseconds(shape, speed).times(1 / squaring)
 
 
@@ -51,7 +52,7 @@ def _microseconds(shape: Shape, speed: float) -> Costs:
     return Costs(
         factor=arithmetic + move + speed * _PRODUCT_RAMP,
         move=move,
-        launches=speed * _LAUNCHES,
+        launches=speed * _PRODUCT_LAUNCHES,
         lane=arithmetic + 2 * move,
         butterfly=sum(_BUTTERFLY[each.name] * million_points * each.point_bytes for each in shape.type.channels),
     )

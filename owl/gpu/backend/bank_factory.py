@@ -61,8 +61,8 @@ class GpuBankFactory:
         memory, each, has_sums = self.device.memory, spectra.slot_bytes(plan), plan.terms > 1
         fixed = fixed_bytes(plan) + plan.lanes * register_bytes(plan) + (_roots_bytes(plan) if has_sums else 0)
         most = min(max(0, memory.cap - fixed) // each, spectra.most_slots(plan, memory.largest))
-        costs = costs_of(self.device, plan.shape, self.usual_shape(plan.exponent))
-        return Offer(plan.shape.words, each, fixed, most, costs, plan.lanes)
+        engine = self.plans(plan.exponent, self.usual_shape(plan.exponent))[0]
+        return Offer(plan.shape.words, each, fixed, most, costs_of(self.device, plan.shape, engine), plan.lanes)
 
     @driver_errors()
     def prepare(self, exponent: int, filter: Filter | None = None) -> None:

@@ -33,7 +33,7 @@ def shape(name):
     ],
 )
 def test_the_costs_are_near_those_that_were_measured_in_each_number_type(hopper, engine, bank, measured):
-    costs = costs_of(hopper, shape(bank), shape(engine))
+    costs = costs_of(hopper, shape(bank), Plan(0, shape(engine), Variant()))
     for squaring, output in measured:
         assert output / squaring == pytest.approx(3 * costs.each(1) + costs.product(), rel=0.15)
 
@@ -42,10 +42,12 @@ def test_only_a_transform_that_leaves_the_card_idle_has_lanes_and_waits_for_laun
     card, small, large = hopper, shape("256:15:16"), shape("2048:16:128")
     assert [lanes_for(card, Plan(0, each, Variant())) for each in (small, large)] == [32, 1]
     assert lanes_for(card, Plan(0, small, Variant(merged_middle=False))) == 1
-    costs = costs_of(card, small, small)
+    costs = costs_of(card, small, Plan(0, small, Variant()))
     assert costs.product() == costs.launches > 5 * costs.each(32)
+    joined = Plan(0, small, Variant(fused_carry=True, join_passes=True, ptx=True))
+    assert costs_of(card, small, joined).product() > 2 * costs.product()
     card.memory.cap = 10**8
     assert lanes_for(card, Plan(0, small, Variant())) == 1
     card.memory.cap, card.handle.max_compute_units = 2**33, 8
-    costs = costs_of(card, small, small)
+    costs = costs_of(card, small, Plan(0, small, Variant()))
     assert lanes_for(card, Plan(0, small, Variant())) == 1 and costs.product() > costs.launches
