@@ -152,7 +152,7 @@ class Checksum:
         """Put an operation off until the log has been read, and return the first of its entries."""
         if self._entries_used + entries > _LOG_ENTRIES:
             self._read_log()
-        self._follow(1)  # a little at a time, while the device has work
+        self._follow(2)  # a little at a time, while the device has work
         self._launched.append(partial(operation, *arguments))
         self._entries_used += entries
         return self._entries_used - entries
@@ -176,8 +176,9 @@ class Checksum:
         self._shadows.product(shadow, first, factor, self._carry_factor * self._entries.popleft())
 
     def _lanes(self, shadows: Sequence[int], firsts: Sequence[int], factors: Sequence[int | None]) -> None:
-        for operands in zip(shadows, firsts, factors, strict=True):
-            self._product(*operands)
+        product, carry_factor, next_entry = self._shadows.product, self._carry_factor, self._entries.popleft
+        for shadow, first, factor in zip(shadows, firsts, factors, strict=True):
+            product(shadow, first, factor, carry_factor * next_entry())
 
     def _products(self, shadow: int, other: int, steps: list[Step]) -> None:
         # 2^bit lies in word j = N bit // p, so its checksum is r^(N bit - p j).

@@ -31,8 +31,8 @@ def gives_known_answer(engine: Engine, seed: int = 0, features: Feature = Featur
     for _ in range(SQUARINGS):
         a, b = a * a - 2 * b * b * subtracts, b * b
     if Feature.TRIPLING in features:
-        engine.square_and_triple(r, SQUARINGS, _THREES)
-        a, b = a**2**SQUARINGS * 3**_THREES, b**2**SQUARINGS
+        engine.square_and_triple(other, SQUARINGS, _THREES)  # on `r`, the host's last product would take long
+        c, d = c**2**SQUARINGS * 3**_THREES, d**2**SQUARINGS
     engine.multiply(r, other, factor=3, minus_bit=1)
     return bool(reduce((engine.read(r) + 2) * (b * d) - 3 * a * c, p) == 0)
 

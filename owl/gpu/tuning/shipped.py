@@ -22,6 +22,7 @@ the card exactly come last, so a card's own file overrules its family's."""
 import math
 import tomllib
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,8 @@ from owl.gpu.fft.shapes import Shape
 from owl.gpu.tuning.choice import Choice, read_choice
 
 FOLDER = Path(__file__).with_name("cards")
+
+_parsed = cache(tomllib.loads)  # a task looks up a dozen shapes
 
 
 def look_up(card: str, shape: Shape) -> Choice:
@@ -63,7 +66,7 @@ def _entries(card: str) -> list[dict[str, Any]]:
     """Return the card's entries, in the order in which they apply."""
     of_family, own = [], []
     for path in sorted(FOLDER.glob("*.toml")):
-        for entry in tomllib.loads(path.read_text("utf-8-sig")).get("card", []):
+        for entry in _parsed(path.read_text("utf-8-sig")).get("card", []):
             names = [name.lower() for name in entry["names"]]
             if card.lower() in names:
                 own.append(entry)
@@ -72,6 +75,7 @@ def _entries(card: str) -> list[dict[str, Any]]:
     return of_family + own
 
 
+@cache
 def _words(size: str) -> int:
     shape = parse_fft(size).shape
     assert shape

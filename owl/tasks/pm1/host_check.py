@@ -5,11 +5,13 @@ The checks on the device assume that the last saved state is right, so they woul
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import gmpy2
+
 from owl.errors import OwlError
 from owl.tasks.checking.checkpointer import Checkpointer
 from owl.tasks.pm1.state import State
 
-_CHECKSUM_PRIME = 2**61 - 1
+_CHECKSUM_PRIME = gmpy2.mpz(2**61 - 1)  # only a division by an mpz lets other threads run
 
 
 class HostMemoryError(OwlError):
@@ -39,4 +41,5 @@ class CheckingCheckpointer(Checkpointer[State]):
 
 def _checksums(state: State | None) -> tuple[int, ...]:
     residues = (state.x, state.base, state.product) if state else ()
-    return tuple(int(residue % _CHECKSUM_PRIME) for residue in residues if residue is not None)
+    with gmpy2.context(allow_release_gil=True):
+        return tuple(int(residue % _CHECKSUM_PRIME) for residue in residues if residue is not None)

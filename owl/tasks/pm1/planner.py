@@ -99,6 +99,8 @@ def _polynomials(exponent: int, banks: BankFactory, above: int) -> Iterator[Poly
             yield from (Polynomial(offer, stride, ring) for ring in rings if ring >= least)
             if other := offer.other_type:
                 yield from (Polynomial(other.offer, stride, ring, other.name) for ring in other.rings if ring >= least)
+            if degree > offer.most_slots:  # it needs three times as many, which no number type fits
+                return
 
 
 @functools.cache

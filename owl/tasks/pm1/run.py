@@ -23,8 +23,9 @@ from owl.tasks.checking.recovery import MAX_FAILURES, open_engine
 from owl.tasks.events import Notice, Report
 from owl.tasks.formatting import rough_duration
 from owl.tasks.pm1 import bounds, factors, stage1, stage2
+from owl.tasks.pm1.background_saves import BackgroundCheckpointer
 from owl.tasks.pm1.bounds import Pm1Options
-from owl.tasks.pm1.host_check import CheckingCheckpointer, HostMemoryError
+from owl.tasks.pm1.host_check import HostMemoryError
 from owl.tasks.pm1.planner import Planner
 from owl.tasks.pm1.powering import Powering
 from owl.tasks.pm1.probability import chance
@@ -54,9 +55,10 @@ def run_pm1(
     Returns None if an optional P-1 is left out. On a stop, it saves and raises Stopped."""
     failures = 0
     while True:
-        checkpointer = CheckingCheckpointer(savefiles(folder, assignment.exponent), report, stop)
+        checkpointer = BackgroundCheckpointer(savefiles(folder, assignment.exponent), report, stop)
         try:
-            return _run(assignment, options, factory, banks, checkpointer)
+            with closing(checkpointer):
+                return _run(assignment, options, factory, banks, checkpointer)
         except HostMemoryError as error:
             failures += 1
             if failures == MAX_FAILURES:
