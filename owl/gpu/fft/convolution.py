@@ -9,7 +9,7 @@ import pyopencl as cl
 
 from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Filter
 from owl.gpu.fft import sources
-from owl.gpu.fft.channels import FP64, Channel
+from owl.gpu.fft.channels import FP64, M61, Channel
 from owl.gpu.fft.number_types import NumberType
 from owl.gpu.fft.passes import Passes
 from owl.gpu.fft.places import Table
@@ -32,8 +32,8 @@ _RADICES_OF = {first * second * _POINTS: (first, second) for first, second in _R
 
 
 def lengths(number_type: NumberType) -> tuple[int, ...]:
-    """Return the lengths that a convolution can have, rising."""
-    middles = number_type.middles
+    """Return the lengths that a convolution may have, rising. In M61, the factor 11 is too slow to be of use."""
+    middles = {*number_type.middles} - ({11} if M61 in number_type.channels else set())
     return tuple(length for length, (first, _) in _RADICES_OF.items() if first in middles)
 
 
