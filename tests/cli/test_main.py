@@ -29,6 +29,14 @@ def test_the_entry_point_runs_the_command(entry):
     assert run(entry) == (0, f"owl {__version__}\n", "")
 
 
+def test_the_start_leaves_out_what_is_slow_but_still_collects_garbage(monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS")
+    facts = "psutil.Process().num_threads() <= threads, {'bs4', 'pyopencl'} & sys.modules.keys(), gc.isenabled()"
+    before = "import atexit, gc, psutil; threads = psutil.Process().num_threads()\n"
+    before += f"atexit.register(lambda: print({facts}))"
+    assert run("module", before)[1].endswith("True set() True\n")
+
+
 @pytest.mark.parametrize("entry", ENTRIES)
 def test_ctrl_c_during_the_imports_ends_quietly(entry):
     assert run(entry, CTRL_C_IN_AN_IMPORT) == (signals.ENDED_BY_OWN_SIGINT, "", "")
