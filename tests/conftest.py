@@ -1,11 +1,15 @@
 import json
+import os
 import random
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import bs4.dammit  # noqa: F401 (owl imports it on first use, which each forked run would repeat)
 import pytest
 
 from owl.arithmetic.exact import ExactBankFactory
@@ -20,6 +24,8 @@ from tests.cards import Card
 pytest.register_assert_rewrite("tests.campaign.kinds")
 
 PATIENCE_SECONDS = 300
+MEMORY_DISK = Path("/dev/shm")
+ON_A_REAL_DISK = "storage", "campaign"  # a real file system reuses inodes, and takes time
 IN_ONE_PROCESS = "from owl.runner.workers import manager\nmanager.needs_process = lambda settings: False\n"
 
 
@@ -28,6 +34,33 @@ class Run:
     status: int
     out: str
     err: str
+
+
+def pytest_configure():
+    """Keep the work folders in memory, where a tiny task takes a tenth of the time that it takes on a disk."""
+    has_room = sys.platform == "linux" and MEMORY_DISK.is_dir() and shutil.disk_usage(MEMORY_DISK).free > 2**32
+    if has_room and not os.statvfs(MEMORY_DISK).f_flag & os.ST_NOEXEC:
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(MEMORY_DISK))
+
+
+@pytest.fixture
+def tmp_path(tmp_path, request):
+    if request.path.parent.name in ON_A_REAL_DISK:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
+            yield Path(name).resolve()
+    else:
+        yield tmp_path
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _quick_processes(tmp_path_factory):
+    """The tests start hundreds of processes. None compiles owl again, or starts numpy's threads."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OPENBLAS_NUM_THREADS", "1")
+        if sys.dont_write_bytecode:
+            patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+            patch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.mktemp("bytecode")))
+        yield
 
 
 @pytest.fixture(autouse=True, scope="session")

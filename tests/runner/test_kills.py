@@ -18,7 +18,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="forks")
 
 # It forks for each run, so that owl is imported only once. at-N is the folder in which step N was the last.
 CAMPAIGN = """
-import itertools, os, shutil, sys
+import itertools, os, shutil, sys, bs4.dammit
 from owl.cli import main as cli
 from owl.storage import sharedfile
 from owl.tasks.tf import short

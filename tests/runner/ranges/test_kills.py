@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="forks")
 # It forks for each run, so that owl is imported only once. A kill comes before a change, or in the middle of an append.
 # Between runs a client may move the results file away, and another command may run in the folder.
 KILLS = """
-import itertools, os, random, signal, sys
+import itertools, os, random, signal, sys, bs4.dammit
 from pathlib import Path
 from owl.cli import main as cli
 from owl.runner.ranges import queue
