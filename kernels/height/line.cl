@@ -32,10 +32,20 @@ INLINE void multiply_by_spectra(T2 *u, const global T2 *tile, const Operands slo
 #define BLOCK_OF(n) ((n) / POINTS_PER_THREAD * POINTS_PER_THREAD)
 #define LAYER1_D (MODULAR ? me / 2 % HEIGHT_3 : 0)
 
+// In these builds AMD's compiler would load all the second layer's twiddles for the way back at once, and spill.
+#if ON_AMD && CHANNEL_BYTES == 16 && !defined(FIELD) && HEIGHT_1 > (MODULAR ? 9 : 13)
+#define IN_ORDER 1
+#else
+#define IN_ORDER 0
+#endif
+
 #define TWIDDLE_LAST(d, inverse) \
   FOR(side, 2) u[2 * d + side] = d ? twiddle(u[2 * d + side], w[d], inverse) : tight(u[2 * d + side])
-#define TWIDDLE_SECOND(back, inverse) \
-  FOR_POINTS(n) u[n] = n % HEIGHT_2 ? twiddle(u[n], TRIG(BLOCK_OF(me), (back) + n), inverse) : tight(u[n])
+#define TWIDDLE_SECOND(back, inverse)                                                           \
+  FOR_POINTS(n) {                                                                               \
+    u[n] = n % HEIGHT_2 ? twiddle(u[n], TRIG(BLOCK_OF(me), (back) + n), inverse) : tight(u[n]); \
+    if (IN_ORDER && (inverse)) u[n] = pinned(u[n]);                                             \
+  }
 #define TWIDDLE_EXTRA(back, inverse) \
   FOR_POINTS(n) u[n] = n ? twiddle(u[n], TRIG(BLOCK_OF(me / HEIGHT_2), (back) + TRIG_EXTRA + n), inverse) : tight(u[n])
 

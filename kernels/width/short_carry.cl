@@ -136,6 +136,13 @@ INLINE void subtract_bit(Rounded *digits, const Scales scales, uint strip, uint 
   }
 }
 
+// Returns the thread's number so that, where registers are short, the compiler works out again what follows from it.
+// NVIDIA's assembler needs a zero that it cannot see for that, and each call takes it from another `dimension`.
+INLINE uint me_again(uint me, const int dimension) {
+  if (PTX && (!SM_70 || ESCAPES)) return (get_local_id(0) + get_group_id(dimension)) % WIDTH_THREADS;
+  return ON_GCN ? THREAD(WIDTH_THREADS) : me;
+}
+
 #define HAND_OVER_ARGUMENTS global Status *status, volatile global Slot *slots, volatile global long *wide_slots
 
 // Does one work-group's part of the pass. It multiplies by `factor` only with TRIPLING.
@@ -178,9 +185,7 @@ INLINE void width_turn(uint turn, int factor, uint minus_word, uint minus_bit, C
   if (OVERLAP && me == 0) prefetch_rows(in, turn + OVERLAP - STRIPS - 1);
   if (PREFETCH_WIDTH) prefetch_strip(out, turn + PREFETCH_WIDTH, me);
 
-  // Where registers are short, each word's start is worked out again, here and below. A GTX 10 needs a hidden zero.
-  if (ON_GCN) me = THREAD(WIDTH_THREADS);
-  if (PTX && !SM_70) me = (get_local_id(0) + get_group_id(1)) % WIDTH_THREADS;
+  me = me_again(me, 1);
 
   // A column that no carry reaches goes ahead while the carries are on their way.
   FOR(column, COLUMNS) if (2 * column >= CARRY_REACH) start_column(&points, digits, scales, me, column, true);
@@ -202,7 +207,7 @@ INLINE void width_turn(uint turn, int factor, uint minus_word, uint minus_bit, C
     taken[a] = 0;
   }
 #endif
-  if (ON_GCN) me = THREAD(WIDTH_THREADS);
+  me = me_again(me, 2);
   FOR(a, WIDTH_1) {
     const uint x = a * WIDTH_THREADS + me;
     add_carry(digits + a * RUN, scales, x, FROM_SLOT(taken[a], scales, x), &sums);
