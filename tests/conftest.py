@@ -25,7 +25,7 @@ pytest.register_assert_rewrite("tests.campaign.kinds")
 
 PATIENCE_SECONDS = 300
 MEMORY_DISK = Path("/dev/shm")
-ON_A_REAL_DISK = "storage", "campaign"  # a real file system reuses inodes, and takes time
+ON_A_REAL_DISK = "test_campaign", "test_locks", "test_sharedfile"  # which reuses inodes, and takes time
 IN_ONE_PROCESS = "from owl.runner.workers import manager\nmanager.needs_process = lambda settings: False\n"
 
 
@@ -45,7 +45,7 @@ def pytest_configure():
 
 @pytest.fixture
 def tmp_path(tmp_path, request):
-    if request.path.parent.name in ON_A_REAL_DISK:
+    if request.path.stem in ON_A_REAL_DISK:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
             yield Path(name).resolve()
     else:
