@@ -33,12 +33,15 @@ def plans_of(case: str) -> list[Plan]:
 
 
 def microseconds(engine: GpuEngine, x: Register, squarings: int, minus_bit: int | None) -> float:
-    """Return the time of a squaring. The checksum is followed on the host too, and must pass."""
+    """Return the time of a squaring. That leaves out the host's part of the checksum, which in a test runs beside the
+    device's later work."""
     start = time.perf_counter()
     engine.square(x, squarings, minus_bit=minus_bit)
+    engine.passes.stream.finish(promptly=True)
+    seconds = time.perf_counter() - start
     if not engine.health().is_good:
         raise SystemExit(f"{engine.exponent} failed its check")
-    return 1e6 * (time.perf_counter() - start) / squarings
+    return 1e6 * seconds / squarings
 
 
 def main(

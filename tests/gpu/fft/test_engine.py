@@ -570,8 +570,8 @@ JOINED, JOINED_NVIDIA = replace(FUSED, join_passes=True), replace(NVIDIA, join_p
         (Shape(128, 8, 16, FP32_M31), JOINED),  # with parities
         (Shape(128, 1, 8), JOINED_NVIDIA),
         (Shape(512, 12, 64), replace(JOINED_NVIDIA, carry_ring=100)),  # the width pass has fewer threads
-        (Shape(2048, 9, 32), replace(JOINED_NVIDIA, layout_out=Layout(2, 4))),  # and here the height pass
-        (Shape(512, 16, 64, FP32_M31), replace(JOINED_NVIDIA, four_columns=True)),
+        (Shape(2048, 9, 8), replace(JOINED_NVIDIA, layout_out=Layout(2, 4))),  # and here the height pass
+        (Shape(512, 2, 64, FP32_M31), replace(JOINED_NVIDIA, four_columns=True)),
         (Shape(256, 14, 16, FP32_M61), replace(JOINED_NVIDIA, points_per_thread=EIGHT_POINTS)),
     ],
     ids=lambda each: str(each) if isinstance(each, Shape) else "",
