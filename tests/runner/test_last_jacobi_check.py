@@ -75,6 +75,15 @@ def test_a_test_that_a_flag_asks_for_is_repaired_too(owl, monkeypatch, checks, f
     assert_right(1)
 
 
+def test_a_check_that_fails_before_the_device_is_left_is_repaired_too(owl, monkeypatch, checks):
+    shutdown = ll.ThreadPoolExecutor.shutdown
+    monkeypatch.setattr(ll.ThreadPoolExecutor, "shutdown", lambda thread, wait=True: shutdown(thread))
+    damage_last_state(monkeypatch)
+    checks.may_end.set()
+    assert owl("-ll", P).status == 0
+    assert_right(1)
+
+
 def test_a_check_that_always_fails_gives_no_result(owl, monkeypatch, checks):
     damage_last_state(monkeypatch, 100)
     checks.may_end.set()

@@ -129,7 +129,8 @@ class Worker:
         start = job.start
         self._engines.squarings_ahead, self._present_stop.within = 0, job.stop
         context = Context(self._engines, self._reporter(start), job.stop, start.record, start.known)
-        with closing(self._kinds.of(start.assignment).run(start.assignment, context)) as steps:
+        steps = self._kinds.of(start.assignment).run(start.assignment, context)
+        with closing(steps), suppress(NeedsDevice):  # which a background piece may raise before it is even yielded
             for step in steps:
                 match step:
                     case Next():
