@@ -98,15 +98,15 @@ def side_by_side(jobs: Iterable[Callable[[], object]]) -> None:
         wait([threads.submit(job) for job in jobs])
 
 
-def screen(peer: Prpll, rows: list[Row], candidates: int, seconds: float) -> None:
+def screen(peer: Prpll, rows: list[Row], candidates: int, seconds: float, known: dict[str, float]) -> None:
     """Note in each row the rough times of PRPLL's candidates, and the fastest. A shape's time hardly depends on the
-    exponent, so each is timed once, at the first exponent that has a choice of it."""
+    exponent, so each is timed once, at the first exponent that has a choice of it, unless its time is known."""
     choices = [peer.candidates(row.exponent, candidates, row.fp64) for row in rows]
     exponents: dict[str, int] = {}
     for row, ffts in zip(rows, choices, strict=True):
-        exponents = dict.fromkeys(ffts if len(ffts) > 1 else [], row.exponent) | exponents
+        exponents = {fft: row.exponent for fft in ffts if len(ffts) > 1 and fft not in known} | exponents
     side_by_side(partial(peer.build, p, fft) for fft, p in exponents.items())
-    times: dict[str, float] = {}
+    times = dict(known)
     for fft, p in exponents.items():
         try:
             times[fft] = peer.screen(p, iterations_for(p, seconds / 4, least=1000), fft)
@@ -156,6 +156,7 @@ def main(
     use: Annotated[str | None, Option(help="PRPLL's -use flags; by default its best on Hopper for each type.")] = None,
     seconds: Annotated[float, Option(min=0.1, help="About how long each timing squares on Hopper.")] = 3.0,
     candidates: Annotated[int, Option(min=1, help="PRPLL's shapes to try in each number type.")] = 3,
+    earlier: Annotated[Path | None, Option(exists=True, help="An earlier run's JSON, to pick PRPLL's shapes.")] = None,
     output: Annotated[Path, Option(help="The JSON file, written again after each row.")] = Path("speed.json"),
 ) -> None:
     wanted = [(p, True) for p in exponents or []] + [(p, False) for p in no_fp64 or []]
@@ -167,9 +168,10 @@ def main(
     report = {"card": timing.apart(timing.card), "owl": __version__, "prpll_use": use}
     titles = rows[0].cells()
     print(f"{report['card']}\n\n| {' | '.join(titles)} |\n{'|---' * len(titles)}|", flush=True)
+    earlier_rows = json.loads(earlier.read_text())["rows"] if earlier else []
     with ExitStack() as closer:
         peer = Prpll(prpll, Path(closer.enter_context(tempfile.TemporaryDirectory())), use)
-        screen(peer, rows, candidates, seconds)
+        screen(peer, rows, candidates, seconds, {fft: us for row in earlier_rows for fft, us in row["tried"].items()})
         commands = build(peer, rows, closer)
         engines = closer.enter_context(multiprocessing.get_context("spawn").Pool(1))
         for row in rows:
