@@ -124,6 +124,7 @@ class _Task:
             _, covered = state.range_at(self.low)
         self.b2 = max(self.b2, covered)
         plan = self.planner().best(covered, self.b2) if covered < self.b2 else None
+        offer = self.banks.offer(p) if plan else None
         stage_2_squarings = float(plan.squarings(covered, self.b2)) if plan else 0.0
 
         def announce(iteration_time: float) -> None:
@@ -152,8 +153,9 @@ class _Task:
 
         state = state.for_stage_2(self.low)
         if plan and not is_cancelled():
+            needs_plan = self.banks.offer(p) != offer  # as when stage 1's kernels failed, and it took another type
             stage_2 = stage2.Stage2(
-                p, state, self.b2, plan, self.options.method, self.banks, self.checkpointer, is_cancelled
+                p, state, self.b2, plan, self.options.method, self.banks, self.checkpointer, is_cancelled, needs_plan
             )
             try:
                 state = stage_2.run()

@@ -57,10 +57,10 @@ class Stage2:
     banks: BankFactory
     checkpointer: Checkpointer[State]
     is_cancelled: Callable[[], bool]
+    needs_plan: bool = False  # if not, the next bank takes `plan` as it is
     above: int = 0  # the bank's FFT must be longer than this
     max_bytes: float = math.inf
     checks_passed: int = 0
-    _is_plan_used: bool = False  # if so, the next bank needs a new plan
 
     def run(self) -> State:
         """Return the state that reaches B2, or the latest one if `is_cancelled()` becomes true."""
@@ -85,10 +85,10 @@ class Stage2:
                 self.above = above
         while True:
             self.checkpointer.check_stop()
-            if self._is_plan_used and (plan := self._planner().best(self.state.high, self.b2)) != self.plan:
+            if self.needs_plan and (plan := self._planner().best(self.state.high, self.b2)) != self.plan:
                 self.plan = plan
                 self.checkpointer.report(plan_notice(plan, self.state.high, self.b2))
-            plan, self._is_plan_used = self.plan, True
+            plan, self.needs_plan = self.plan, True
             try:
                 return self.banks.bank(self.exponent, plan.slots, plan.filter, self.above)
             except OutOfMemoryError as error:

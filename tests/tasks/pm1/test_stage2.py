@@ -9,7 +9,7 @@ import pytest
 from gmpy2 import mpz
 
 from owl.arithmetic import exact
-from owl.arithmetic.exact import ExactBank, ExactBankFactory
+from owl.arithmetic.exact import ExactBank, ExactBankFactory, ExactEngine
 from owl.errors import DeviceError, OutOfMemoryError
 from owl.stop import Stop, Stopped
 from owl.tasks import events
@@ -204,6 +204,28 @@ def test_a_failed_allocation_is_planned_again_with_less(bench, method, slots):
     plans = [plan.slots for plan in bench.plans()]
     assert len(plans) == bench.log.count("again with less memory") + 1 > 1
     assert plans[-1] <= slots
+
+
+def test_stage_2_is_planned_again_if_stage_1_has_changed_the_number_type(bench):
+    """An engine whose kernels fail goes on in another type. Its slots have another size, and it has other rings."""
+
+    class Banks(FaultyBankFactory):
+        lengths = (80,)
+
+        def rings(self, exponent):
+            return self.lengths
+
+        def bank(self, exponent, slots, filter=None, above=0):
+            assert filter.ring in self.lengths
+            return super().bank(exponent, slots, filter, above)
+
+    def in_another_type(exponent, above=0, features=None):
+        banks.lengths, banks._most_bytes = (64,), 100 * SLOT_BYTES
+        return ExactEngine(exponent)
+
+    banks = Banks()
+    result = bench.run(ROW.p, ROW.b1, ROW.b2, factory=in_another_type, banks=banks, method="polynomial")
+    assert (result.factors, len(banks.opened), len(bench.plans())) == ((ROW.factor,), 1, 2)
 
 
 def test_if_nothing_can_be_allocated_there_is_no_result_and_stage_1_is_kept(bench):
