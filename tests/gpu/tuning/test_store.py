@@ -9,7 +9,8 @@ from owl.gpu.fft.fft_flag import parse_fft
 from owl.gpu.fft.shapes import Shape
 from owl.gpu.fft.variant import BOTH
 from owl.gpu.opencl import program
-from owl.gpu.tuning import store
+from owl.gpu.tf.variants import default_variants
+from owl.gpu.tuning import store, tf
 from owl.gpu.tuning.choice import Choice
 from owl.gpu.tuning.use import parse_use
 from tests import oracle
@@ -41,6 +42,8 @@ def test_what_owl_0_1_0_stored_for_its_own_kernels_is_read(card, tmp_path):
     plan = GpuEngineFactory(card, parse_fft("ntt"))(P).plan
     assert (str(plan.shape), plan.variant.pad, plan.variant.chain) == ("ntt:1024:16:128", BOTH, True)
     assert not GpuEngineFactory(card)(P).plan.shape.type.needs_fp64
+    sieve = tf.known_variant(card, default_variants(card, 77)[0])
+    assert (sieve.threads, sieve.rows, sieve.depth) == (128, 63, 2**20)
 
 
 @pytest.mark.parametrize("change", ["device", "driver", "kernels", "size"])
