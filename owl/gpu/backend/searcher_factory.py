@@ -94,9 +94,8 @@ class GpuSearcherFactory:
     def _tune(self, strips: Strips, start: TfVariant) -> None:
         ((exponent, own),) = strips.items()
         self._known.cache_clear()
-        tf.tune(
-            self._device, exponent, start, partial(tf.candidate_seconds, self._device, exponent, own[0], self._stop)
-        )
+        timing = partial(tf.candidate_seconds, self._device, exponent, own[0], self._stop)
+        tf.tune(self._device, exponent, own[0], start, timing)
 
     def _may_use_fp64(self, bits: int) -> bool:
         return self._device.is_gpu and self._device.has_fp64 and suits_fp64(bits)

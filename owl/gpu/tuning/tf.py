@@ -12,6 +12,7 @@ from owl.errors import DeviceError
 from owl.gpu.opencl import builders
 from owl.gpu.opencl.devices import Device
 from owl.gpu.tf.searcher import GpuSearcher
+from owl.gpu.tf.sieve_plan import plan_sieve
 from owl.gpu.tf.variants import FILES, MAX_DEPTH, TfVariant
 from owl.gpu.tuning import shipped, store
 from owl.gpu.tuning.bar import tuning_bar
@@ -37,7 +38,14 @@ def known_variant(device: Device, usual: TfVariant) -> TfVariant | None:
     return stored or (variants.get(choice(listed)) if listed else None)
 
 
-def tune(device: Device, exponent: int, start: TfVariant, timing: Callable[[TfVariant], float]) -> TfVariant:
+def tune(
+    device: Device, exponent: int, strip: range, start: TfVariant, timing: Callable[[TfVariant], float]
+) -> TfVariant:
+    """Store and return the best variant. `timing` searches the strip, whose candidates limit the depths to try."""
+
+    def as_run(variant: TfVariant) -> TfVariant:
+        return replace(variant, depth=plan_sieve(variant, {exponent: [strip]}, device.memory.cap).sieve.depth)
+
     def tiles(best: TfVariant) -> list[TfVariant]:
         variants = (replace(best, threads=threads, rows=rows) for threads, rows in TILES)
         return [variant for variant in variants if variant.fits(device)]
@@ -47,7 +55,8 @@ def tune(device: Device, exponent: int, start: TfVariant, timing: Callable[[TfVa
 
     log.info(f"{exponent} tunes trial factoring for this device")
     best, baseline = start, None
-    trials = search(start, [tiles, *[next_depths] * len(DEPTHS)], lambda variant: Timing(timing(variant), spread=0.0))
+    families = [tiles, *[next_depths] * len(DEPTHS)]
+    trials = search(start, families, lambda variant: Timing(timing(variant), spread=0.0), as_run)
     with tuning_bar(exponent, "TF", len(TILES) + len(DEPTHS) // 2) as bar:
         for trial in trials:
             if isinstance(trial.outcome, DeviceError):

@@ -232,7 +232,16 @@ def test_a_busy_moment_does_not_mislead_tuning():
     def timing(variant):
         return next(busy, 1.0 if variant == usual else 1.5)
 
-    assert tf.tune(device(), P, usual, timing) == usual
+    assert tf.tune(device(), P, whole(77)[P][0], usual, timing) == usual
+
+
+@pytest.mark.parametrize(("exponent", "bits", "deepest"), [(P, 68, 2**22), (1000003, 77, 2**21)])
+def test_tuning_stores_no_deeper_sieve_than_it_has_timed(timings, monkeypatch, exponent, bits, deepest):
+    """Every greater depth would run as that one does, and could win by chance."""
+    monkeypatch.setattr(searcher_factory, "finds_known_factors", lambda *arguments, **more: True)
+    monkeypatch.setattr(tf, "candidate_seconds", lambda *arguments: 1 / arguments[-1].depth)
+    GpuSearcherFactory(device()).tune(exponent, bits)
+    assert tf.known_variant(device(), variant_for(bits)).depth == deepest
 
 
 def test_a_card_with_shipped_settings_is_not_tuned(timings, tmp_path):
