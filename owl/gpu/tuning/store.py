@@ -65,7 +65,8 @@ def key_for(name: str, device: Device, files: Sequence[program.File], size: str,
 
 
 def files_of(*number_types: NumberType) -> list[program.File]:
-    return [file for each in number_types for file in (*sources.width_files(each), *sources.height_files(each))]
+    programs = sources.width_files, sources.height_files, sources.joined_files
+    return [file for each in number_types for files in programs for file in files(each)]
 
 
 def read(key: Key, parse: Callable[[dict[str, Any]], T]) -> T | None:
