@@ -117,6 +117,26 @@ def test_a_gtx_10_keeps_the_assembly_that_it_has(card, compiler):
     assert {"-DPTX=1", "-DSM_70=0"} <= set(compiler.options[-1])
 
 
+@pytest.mark.parametrize(
+    ("is_nvidia", "refused", "exponent", "is_joined"),
+    [
+        (True, set(), 2000003, True),
+        (True, set(), 10100009, False),  # it fills the card's 40 compute units
+        (True, {"-DSM_70=1", "-DCACHE_CONTROL=1"}, 2000003, False),
+        (False, set(), 2000003, False),
+    ],
+    ids=["small", "large", "a GTX 10", "another maker"],
+)
+def test_passes_are_joined_by_default_only_where_it_pays_and_is_safe(
+    card, compiler, is_nvidia, refused, exponent, is_joined
+):
+    card.has, compiler.refuses = lambda extension: is_nvidia, refused
+    factory = GpuEngineFactory(card, FftChoice(types=NUMBER_TYPES[:1]))
+    best, *others = factory.plans(factory.space(exponent))
+    assert best.joined == is_joined
+    assert not any(plan.joined for plan in others)
+
+
 @pytest.mark.parametrize(("kb", "threads"), [(32, 256), (48, 256), (64, 256), (16, 64)])
 def test_trial_factoring_keeps_to_local_memory_and_work_groups(kb, threads):
     card = Card(kb * 2**10)

@@ -3,6 +3,7 @@ import logging
 import random
 from contextlib import closing
 from dataclasses import dataclass, replace
+from unittest.mock import patch
 
 import numpy as np
 import pyopencl as cl
@@ -586,6 +587,11 @@ def test_several_squarings_in_one_launch(shape, variant):
             twins.square(x, times, minus_bit=p // 3)
             twins.square_and_triple(x, times, noise(times, 2))
             assert twins.agree(x), times
+        stream = engine.passes.stream
+        with patch.object(stream, "launch", wraps=stream.launch) as launch:
+            twins.square(x, 2 * MOST_SQUARINGS + 1, minus_bit=p // 3)
+        names = [call.args[0].kernel.function_name for call in launch.call_args_list]
+        assert names == ["enter", "height_square", "squarings", "squarings", "leave", "sum_words"]
         twins.square(x, 3, factor=2)  # which takes the long carry
         assert twins.agree(x)
         assert engine.health().is_good
