@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from owl.tasks.pm1.host_check import CheckingCheckpointer
 from owl.tasks.pm1.state import State
 
-LARGE_EXPONENT = 500_000  # up to here a save is quick, and is waited for
+LARGE_EXPONENT = 500_000  # up to here a save is quick, and needs no thread
 
 
 @dataclass
@@ -17,12 +17,13 @@ class BackgroundCheckpointer(CheckingCheckpointer):
 
     def save(self, state: State, k: int) -> None:
         """Wait for the last save, and start this one."""
+        if self.files.exponent <= LARGE_EXPONENT:
+            super().save(state, k)
+            return
         self._wait()
         thread = ThreadPoolExecutor(1, "save")
         self._saving = thread.submit(super().save, state, k)
         thread.shutdown(wait=False)
-        if self.files.exponent <= LARGE_EXPONENT:
-            self._wait()
 
     def _wait(self) -> None:
         """Wait until the last save has ended, and raise what it has raised."""
