@@ -4,8 +4,6 @@
 // order of their numbers, and each waits until all those of earlier passes have finished. So, as with the short carry,
 // a group waits only for groups that have started. A counter holds how many have finished.
 
-#define MOST_SQUARINGS 16
-
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 #define THREADS GREATER(WIDTH_THREADS, HEIGHT_THREADS)
 #define WIDTH_LAUNCH (STRIPS + 1)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from owl.gpu.fft.checksum import Step
 from owl.gpu.opencl.stream import Launch
 
-MOST_SQUARINGS = 16  # in one launch, as in the kernel
+MOST_SQUARINGS = 16  # in one launch
 
 _STEPS = struct.Struct(f"{MOST_SQUARINGS}I")
 

@@ -7,6 +7,7 @@ import pyopencl as cl
 
 from owl.arithmetic.engine import Feature
 from owl.gpu.fft.channels import MIDDLES, Channel
+from owl.gpu.fft.joined import MOST_SQUARINGS
 from owl.gpu.fft.number_types import NumberType
 from owl.gpu.fft.plan import Defines, Plan
 from owl.gpu.opencl.build import Source, build_ahead, build_files, has_sm_70, unit_local_bytes
@@ -57,7 +58,7 @@ def height_program(plan: Plan) -> Source:
 
 
 def joined_program(plan: Plan) -> Source:
-    return Source(joined_files(plan.shape.type), plan.joined_defines)
+    return Source(joined_files(plan.shape.type), plan.joined_defines | {"MOST_SQUARINGS": MOST_SQUARINGS})
 
 
 def _for_device(device: Device, program: Source) -> Source:
