@@ -7,13 +7,13 @@
 #define STATE_SQUARED 2  // the last product was a square
 
 #if JOINED  // another work-group of the same launch has written them
-#define SHARED volatile global
+#define PARITY_MEMORY volatile global
 #else
-#define SHARED global
+#define PARITY_MEMORY global
 #endif
 
-#define PARITY_STATE(in) (*(SHARED uint *)((in) + (ulong)POINTS * POINT_BYTES))
-#define PARITY_BITS(in, state) ((SHARED ushort *)(&PARITY_STATE(in) + 32) + ((state) & STATE_SET) * (POINTS / 8))
+#define PARITY_STATE(in) (*(PARITY_MEMORY uint *)((in) + (ulong)POINTS * POINT_BYTES))
+#define PARITY_BITS(in, state) ((PARITY_MEMORY ushort *)(&PARITY_STATE(in) + 32) + ((state) & STATE_SET) * (POINTS / 8))
 
 INLINE void note_product(const global uchar *in, bool is_first_thread, const bool is_square) {
   if (PARITY && is_first_thread) {

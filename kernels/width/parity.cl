@@ -16,7 +16,7 @@ INLINE Parities load_parities(const global uchar *in, uint strip, uint me, const
   if (!PARITY) return parities;
   parities.state = PARITY_STATE(in);
   parities.known = is_square || parities.state & STATE_SQUARED;
-  const SHARED ushort *halves = PARITY_BITS(in, ~parities.state);
+  const PARITY_MEMORY ushort *halves = PARITY_BITS(in, ~parities.state);
   halves += (me % 2 * STRIPS + strip) / 2 * WIDTH_THREADS + me / 2;
   parities.bits = upsample(halves[WIDTH_THREADS / 2], halves[0]) >> strip % 2 * COLUMNS;
   return parities;

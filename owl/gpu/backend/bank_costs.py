@@ -13,20 +13,20 @@ from owl.gpu.tuning.estimate import estimated_microseconds
 _MOVE = 0.45  # for each MB of a slot
 _BUTTERFLY = {"fp64": 0.09, "fp32": 0.125, "m31": 0.19, "m61": 0.4}  # for each MB of a slot in that channel
 
-# These times do not grow with the size. On a card with fewer cores than an H100, all others grow beside them.
-_CORES = 132
+# These times do not grow with the size. On a card with fewer compute units than an H100, they count for less.
+_H100_UNITS = 132
 _SQUARING_RAMP, _PRODUCT_RAMP = 5.0, 10.0  # the starts and ends of two kernels, when much of the card is idle
 _JOINED_SQUARING = 8.0  # the least that one takes
 _SQUARING_LAUNCHES, _PRODUCT_LAUNCHES = 18.0, 32.0  # what the host takes over one, if it has launches of its own
 
-_WORDS_FOR_A_CORE = 2**15  # so many keep it busy
+_WORDS_FOR_A_UNIT = 2**15  # so many keep a compute unit busy
 _LEAST_LANES, _MOST_LANES = 4, 32
 _LANES_SHARE = 0.02  # of the slots that would fit; each lane takes the memory of about three
 
 
 def costs_of(device: Device, shape: Shape, engine: Plan) -> Costs:
     """Return the costs of a bank with that shape, in squarings by an engine with that plan."""
-    speed = min(1.0, device.handle.max_compute_units / _CORES)
+    speed = min(1.0, device.handle.max_compute_units / _H100_UNITS)
     least = _JOINED_SQUARING if engine.joined else _SQUARING_LAUNCHES
     squaring = max(estimated_microseconds(engine.shape) + speed * _SQUARING_RAMP, speed * least)
     return _microseconds(shape, speed).times(1 / squaring)
@@ -42,7 +42,7 @@ def lanes_for(device: Device, plan: Plan) -> int:
     """Return how many products fill the device, or 1 if that is too few to gain."""
     words = plan.shape.words
     fitting = int(_LANES_SHARE * device.memory.cap / (words // 2 * plan.shape.type.point_bytes))
-    lanes = min(device.handle.max_compute_units * _WORDS_FOR_A_CORE // words, fitting, _MOST_LANES)
+    lanes = min(device.handle.max_compute_units * _WORDS_FOR_A_UNIT // words, fitting, _MOST_LANES)
     return lanes if plan.merged and lanes >= _LEAST_LANES else 1
 
 

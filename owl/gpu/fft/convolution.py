@@ -21,7 +21,7 @@ from owl.gpu.opencl.stream import Launch
 
 _POINTS = 16  # for each thread, and so the radix of the last layer
 _THREADS = 128  # in a work-group, unless the length needs more: a larger group's registers would fill a GPU's core
-_FP64_REGISTERS = 168  # on NVIDIA, three such groups then share a core. No other channel gains by a cap
+_FP64_REGISTERS = 168  # on NVIDIA, three such groups then share a compute unit. Only FP64 gains by a cap
 _LAUNCH_POINTS = 2**28  # so that a launch takes a slow card well under a second
 
 _RADICES = (

@@ -166,7 +166,7 @@ class Plan:
 
     @property
     def local_bytes(self) -> int:
-        """The local memory that the greediest kernel needs."""
+        """The local memory of the kernel that needs most."""
         if self.joined:
             tile = max(self._width_tile_bytes, self._height_tile_bytes)
             return tile + self._near_twiddles_bytes + self.strip_scales_bytes
