@@ -20,26 +20,27 @@ typedef ulong AnyRoot;
 #define HEIGHT_MEMORY local AnyCell cells[HEIGHT_CELLS]; NEAR_TRIG
 
 // `turn` is the work-group's number in the pass. Where the channels have groups of their own, the quicker come last.
-INLINE void height_in_channels(uint turn, HEIGHT_ARGUMENTS, global uchar *tile, const Operands slots,
+INLINE void height_in_channels(uint turn, const Part part, HEIGHT_ARGUMENTS, global uchar *tile, const Operands slots,
                                local AnyCell *cells, local AnyRoot *near_trig, const Operation operation) {
-#define HEIGHT_IN(name, index, offset)                                                                             \
-  if (!CHANNELS_APART || turn / HEIGHT_GROUPS == index) {                                                          \
-    if (!CHANNELS_APART && index) barrier(CLK_LOCAL_MEM_FENCE);                                                    \
-    height_##name(GROUP_OF(turn), SECTION(T2_##name, in, offset, POINTS), SECTION(T2_##name, out, offset, POINTS), \
-                  SECTION(Root_##name, line_trig, offset, HEIGHT_GROUPS * TRIG_SIZE),                              \
-                  SECTION(Root_##name, last_trig, offset, LAST_TRIG), SECTION(T2_##name, tile, offset, TILE),      \
-                  slots, (local Cell_##name *)cells, (local Root_##name *)near_trig, operation);                   \
-    if (CHANNELS_APART) return;                                                                                    \
+#define HEIGHT_IN(name, index, offset)                                                                        \
+  if (!CHANNELS_APART || turn / HEIGHT_GROUPS == index) {                                                     \
+    if (!CHANNELS_APART && index) barrier(CLK_LOCAL_MEM_FENCE);                                               \
+    height_##name(GROUP_OF(turn), index ? WHOLE_PASS : part, SECTION(T2_##name, in, offset, POINTS),          \
+                  SECTION(T2_##name, out, offset, POINTS),                                                    \
+                  SECTION(Root_##name, line_trig, offset, HEIGHT_GROUPS * TRIG_SIZE),                         \
+                  SECTION(Root_##name, last_trig, offset, LAST_TRIG), SECTION(T2_##name, tile, offset, TILE), \
+                  slots, (local Cell_##name *)cells, (local Root_##name *)near_trig, operation);              \
+    if (CHANNELS_APART || part != WHOLE_PASS) return;                                                         \
   }
   CHANNELS(HEIGHT_IN)
 }
 
-INLINE void square_lines(uint turn, HEIGHT_ARGUMENTS, local AnyCell *cells, local AnyRoot *near_trig) {
-  note_product(in, turn == 0 && get_local_id(0) == 0, true);
+INLINE void square_lines(uint turn, const Part part, HEIGHT_ARGUMENTS, local AnyCell *cells, local AnyRoot *near_trig) {
+  note_product(in, turn == 0 && part == WHOLE_PASS && get_local_id(0) == 0, true);
 #if FUSED_CARRY
   const uint next = turn + OVERLAP - HEIGHT_LAUNCH;
   if (OVERLAP && next < OVERLAP) prefetch_strip(out, next, THREAD(HEIGHT_THREADS));
 #endif
   const Operands none = {NONE, NONE, NONE, NONE};
-  height_in_channels(turn, in, out, line_trig, last_trig, out, none, cells, near_trig, SQUARE);  // it uses no tile
+  height_in_channels(turn, part, in, out, line_trig, last_trig, out, none, cells, near_trig, SQUARE);  // with no tile
 }

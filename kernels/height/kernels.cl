@@ -8,7 +8,7 @@
   HEIGHT_MEMORY;                                               \
   global uchar *tile = SPECTRA_AT(GROUP_OF(TURN), TILE_BYTES); \
   const Operands slots = {keep, own, factor, less};            \
-  height_in_channels(TURN, in, out, line_trig, last_trig, tile, slots, cells, near_trig, operation)
+  height_in_channels(TURN, WHOLE_PASS, in, out, line_trig, last_trig, tile, slots, cells, near_trig, operation)
 
 #if !MERGED_MIDDLE
 #define MIDDLE_IN(name, index, offset)                             \
@@ -59,6 +59,8 @@ kernel void copy_slot(const int slot, const int source, SPECTRA_ARGUMENTS) {
 #else
 KERNEL(HEIGHT_THREADS) void height_square(HEIGHT_ARGUMENTS) {
   HEIGHT_MEMORY;
-  square_lines(get_group_id(0), in, out, line_trig, last_trig, cells, near_trig);
+  const int turn = (int)get_group_id(0) - HEIGHT_WARM_UP;
+  const Part part = !HEIGHT_WARM_UP || turn >= 0 ? WHOLE_PASS : turn % 2 ? ONLY_WAY_BACK : ONLY_LAST_LAYER;
+  square_lines(max(turn, 0), part, in, out, line_trig, last_trig, cells, near_trig);
 }
 #endif

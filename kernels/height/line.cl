@@ -25,7 +25,7 @@ INLINE void multiply_by_spectra(T2 *u, const global T2 *tile, const Operands slo
 
 // The last layer's twiddle for d is a factor for the thread times one for the group. An earlier layer may have applied
 // the group's.
-#define LAST_IS_SHARED (LAYER1_DS * LAYER2_DS > 1)
+#define LAST_IS_SHARED (LAYER1_DS * EXTRA_DS * LAYER2_DS > 1)
 #define WHOLE_ROOT(table, back, d) mul((table)[(d) * LAYER3_THREADS + me], TRIG(0, (back) + TRIG_LAST + (d)))
 #define TABLED_ROOT(table, d) (LAST_IS_SHARED ? (table)[(d) * LAYER3_THREADS + me] : WHOLE_ROOT(table, 0, d))
 #define LAST_ROOT(table, d) if (d) w[d] = IS_TABLED(d) ? TABLED_ROOT(table, d) : CHAINED(w, d)
@@ -57,8 +57,11 @@ INLINE void multiply_by_spectra(T2 *u, const global T2 *tile, const Operands slo
     u[n] = n % HEIGHT_2 || LAYER2_DS > 1 ? twiddle(u[n], SECOND_ROOT(back, n), inverse) : tight(u[n]); \
     if (IN_ORDER && (inverse)) u[n] = pinned(u[n]);                                                    \
   }
+#define EXTRA_ENTRY(n) ((SEGMENTS > 1 ? (n) % (SEGMENT_INPUTS * HEIGHT_EXTRA) : (n)) * EXTRA_DS)
+#define EXTRA_ROOT(back, n) \
+  TRIG(EXTRA_ENTRY(BLOCK_OF(me / HEIGHT_2)) + me / 2 % EXTRA_DS, (back) + TRIG_EXTRA + EXTRA_ENTRY(n))
 #define TWIDDLE_EXTRA(back, inverse) \
-  FOR_POINTS(n) u[n] = n ? twiddle(u[n], TRIG(BLOCK_OF(me / HEIGHT_2), (back) + TRIG_EXTRA + n), inverse) : tight(u[n])
+  FOR_POINTS(n) u[n] = n || EXTRA_DS > 1 ? twiddle(u[n], EXTRA_ROOT(back, n), inverse) : tight(u[n])
 
 #define LAYER1_HELD (HEIGHT_1 * LAYER1_BUTTERFLIES)
 #define IS_AMONG(threads) ((threads) == HEIGHT_THREADS || me < (threads))
@@ -75,9 +78,9 @@ INLINE Hold hold_extra(uint me) {
 // Loads a pair of lines, and takes it through all layers but the last.
 INLINE void height_forward(T2 *u, uint group, const Line line, const global T2 *in, const global Root *line_trig,
                            local Cell *cells, local Root *near_trig, const Operation operation) {
-  const uint me = THREAD(HEIGHT_THREADS);
+  uint me = THREAD(HEIGHT_THREADS);
   const global Root *trig = line_trig + group * TRIG_SIZE;
-  const Hold first = hold_first(me), extra = hold_extra(me), second = hold_second(me);
+  const Hold first = hold_first(me);
 
   const global T2 *from = in + at(layout_in(), line.pair, line.y + me / 2, line.side);
   if (operation != RESUME && first.busy) {
@@ -91,10 +94,9 @@ INLINE void height_forward(T2 *u, uint group, const Line line, const global T2 *
   if (!PTX && me < POINTS_PER_THREAD) {
     FOR(n, LAYER2_THREADS - LAYER3_THREADS) cells[CELLS(POINTS_PER_THREAD * (LAYER3_THREADS + n)) + me] = 0;
   }
-  if (operation == RESUME) {  // it needs only the twiddles
-    if (PAD) barrier(CLK_LOCAL_MEM_FENCE);
-    return;
-  }
+  if (SHIFTS_WARPS && me == 0) WARP_SHIFT(cells) = best_warp_shift();
+  if (SHIFTS_WARPS || (PAD && operation == RESUME)) barrier(CLK_LOCAL_MEM_FENCE);
+  if (operation == RESUME) return;  // it needs only the twiddles
 
   if (first.busy) {
     FOR(n, LAYER1_HELD) {
@@ -103,6 +105,8 @@ INLINE void height_forward(T2 *u, uint group, const Line line, const global T2 *
     }
     INTERLEAVED(u, HEIGHT_1, LAYER1_BUTTERFLIES, FORWARD);
   }
+  me = SHIFTED(me, cells);
+  const Hold extra = hold_extra(me), second = hold_second(me);
   exchange(u, cells, first, extra, HEIGHT_THREADS, HEIGHT_THREADS);
   if (!PTX && operation != KEEP) barrier(CLK_GLOBAL_MEM_FENCE);  // a `copy` has read where the other side writes
   // Spectra on their way in would push the line out of the cache again.
@@ -123,9 +127,8 @@ INLINE void height_forward(T2 *u, uint group, const Line line, const global T2 *
 }
 
 // Does the last layer, the operation, and the last layer back, all within one thread.
-INLINE void last_layer(T2 *u, const global Root *trig, const global Root *last_trig, global T2 *tile,
+INLINE void last_layer(T2 *u, uint me, const global Root *trig, const global Root *last_trig, global T2 *tile,
                        const Operands slots, local Root *near_trig, const Operation operation) {
-  const uint me = THREAD(HEIGHT_THREADS);
   Root w[HEIGHT_3];
   if (operation != RESUME) {
     FOR(d, HEIGHT_3) {
@@ -159,10 +162,11 @@ INLINE void last_layer(T2 *u, const global Root *trig, const global Root *last_t
 }
 
 // Takes a pair of lines back through the other layers, and stores it.
-INLINE void height_back(T2 *u, uint group, Line line, global T2 *out, const global Root *trig, local Cell *cells,
-                        local Root *near_trig) {
-  const uint me = THREAD_AGAIN(HEIGHT_THREADS);
-  const Hold first = hold_first(me), extra = hold_extra(me), second = hold_second(me);
+INLINE void height_back(T2 *u, uint group, Line line, bool stores, global T2 *out, const global Root *trig,
+                        local Cell *cells, local Root *near_trig) {
+  const uint unshifted = THREAD_AGAIN(HEIGHT_THREADS);
+  uint me = SHIFTED(unshifted, cells);
+  const Hold first = hold_first(unshifted), extra = hold_extra(me), second = hold_second(me);
 
   exchange(u, cells, hold_last(me), second, POINTS_PER_THREAD, HEIGHT_THREADS);
   if (second.busy) {
@@ -178,8 +182,9 @@ INLINE void height_back(T2 *u, uint group, Line line, global T2 *out, const glob
 #endif
   exchange(u, cells, extra, first, HEIGHT_THREADS, HEIGHT_THREADS);
 
+  me = unshifted;
   if (ON_GCN) line = line_of(group + get_group_id(1), me % 2);  // so that it takes no registers until now
-  if (!first.busy || line.copy) return;
+  if (!first.busy || line.copy || !stores) return;
   INTERLEAVED(u, HEIGHT_1, LAYER1_BUTTERFLIES, INVERSE);
   global T2 *to = out + at(layout_out(), line.pair, line.y + me / 2, line.side);
   FOR(n, LAYER1_HELD) {
@@ -188,16 +193,22 @@ INLINE void height_back(T2 *u, uint group, Line line, global T2 *out, const glob
   }
 }
 
-INLINE void height(uint group, const global T2 *in, global T2 *out, const global Root *line_trig,
+INLINE void height(uint group, const Part part, const global T2 *in, global T2 *out, const global Root *line_trig,
                    const global Root *last_trig, global T2 *tile, const Operands slots, local Cell *cells,
                    local Root *near_trig, const Operation operation) {
   const global Root *trig = line_trig + group * TRIG_SIZE;
-  const Line line = line_of(group, THREAD(HEIGHT_THREADS) % 2);
+  Line line = line_of(group, THREAD(HEIGHT_THREADS) % 2);
   T2 u[MAX_HELD];
-  height_forward(u, group, line, in, line_trig, cells, near_trig, operation);
-  if (hold_last(THREAD(HEIGHT_THREADS)).busy) last_layer(u, trig, last_trig, tile, slots, near_trig, operation);
+  if (part == WHOLE_PASS) height_forward(u, group, line, in, line_trig, cells, near_trig, operation);
+  else FOR(n, MAX_HELD) u[n] = 0;
+  const uint me = SHIFTED(THREAD(HEIGHT_THREADS), cells);
+  if (hold_last(me).busy && part != ONLY_WAY_BACK) {
+    last_layer(u, me, trig, last_trig, tile, slots, near_trig, operation);
+  }
+  if (operation == KEEP || part == ONLY_LAST_LAYER) return;
   // The widest field has no register to spare, so it works the line out again, with a zero that no compiler sees.
-  const bool is_short = PTX && MODULAR && CHANNEL_BYTES == 16;
-  const Line again = is_short ? line_of(group + get_group_id(1), (get_local_id(0) + get_group_id(1)) % 2) : line;
-  if (operation != KEEP) height_back(u, group, again, out, trig + (PAD ? 0 : get_group_id(1)), cells, near_trig);
+  if (PTX && MODULAR && CHANNEL_BYTES == 16) {
+    line = line_of(group + get_group_id(1), (get_local_id(0) + get_group_id(1)) % 2);
+  }
+  height_back(u, group, line, part == WHOLE_PASS, out, trig + (PAD ? 0 : get_group_id(1)), cells, near_trig);
 }

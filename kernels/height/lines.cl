@@ -20,13 +20,13 @@
 // With SEGMENTS, a stands for a segment and an input i within it, and only i counts for a twiddle. Without, i is a.
 #define SEGMENT_INPUTS (HEIGHT_1 / SEGMENTS)
 
-// A group's twiddles: for the second layer [i][e][c], for the extra layer [a][e], for the first [i], and its part of
+// A group's twiddles: for the second layer [i][e][c], for the extra layer [i][e], for the first [i], and its part of
 // those for the last [d]. The last layer has none for d = 0: both of its tables hold there the square root of what they
 // hold for d = 1.
 // To spare the last layer a product of two twiddles, an earlier one may include that part. Its table then ends in [d],
-// and the host sets LAYER1_DS or LAYER2_DS to HEIGHT_3. The first table has an even size, which a prefetch needs.
+// and the host sets its LAYER1_DS, EXTRA_DS or LAYER2_DS to HEIGHT_3. The first table's even size is for a prefetch.
 #define TRIG_EXTRA ROUNDED_UP(LAYER3_THREADS / SEGMENTS * LAYER2_DS)
-#define TRIG_FIRST (TRIG_EXTRA + (HEIGHT_EXTRA > 1 ? HEIGHT_1 * HEIGHT_EXTRA : 0))
+#define TRIG_FIRST (TRIG_EXTRA + (HEIGHT_EXTRA > 1 ? SEGMENT_INPUTS * HEIGHT_EXTRA * EXTRA_DS : 0))
 #define TRIG_LAST (TRIG_FIRST + (SEGMENT_INPUTS + SEGMENT_INPUTS % 2) * LAYER1_DS)
 #define TRIG_ONE_WAY (TRIG_LAST + HEIGHT_3)
 
@@ -80,6 +80,27 @@ INLINE Line line_of(uint group, uint side) {
 // channel's code at a time. That takes barriers inside a branch, which PoCL gets wrong, so only NVIDIA has it.
 #define HEIGHT_LAUNCH ((CHANNELS_APART ? CHANNEL_COUNT : 1) * HEIGHT_GROUPS)
 #define GROUP_OF(turn) (CHANNELS_APART ? (uint)(turn) % HEIGHT_GROUPS : (uint)(turn))
+
+// Where only six of a group's eight warps have work after the first layer, NVIDIA's cards give the four schedulers of
+// a multiprocessor 3, 4, 3 and 2 of those of two groups. The one with 4 sets the pace. So with SHIFTS_WARPS a group
+// numbers its threads anew after that layer, by a shift that it keeps in a cell of the padding.
+#define WARP_SHIFT(cells) (*(local uint *)((cells) + POINTS_PER_THREAD))
+#define SHIFTED(me, cells) (SHIFTS_WARPS ? ((me) + 32 * WARP_SHIFT(cells)) % HEIGHT_THREADS : (me))
+
+// Returns, in a group's first thread, the shift with which it idles on other schedulers than its neighbour does. A
+// warp's place mod 4 is its scheduler, and a group has eight places in a row. With any other shift it is only slower.
+INLINE uint best_warp_shift(void) {
+  uint place = get_group_id(0);
+#if PTX
+  __asm__ volatile("mov.u32 %0, %%warpid;" : "=r"(place));
+#endif
+  return place + place / 8 * 2;
+}
+
+// How much of the pass a group does. Long code has left the caches by its next launch, and the first groups would all
+// wait for it. So in a squaring HEIGHT_WARM_UP more groups come before those. Each runs a later part of the first
+// channel's code, and stores nothing.
+typedef enum { WHOLE_PASS, ONLY_LAST_LAYER, ONLY_WAY_BACK } Part;
 
 // What a kernel does between the transforms. Its residue comes from the points `in` or from the slot `own`, and is
 // multiplied by the slot `factor` less the slot `less`. The spectrum of the points `in` is first stored in the slot

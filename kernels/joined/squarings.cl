@@ -63,7 +63,7 @@ void squarings(const Steps steps, CHECKSUM_ARGUMENTS, WIDTH_ARGUMENTS, HAND_OVER
   } else {
     if (HEIGHT_THREADS < THREADS && get_local_id(0) >= HEIGHT_THREADS) return;
     wait_for_groups(squaring * BOTH_LAUNCHES + WIDTH_LAUNCH, finished, status);
-    square_lines(turn - WIDTH_LAUNCH, in, (global uchar *)out, line_trig, last_trig, cells, near_trig);
+    square_lines(turn - WIDTH_LAUNCH, WHOLE_PASS, in, (global uchar *)out, line_trig, last_trig, cells, near_trig);
   }
   count_group(finished);
 }

@@ -25,7 +25,7 @@ class GpuEngine:
         self._subtracts = Feature.SUBTRACTION in plan.features
         self._factors = (1, 3) if Feature.TRIPLING in plan.features else (1,)
         self._registers: list[cl.Buffer] = []
-        self._square = [*passes.middle_in, passes.height("height_square", on_spectra=False), *passes.middle_out]
+        self._square = [*passes.middle_in, passes.height_square(), *passes.middle_out]
         self._keep = [*passes.middle_in, passes.height("height_keep").on(0)]
         self._multiply = [*passes.middle_in, passes.height("height_multiply").on(0, *[NONE] * 3), *passes.middle_out]
 

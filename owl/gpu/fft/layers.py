@@ -85,22 +85,23 @@ class HeightLayers:
         return self.radices.first // self.segments
 
     @property
-    def twiddled_ds(self) -> tuple[int, int]:
-        """For how many values of d the first layer, and the second, have twiddles of their own.
+    def twiddled_ds(self) -> tuple[int, int, int]:
+        """For how many values of d the first layer, the extra one and the second have twiddles of their own.
 
-        With at most two inputs in a segment they go in the second, and half of the first layer or more then has none.
+        With at most two inputs in a segment they go in the layer after the first, half of which or more then has none.
         Else they go in the first, but only in a field, where a product of two twiddles is dear."""
+        _, extra, _, last = self.radices
         if self.segments > 1 and self.segment_inputs <= 2:
-            return 1, self.radices.last
-        return self.radices.last if self.is_modular else 1, 1
+            return (1, last, 1) if extra > 1 else (1, 1, last)
+        return last if self.is_modular else 1, 1, 1
 
     @property
     def twiddles(self) -> int:
         """How many twiddles a group has for one way."""
-        first, extra, second, last = self.radices
-        inputs, (first_ds, second_ds) = self.segment_inputs, self.twiddled_ds
+        _, extra, second, last = self.radices
+        inputs, (first_ds, extra_ds, second_ds) = self.segment_inputs, self.twiddled_ds
         of_second = self.rounded_up(inputs * extra * second * second_ds)
-        return of_second + (extra > 1) * first * extra + (inputs + inputs % 2) * first_ds + last
+        return of_second + (extra > 1) * inputs * extra * extra_ds + (inputs + inputs % 2) * first_ds + last
 
     def rounded_up(self, count: int) -> int:
         return count + -count % self.points_per_thread

@@ -148,10 +148,16 @@ class Passes:
             program = build_width(self.device, plan, tripling=True)
             self.widths[3] = self._launch(program, "width", *launch, *arguments).on(*self.place_of(None))
 
-    def height(self, name: str, on_spectra: bool = True) -> Launch:
-        threads, spectra = self.plan.height_layers.threads, self.spectra.arguments if on_spectra else ()
-        sizes = self.plan.height_launch * threads, threads
-        return self._launch(self._height_program, name, *sizes, *self._height_arguments, *spectra)
+    def height(self, name: str) -> Launch:
+        """Return a kernel of the height pass that works on stored spectra."""
+        return self._height(name, self.plan.height_launch, *self.spectra.arguments)
+
+    def height_square(self) -> Launch:
+        return self._height("height_square", self.plan.height_warm_up + self.plan.height_launch)
+
+    def _height(self, name: str, groups: int, *more: Any) -> Launch:
+        threads = self.plan.height_layers.threads
+        return self._launch(self._height_program, name, groups * threads, threads, *self._height_arguments, *more)
 
     def copy_slot(self) -> Launch:
         return self._launch(

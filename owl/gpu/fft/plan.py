@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from owl.arithmetic.engine import MAX_FACTOR, Feature
+from owl.gpu.fft.channels import M61
 from owl.gpu.fft.layers import HeightLayers, WidthLayers
 from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, Shape
 from owl.gpu.fft.variant import PerPass, Variant
@@ -106,6 +107,18 @@ class Plan:
     def height_launch(self) -> int:
         """The work-groups that a launch of the height pass starts."""
         return self.height_groups * (len(self.shape.type.channels) if self.channels_apart else 1)
+
+    @property
+    def height_warm_up(self) -> int:
+        """The further work-groups of a squaring's height pass, which only fetch its code: see lines.cl."""
+        return 2 if self.variant.ptx and M61 in self.shape.type.channels else 0  # the other channels' code is short
+
+    @property
+    def shifts_warps(self) -> bool:
+        """Whether the height pass's work-groups choose which of their warps idle: see lines.cl. Only M61 gains."""
+        layers = self.height_layers
+        six_of_eight = layers.threads == 256 and 160 < layers.layer2_threads <= 192
+        return six_of_eight and self.variant.ptx and self.variant.pad.height and M61 in self.shape.type.channels
 
     @property
     def width_launch(self) -> int:
@@ -222,10 +235,12 @@ class Plan:
             "PAD": self.variant.pad.height,
             **dict(zip(("HEIGHT_1", "HEIGHT_EXTRA", "HEIGHT_2", "HEIGHT_3"), layers.radices, strict=True)),
             "HEIGHT_THREADS": layers.threads,
-            **dict(zip(("LAYER1_DS", "LAYER2_DS"), layers.twiddled_ds, strict=True)),
+            **dict(zip(("LAYER1_DS", "EXTRA_DS", "LAYER2_DS"), layers.twiddled_ds, strict=True)),
             "LAYER1_THREADS": layers.layer1_threads,
             "MERGED_MIDDLE": self.merged,
             "CHANNELS_APART": self.channels_apart,
+            "HEIGHT_WARM_UP": self.height_warm_up,
+            "SHIFTS_WARPS": self.shifts_warps,
             "WIDEST_CHANNEL_BYTES": self._widest_bytes,
             "PREFETCH_HEIGHT": self.variant.prefetch_height,
             "BANK": self.terms > 0,

@@ -64,24 +64,26 @@ def middle_trig(plan: Plan) -> Table:
 
 def line_trig(plan: Plan) -> Table:
     shape, layers, (first, extra, second, last) = plan.shape, plan.height_layers, plan.height_layers.radices
-    inputs, (first_ds, second_ds) = layers.segment_inputs, layers.twiddled_ds
+    inputs, (first_ds, extra_ds, second_ds) = layers.segment_inputs, layers.twiddled_ds
     k = plan.segments * _group_labels(plan)[:, None]
     after_first = k + plan.lines * _first_frequencies(plan)
     a, e, c, d = np.indices((inputs, extra, second, second_ds)).reshape(4, -1)
     of_second = (after_first[:, a] + plan.lines * first * e) * c * last + k * d
-    a, e = np.divmod(np.arange(first * extra if extra > 1 else 0), extra)
+    of_second = np.pad(of_second, [(0, 0), (0, layers.rounded_up(d.size) - d.size)])
+    a, e, d = np.indices((inputs if extra > 1 else 0, extra, extra_ds)).reshape(3, -1)
+    of_extra = after_first[:, a] * e * second * last + k * d
     y = np.add.outer(np.arange(inputs + inputs % 2) * extra * second * last, range(first_ds)).ravel()
     # Exponents are of the root of order `words`, so twice those of the transform's own.
     blocks = [
-        _Block(2 * np.pad(of_second, [(0, 0), (0, layers.rounded_up(d.size) - d.size)]), shape.words),
-        _Block(after_first[:, a] * e * 2 * second * last, shape.words),
+        _Block(2 * of_second, shape.words),
+        _Block(2 * of_extra, shape.words),
         _Block(k * 2 * y, shape.words),
         _Block(k * _last_powers(last), shape.words),
     ]
     if shape.odd > 1:
         count = sum(block.exponents.shape[1] for block in blocks)
         gap = _Block(np.zeros((len(k), layers.rounded_up(count) - count), np.int64), 1)
-        divisors = (shape.odd, 1, 1, 1) if second_ds > 1 else (1, 1, shape.odd, 1)
+        divisors = (shape.odd if ds > 1 else 1 for ds in (second_ds, extra_ds, first_ds, 1))
         blocks += [gap, *(block._replace(divisor=d, back=True) for block, d in zip(blocks, divisors, strict=True))]
     return _twiddles(plan, *blocks)
 

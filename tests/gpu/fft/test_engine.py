@@ -105,6 +105,9 @@ NVIDIA_KINDS = {
     Shape(256, 14, 128, FP32_M31): replace(NVIDIA, few_registers=True),
     Shape(256, 8, 64, FP32_M61): replace(NVIDIA, carry_ring=30),
     **{Shape(512, 2, 64, each): replace(NVIDIA, four_columns=True) for each in NUMBER_TYPES},
+    Shape(256, 12, 128, M31_M61): NVIDIA,
+    Shape(256, 11, 128, FP32_M61): replace(NVIDIA, t2_shuffle=False),
+    Shape(256, 11, 128, FP32_M31_M61): replace(NVIDIA, points_per_thread=EIGHT_POINTS),
     Shape(128, 3, 8, M31_M61): replace(FUSED, ptx=True),
     Shape(2048, 7, 128, M31_M61): NVIDIA,
     Shape(128, 3, 8): replace(FUSED, ptx=True),
@@ -140,6 +143,16 @@ class WideSlots(Plan):
     carry_bits = slot_bits = 64
 
 
+@dataclass(frozen=True)
+class ShiftedWarps(Plan):
+    shifts_warps = True
+
+
+@dataclass(frozen=True)
+class WarmedHeight(Plan):
+    height_warm_up = 2
+
+
 def kind(shape, variant):
     marks = [shares_builds] if shape in (*SMALLEST, MANY_STRIPS) else []
     return pytest.param(shape, variant, id=str(shape), marks=marks)
@@ -157,6 +170,7 @@ def test_the_kinds_have_each_odd_factor_in_segments_and_some_not():
     assert {plan.segments for plan in plans if plan.shape.odd > 1} == {1, 3, 7, 9, 11}
     assert {plan.height_layers.segment_inputs for plan in plans if plan.segments > 1} == {1, 2, 4}
     assert any(plan.segments > 1 and plan.height_layers.radices.extra > 1 for plan in plans)
+    assert {plan.height_layers.twiddled_ds.index(max(plan.height_layers.twiddled_ds)) for plan in plans} == {0, 1, 2}
 
 
 @pytest.mark.parametrize(
@@ -582,6 +596,28 @@ def test_groups_that_warm_up_write_nothing(variant):
         assert twins.agree(x)
         assert engine.health().is_good
         assert engine.passes.fused
+
+
+def test_groups_that_warm_up_the_height_pass_write_nothing():
+    """The plan has two channels, and parities, whose state the height pass changes."""
+    shape = usual_shapes(FP32_M31)[0]
+    with opened(WarmedHeight(greatest(shape), shape, FUSED)) as engine:
+        assert engine.plan.uses_parity
+        assert_every_operation_is_right(engine)
+
+
+def test_any_shift_of_the_warps_is_right():
+    """Without NVIDIA's assembly a group takes the shift from its number, so all eight occur."""
+    shape = Shape(128, 11, 128, FP32_M31)
+    with opened(ShiftedWarps(greatest(shape), shape, Variant(pad=BOTH))) as engine:
+        assert_every_operation_is_right(engine)
+
+
+def test_warps_are_shifted_only_where_six_of_eight_have_work_in_m61():
+    plans = (Plan(0, shape, NVIDIA) for each in NUMBER_TYPES for shape in usual_shapes(each))
+    found = {(plan.shape.type, plan.shape.middle, plan.shape.height) for plan in plans if plan.shifts_warps}
+    assert found == {(each, middle, 128) for each in (M31_M61, FP32_M61, FP32_M31_M61) for middle in (11, 12)}
+    assert not Plan(0, Shape(1024, 12, 128, M31_M61), replace(NVIDIA, pad=PerPass(True, False))).shifts_warps
 
 
 JOINED, JOINED_NVIDIA = replace(FUSED, join_passes=True), replace(NVIDIA, join_passes=True)
