@@ -84,7 +84,7 @@ INLINE Line line_of(uint group, uint side) {
 // Where only six of a group's eight warps have work after the first layer, NVIDIA's cards give the four schedulers of
 // a multiprocessor 3, 4, 3 and 2 of those of two groups. The one with 4 sets the pace. So with SHIFTS_WARPS a group
 // numbers its threads anew after that layer, by a shift that it keeps in a cell of the padding.
-#define WARP_SHIFT(cells) (*(local uint *)((cells) + POINTS_PER_THREAD))
+#define WARP_SHIFT(cells) (*(volatile local uint *)((cells) + POINTS_PER_THREAD))
 #define SHIFTED(me, cells) (SHIFTS_WARPS ? ((me) + 32 * WARP_SHIFT(cells)) % HEIGHT_THREADS : (me))
 
 // Returns, in a group's first thread, the shift with which it idles on other schedulers than its neighbour does. A

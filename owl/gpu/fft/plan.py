@@ -110,8 +110,8 @@ class Plan:
 
     @property
     def height_warm_up(self) -> int:
-        """The further work-groups of a squaring's height pass, which only fetch its code: see lines.cl."""
-        return 2 if self.variant.ptx and M61 in self.shape.type.channels else 0  # the other channels' code is short
+        """The work-groups that only fetch the code of the height pass: see lines.cl. Only M61's is long enough."""
+        return 2 if self.warm_up and M61 in self.shape.type.channels else 0
 
     @property
     def shifts_warps(self) -> bool:

@@ -105,9 +105,9 @@ NVIDIA_KINDS = {
     Shape(256, 14, 128, FP32_M31): replace(NVIDIA, few_registers=True),
     Shape(256, 8, 64, FP32_M61): replace(NVIDIA, carry_ring=30),
     **{Shape(512, 2, 64, each): replace(NVIDIA, four_columns=True) for each in NUMBER_TYPES},
-    Shape(256, 12, 128, M31_M61): NVIDIA,
+    Shape(256, 12, 128, M31_M61): replace(NVIDIA, warm_up=1),
     Shape(256, 11, 128, FP32_M61): replace(NVIDIA, t2_shuffle=False),
-    Shape(256, 11, 128, FP32_M31_M61): replace(NVIDIA, points_per_thread=EIGHT_POINTS),
+    Shape(256, 11, 128, FP32_M31_M61): replace(NVIDIA, points_per_thread=EIGHT_POINTS, warm_up=3),
     Shape(128, 3, 8, M31_M61): replace(FUSED, ptx=True),
     Shape(2048, 7, 128, M31_M61): NVIDIA,
     Shape(128, 3, 8): replace(FUSED, ptx=True),
@@ -599,8 +599,9 @@ def test_groups_that_warm_up_write_nothing(variant):
 
 
 def test_groups_that_warm_up_the_height_pass_write_nothing():
-    """The plan has two channels, and parities, whose state the height pass changes."""
+    """The plan has two channels, and parities, whose state the height pass changes. M61 would take longer to build."""
     shape = usual_shapes(FP32_M31)[0]
+    assert Plan(0, SMALL_NTT, replace(FUSED, warm_up=16)).height_warm_up == WarmedHeight.height_warm_up
     with opened(WarmedHeight(greatest(shape), shape, FUSED)) as engine:
         assert engine.plan.uses_parity
         assert_every_operation_is_right(engine)
