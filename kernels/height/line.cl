@@ -164,7 +164,8 @@ INLINE void last_layer(T2 *u, uint me, const global Root *trig, const global Roo
 // Takes a pair of lines back through the other layers, and stores it.
 INLINE void height_back(T2 *u, uint group, Line line, bool stores, global T2 *out, const global Root *trig,
                         local Cell *cells, local Root *near_trig) {
-  const uint zero = PTX && EXTRA_DS > 1 ? get_group_id(2) : 0;  // or an RTX 50 keeps addresses from before, and spills
+  // With so few registers, an RTX 50 would spill addresses that it keeps from the way forward. It cannot see this zero.
+  const uint zero = PTX && EXTRA_DS > 1 && REGISTERS < 128 ? get_group_id(2) : 0;
   const uint unshifted = (THREAD_AGAIN(HEIGHT_THREADS) + zero) % HEIGHT_THREADS;
   uint me = SHIFTED(unshifted, cells);
   const Hold first = hold_first(unshifted), extra = hold_extra(me), second = hold_second(me);
