@@ -4,6 +4,7 @@ The figures were measured on an H100. Only their ratios matter, and a long task 
 
 from collections.abc import Iterable
 
+from owl.gpu.fft.channels import M61
 from owl.gpu.fft.fft_flag import fitting_shapes
 from owl.gpu.fft.number_types import FP64, NumberType
 from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, WIDTHS, Shape
@@ -12,6 +13,7 @@ from owl.gpu.tuning import shipped
 # What a word costs, over one of a power of two in two passes.
 _ODD_FACTOR_COSTS = {1: 1.0, 3: 1.05, 7: 1.06, 9: 1.09, 11: 1.13}  # in a type with a field
 _ODD_FACTOR_COSTS_OF_LARGE_POINTS = {1: 1.0, 3: 1.06, 7: 1.09, 9: 1.08, 11: 1.17}
+_ODD_FACTOR_COSTS_WITH_M61 = _ODD_FACTOR_COSTS_OF_LARGE_POINTS | {3: 1.03, 9: 1.0}
 _FOUR_PASSES_COST = 1.6
 _RAMP_WORDS = 2**18  # the passes' starts and ends, when much of the card is idle, cost as much as so many words
 
@@ -32,8 +34,13 @@ def estimated_microseconds(shape: Shape, fp64_cost: float = 1.0) -> float:
         per_word *= 1.07 if has_large_points else 1.16
         if has_large_points and shape.width == WIDTHS[-1]:  # a thread then holds 16 of them, and spills
             per_word *= 1.1
-    odd_factor_costs = _ODD_FACTOR_COSTS_OF_LARGE_POINTS if has_large_points else _ODD_FACTOR_COSTS
-    return per_word * odd_factor_costs[shape.odd] * shape.words / 2**20
+    return per_word * _odd_factor_costs(shape.type)[shape.odd] * shape.words / 2**20
+
+
+def _odd_factor_costs(number_type: NumberType) -> dict[int, float]:
+    if M61 in number_type.channels:
+        return _ODD_FACTOR_COSTS_WITH_M61
+    return _ODD_FACTOR_COSTS_OF_LARGE_POINTS if number_type.point_bytes > 16 else _ODD_FACTOR_COSTS
 
 
 def fastest_shape(exponent: int, number_type: NumberType, above: int = 0) -> Shape:

@@ -101,17 +101,17 @@ def test_no_size_is_taken_if_a_larger_one_should_be_faster(card):
 SIZES = ["1M", "1.125M", "1.375M", "1.5M", "1.75M", "2M", "2.25M", "2.75M", "3M", "3.5M", "4M", "4.5M", "5.5M", "6M"]
 SIZES += ["7M", "8M", "9M", "11M", "12M", "14M", "16M"]
 MEASURED = {
-    "fp32+m31": [25, 33, 37, 36, 43, 43, 50, 61, 62, 75, 78, 96, 121, 125, 150, 160, 188, 269, 278, 341, 373],
-    "fp32+m61": [49, 59, 66, 64, 78, 80, 97, 128, 128, 157, 169, 196, 256, 265, 327, 343],
-    "ntt": [55, 69, 76, 76, 89, 92, 110, 142, 145, 181, 193, 219, 286, 302, 371, 391],
-    "fp32+m31+m61": [61, 75, 88, 88, 105, 110, 134, 174, 174, 216, 226, 264, 349, 363, 448, 473],
+    "fp32+m31": [25, 32, 36, 36, 43, 43, 50, 61, 62, 73, 78, 95, 122, 124, 149, 160, 187, 269, 278, 342, 374],
+    "fp32+m61": [48, 59, 66, 64, 79, 80, 98, 127, 128, 156, 167, 193, 255, 264, 324, 344],
+    "ntt": [55, 68, 76, 76, 90, 92, 110, 142, 144, 180, 192, 215, 284, 300, 367, 386],
+    "fp32+m31+m61": [60, 74, 89, 87, 105, 109, 132, 172, 174, 211, 227, 261, 348, 358, 449, 477],
 }
 
 
 def test_the_estimate_comes_near_the_best_that_was_measured_without_fp64():
     times = {(name, size): time for name, row in MEASURED.items() for size, time in zip(SIZES, row, strict=False)}
     limits = {key: parse_fft(":".join(key)).shape.max_exponent for key in times}
-    for exponent in range(20 * 10**6, 400 * 10**6, 3 * 10**6):
+    for exponent in range(20 * 10**6, 400 * 10**6, 10**6):
         shape, *_ = ranked("NVIDIA H100", exponent, parse_fft("nofp64").types, 1.0)
         best = min(time for key, time in times.items() if exponent <= limits[key])
         assert times[shape.type.name, shape.size] <= 1.04 * best, exponent
