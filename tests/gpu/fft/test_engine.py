@@ -26,6 +26,7 @@ from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.shapes import HEIGHTS, WIDTHS, Shape, usual_shapes
 from owl.gpu.fft.spectrum_bank import GpuBank
 from owl.gpu.fft.variant import BOTH, EIGHT_POINTS, Layout, PerPass, Variant
+from owl.gpu.opencl.program import Macro
 from owl.stop import Stop
 from owl.tasks import events
 from owl.tasks.prp.run import IterationLimit, PrpOptions, run_prp
@@ -673,6 +674,21 @@ def test_a_stalled_short_carry_gives_way_to_the_long_one(caplog, shape):
         engine.square(x, 2)
         assert engine.health().roundoff == 0.5
         assert not engine.passes.fused
+        assert "going on with the long carry" in caplog.text
+        assert_squares_a_fraction(engine)
+
+
+def test_stalled_joined_passes_give_way_to_the_long_carry(caplog, monkeypatch):
+    """Each group believes itself the last of its launch, and so clears the count that the later ones wait for."""
+    caplog.set_level(logging.INFO)
+    shape = Shape(128, 8, 16)
+    files = Macro("get_num_groups(n)", 1), *sources.joined_files(shape.type)
+    monkeypatch.setattr(sources, "joined_files", lambda number_type: files)
+    variant = JOINED_NVIDIA if device().is_gpu else JOINED
+    with opened(Plan(greatest(shape), shape, variant), Feature.NONE) as engine:
+        assert engine.plan.joined
+        engine.square(engine.register(3), MOST_SQUARINGS + 1)
+        assert engine.health().roundoff == 0.5
         assert "going on with the long carry" in caplog.text
         assert_squares_a_fraction(engine)
 
