@@ -118,7 +118,7 @@ class Plan:
         """Whether the height pass's work-groups choose which of their warps idle: see lines.cl. Only M61 gains."""
         layers = self.height_layers
         six_of_eight = layers.threads == 256 and 160 < layers.layer2_threads <= 192
-        return six_of_eight and self.variant.ptx and self.variant.pad.height and M61 in self.shape.type.channels
+        return six_of_eight and self.variant.ptx and bool(self.variant.pad.height) and M61 in self.shape.type.channels
 
     @property
     def width_launch(self) -> int:
