@@ -55,6 +55,7 @@ INLINE long shortened(long n) { return mad_signed(n >> 32, TWO_TO_32, (uint)n); 
 
 // Returns the total of the sums of the words from `first` to `last`, within 2^44.
 INLINE long total_of(const Sums *sums, const int first, const int last) {
+  if (!CHECKSUM) return 0;  // the tables are then null pointers
   long total = 0;
   FOR(k, RUN + 1) if (k >= first && k <= last) {
     const long sum = sums->of_word[k];

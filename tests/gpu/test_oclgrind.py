@@ -1,5 +1,5 @@
 """The portable kernels under Oclgrind, which reports races, uninitialised values, stray addresses and divergent
-barriers. It is slow, so only one family runs, unless OWL_OCLGRIND=all."""
+barriers. It is slow, so only two families run, unless OWL_OCLGRIND=all."""
 
 import os
 import re
@@ -26,6 +26,7 @@ SETTINGS = {
 # With one thread the groups draw their turns in order. No report may be lost among those of the races by design.
 SHORT_CARRY_SETTINGS = {"OCLGRIND_NUM_THREADS": "1", "OCLGRIND_MAX_ERRORS": "1000000"}
 
+WARNING_COUNT = re.compile(r"^\d+ warnings? generated\.\n", re.MULTILINE)  # its compiler ignores -w
 RACE = re.compile(r"\S+ data race at global memory address \S+\n\tKernel: (\w+)\n")
 ACCESS = re.compile(r"entity: .* Group\((\d+),0,0\)\n.*\n\tAt line (\d+) \(column \d+\) of (\S+):")
 HAND_OVER = re.compile(r"\*SLOT\(a\)|SLOTS_OF|slots\[carry_at|\*counter = 0|\(counter\)|status->roundoff")
@@ -45,7 +46,7 @@ def is_by_design(report):
 
 
 @pytest.mark.skipif(sys.platform != "linux" or not DRIVER.exists(), reason="needs Debian's package oclgrind")
-@pytest.mark.parametrize("family", FAMILIES if os.environ.get("OWL_OCLGRIND") == "all" else ["tf-77"])
+@pytest.mark.parametrize("family", FAMILIES if os.environ.get("OWL_OCLGRIND") == "all" else ["fp64", "tf-77"])
 def test_oclgrind_finds_nothing(family, tmp_path):
     (tmp_path / "oclgrind.icd").write_text(f"{DRIVER}\n")
     own = {"OCL_ICD_VENDORS": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
@@ -55,7 +56,8 @@ def test_oclgrind_finds_nothing(family, tmp_path):
     settings = SETTINGS | own | (SHORT_CARRY_SETTINGS if is_short else {})
     words = [sys.executable, "-m", "tests.gpu.portable", family]
     ran = subprocess.run(words, cwd=ROOT, env=os.environ | settings, capture_output=True, text=True)
-    reports = filter(None, re.split(r"\n+(?=\S)", ran.stderr))  # each has one line that is not indented
+    said = WARNING_COUNT.sub("", ran.stderr)
+    reports = filter(None, re.split(r"\n+(?=\S)", said))  # each has one line that is not indented
     assert [report for report in reports if not (is_short and is_by_design(report))][:5] == []
     assert ran.returncode == 0
     assert ran.stdout.startswith("Oclgrind")
