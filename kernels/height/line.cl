@@ -164,7 +164,7 @@ INLINE void last_layer(T2 *u, uint me, const global Root *trig, const global Roo
 // Takes a pair of lines back through the other layers, and stores it.
 INLINE void height_back(T2 *u, uint group, Line line, bool stores, global T2 *out, const global Root *trig,
                         local Cell *cells, local Root *near_trig) {
-  // With so few registers, an RTX 50 would spill addresses that it keeps from the way forward. It cannot see this zero.
+  // A zero that no compiler sees has the addresses worked out again. An RTX 50 would keep the earlier ones, and spill.
   const uint zero = PTX && EXTRA_DS > 1 && REGISTERS < 128 ? get_group_id(2) : 0;
   const uint unshifted = (THREAD_AGAIN(HEIGHT_THREADS) + zero) % HEIGHT_THREADS;
   uint me = SHIFTED(unshifted, cells);

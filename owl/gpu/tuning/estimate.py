@@ -26,7 +26,7 @@ def estimated_microseconds(shape: Shape, fp64_cost: float = 1.0) -> float:
     """Return the time of a squaring. `fp64_cost` is the device's, from rates.py. Up to 1, FP64 is no bottleneck."""
     per_word = shape.type.cost + _BYTE_COST * shape.type.point_bytes
     per_word += shape.type.needs_fp64 * FP64.cost * (max(1.0, fp64_cost) - 1)
-    has_large_points = shape.type.point_bytes > 16
+    has_large_points = _has_large_points(shape.type)
     if shape.height > MAX_MERGED_HEIGHT:
         per_word *= _FOUR_PASSES_COST
     elif shape.columns == 1:
@@ -37,10 +37,14 @@ def estimated_microseconds(shape: Shape, fp64_cost: float = 1.0) -> float:
     return per_word * _odd_factor_costs(shape.type)[shape.odd] * shape.words / 2**20
 
 
+def _has_large_points(number_type: NumberType) -> bool:
+    return number_type.point_bytes > 16
+
+
 def _odd_factor_costs(number_type: NumberType) -> dict[int, float]:
     if M61 in number_type.channels:
         return _ODD_FACTOR_COSTS_WITH_M61
-    return _ODD_FACTOR_COSTS_OF_LARGE_POINTS if number_type.point_bytes > 16 else _ODD_FACTOR_COSTS
+    return _ODD_FACTOR_COSTS_OF_LARGE_POINTS if _has_large_points(number_type) else _ODD_FACTOR_COSTS
 
 
 def fastest_shape(exponent: int, number_type: NumberType, above: int = 0) -> Shape:
