@@ -1,6 +1,7 @@
-"""Times the usual sizes of each number type by the engine alone, on the first device. Prints how much more a word costs
-in each than in the next power of two."""
+"""Times the usual sizes of each number type, and those shipped for the card, by the engine alone, on the first device.
+Prints how much more a word costs in each than in the next power of two."""
 
+import math
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from statistics import median
@@ -23,14 +24,24 @@ ENGINES = 3  # for each size. Its time depends on where in memory the buffers an
 
 
 def power_of_two(shape: Shape) -> Shape:
-    return replace(shape, middle=1 << (shape.middle - 1).bit_length())
+    """Return the usual shape of the next power of two."""
+    words = 1 << (shape.words - 1).bit_length()
+    return next(each for each in usual_shapes(shape.type) if each.words == words)
 
 
-def plan_of(device: Device, shape: Shape) -> Plan:
-    """Return the best known plan of that size, for words as long as the next power of two holds without parity."""
-    exponent = int(power_of_two(shape).most_bits(terms=1) * shape.words - 1) | 1
-    plans = GpuEngineFactory(device, FftChoice(types=(shape.type,))).plans(Space(device, exponent, shape))
-    return next(plan for plan in plans if plan.shape.words == shape.words)
+def exponent_for(shape: Shape) -> int:
+    """Return the exponent whose words are as long as the next power of two holds without parity."""
+    return int(power_of_two(shape).most_bits(terms=1) * shape.words - 1) | 1
+
+
+def plans_of(device: Device, shape: Shape) -> list[Plan]:
+    """Return the best known plan of that size, and that of a smaller size if the card takes one in its place."""
+    factory, space = GpuEngineFactory(device, FftChoice(types=(shape.type,))), Space(device, exponent_for(shape), shape)
+    own = factory.plans(space)[0]
+    if own.shape.words != shape.words:
+        own = factory.plans(replace(space, shape_is_given=True))[0]
+    lower = factory.plans(replace(space, exponent=space.exponent * 9 // 10))[0]
+    return [own, replace(lower, exponent=exponent_for(lower.shape))] if lower.shape.words < shape.words else [own]
 
 
 def microseconds(device: Device, plan: Plan, seconds: float) -> float:
@@ -51,19 +62,18 @@ def main(
 ) -> None:
     device, types = choose_device(None), [each for name in fft for each in parse_fft(name).types]
     shapes = [shape for each in types for shape in usual_shapes(each)]
-    shapes = [
-        each for each in shapes if least * UNITS["M"] <= each.words and power_of_two(each).words <= most * UNITS["M"]
-    ]
-    plans = {shape: plan_of(device, shape) for shape in shapes}
-    sources.prepare_plans(device, plans.values())
-    times = {shape: microseconds(device, plan, seconds) for shape, plan in plans.items()}
+    shapes = [each for each in shapes if least <= each.words / UNITS["M"] <= 2 ** math.floor(math.log2(most))]
+    plans = sorted((plan for shape in shapes for plan in plans_of(device, shape)), key=lambda plan: plan.shape.words)
+    sources.prepare_plans(device, plans)
+    times = {plan.shape: microseconds(device, plan, seconds) for plan in plans}
+    a_word = {(shape.words, shape.type): time / shape.words for shape, time in times.items()}
 
     def cell(shape: Shape) -> str:
-        whole = power_of_two(shape)
-        more = times[shape] / shape.words / (times[whole] / whole.words) - 1
-        return f"{times[shape]:.1f}" + (f" ({more:+.0%})" if shape != whole else "")
+        whole = power_of_two(shape).words
+        more = a_word[shape.words, shape.type] / a_word[whole, shape.type] - 1
+        return f"{times[shape]:.1f}" + (f" ({more:+.0%})" if shape.words != whole else "")
 
-    cells = {(shape.size, shape.type): cell(shape) for shape in sorted(shapes, key=lambda shape: shape.words)}
+    cells = {(shape.size, shape.type): cell(shape) for shape in times}
     print(f"{device.name}\n\n| Words | {' | '.join(each.label for each in types)} |\n{'|---' * (len(types) + 1)}|")
     for size in dict.fromkeys(size for size, _ in cells):
         print(f"| {size} | {' | '.join(cells.get((size, each), '') for each in types)} |")

@@ -3,7 +3,7 @@
 // A channel may leave its sums unreduced. A butterfly then takes *tight* points and gives *loose* ones, and between two
 // butterflies each point passes through `twiddle` or, if it has no twiddle, through `tight`.
 
-#define MAX_HELD 18  // the longest butterfly
+#define MAX_HELD 24  // the longest butterfly
 
 // The cells of local memory that so many points take. Threads whose points are POINTS_PER_THREAD apart must not meet
 // in one bank. With PAD a spare cell follows each such block. Without it, exchange.cl permutes each block instead.

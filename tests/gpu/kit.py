@@ -42,6 +42,8 @@ def opened(plan, features=LL):
         pytest.skip("a GPU needs NVIDIA's ordering of memory accesses")
     if plan.variant.prefetch_height and not has_cache_control(device()):
         pytest.skip("needs NVIDIA's control of the L2 cache")
+    if plan.threads > device().handle.max_work_group_size:
+        pytest.skip(f"needs {plan.threads} work-items")
     if not has_local_memory(device(), plan.local_bytes):
         pytest.skip(f"needs {plan.local_bytes} bytes of local memory")
     return closing(GpuEngine(device(), replace(plan, features=features)))

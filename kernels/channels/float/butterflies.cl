@@ -1,5 +1,5 @@
 // Short DFTs in floating point, in natural order: u[k] = sum over j of u[j] exp(-2 pi i j k / n).
-// n is at most 16, or 18.
+// n is at most 16, or 18, 21 or 24.
 
 INLINE void fft2(T2 *u) {
   const T2 t = u[0];
@@ -127,5 +127,7 @@ COPRIME(12, 3, 4)
 COPRIME(14, 2, 7)
 COPRIME(15, 3, 5)
 COPRIME(18, 2, 9)
+COPRIME(21, 3, 7)
+COPRIME(24, 3, 8)
 
 INLINE void fft1(T2 *u) {}

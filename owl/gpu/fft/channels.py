@@ -11,6 +11,7 @@ from owl.gpu.fft.places import Places, Table
 
 # No size depends on 18: merged at height 128 it needs 288 work-items, which not every device has.
 MIDDLES = (*range(1, 17), 18)
+BUTTERFLIES = (*MIDDLES, 21, 24)
 
 
 class Tables(Protocol):
@@ -44,7 +45,7 @@ class Channel:
 
     @property
     def middles(self) -> tuple[int, ...]:
-        """The lengths for which it has a butterfly. A field has roots of unity of only some odd orders."""
+        """The middles that it has at every height. A field has roots of unity of only some odd orders."""
         return tuple(n for n in MIDDLES if not self.is_modular or 16 * ODD_ORDER % n == 0)
 
 

@@ -5,6 +5,8 @@ A pass has a first, a second and a last layer, and after the first an extra one 
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from owl.gpu.fft.channels import BUTTERFLIES
+
 
 class Radices(NamedTuple):
     first: int
@@ -52,11 +54,11 @@ class HeightLayers:
         held, last = self.points_per_thread, self.points_per_thread // 2
         second = min(held, self.height // last)
         first = self.line // (second * last)
-        if first <= max(held, self.line // self.height):
+        if first <= max(held, self.line // self.height) and first in BUTTERFLIES:
             return Radices(first, 1, second, last)
         second = min(held, self.height // (held * last))
         first = self.line // (held * second * last)
-        if first > held and first % 2 == 0 and second < held:
+        while first > 8 and first % 2 == 0 and second < held:
             first, second = first // 2, second * 2
         return Radices(first, held, second, last)
 
@@ -73,7 +75,9 @@ class HeightLayers:
 
     @property
     def threads(self) -> int:
-        return max(self.layer1_threads, self.layer2_threads)
+        """The size of a work-group. Whole warps can exchange points without a barrier for all; FP64 loses by that."""
+        threads = max(self.layer1_threads, self.layer2_threads)
+        return threads + -threads % 32 if self.is_modular and threads > 32 else threads
 
     @property
     def cells(self) -> int:

@@ -6,7 +6,7 @@ from itertools import accumulate
 import pyopencl as cl
 
 from owl.arithmetic.engine import Feature
-from owl.gpu.fft.channels import MIDDLES, Channel
+from owl.gpu.fft.channels import BUTTERFLIES, Channel
 from owl.gpu.fft.joined import MOST_SQUARINGS
 from owl.gpu.fft.number_types import NumberType
 from owl.gpu.fft.plan import Defines, Plan
@@ -22,7 +22,7 @@ GPU_MAX_LOADS, CPU_MAX_LOADS = 2**20, 2**32 - 2**16
 
 _COMMON = "common/base", "common/layers", "common/integers"
 _LINES = "height/spectra", "height/lines"
-_BUTTERFLIES = tuple(f"fft{n}" for n in MIDDLES)
+_BUTTERFLIES = tuple(f"fft{n}" for n in BUTTERFLIES)
 
 
 def build(device: Device, files: Files, defines: Mapping[str, int]) -> cl.Program:

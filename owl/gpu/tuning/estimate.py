@@ -11,7 +11,7 @@ from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, WIDTHS, Shape
 from owl.gpu.tuning import shipped
 
 # What a word costs, over one of a power of two in two passes.
-_ODD_FACTOR_COSTS = {1: 1.0, 3: 1.05, 7: 1.06, 9: 1.09, 11: 1.13}  # in a type with a field
+_ODD_FACTOR_COSTS = {1: 1.0, 3: 1.05, 7: 1.06, 9: 1.09, 11: 1.13, 21: 1.05}  # in a type with a field
 _ODD_FACTOR_COSTS_OF_LARGE_POINTS = {1: 1.0, 3: 1.06, 7: 1.09, 9: 1.08, 11: 1.17}
 _ODD_FACTOR_COSTS_WITH_M61 = _ODD_FACTOR_COSTS_OF_LARGE_POINTS | {3: 1.03, 9: 1.0}
 _FOUR_PASSES_COST = 1.6
@@ -33,7 +33,7 @@ def estimated_microseconds(shape: Shape, fp64_cost: float = 1.0) -> float:
         # With one column to a work-group there are twice the carries. They count less beside larger points.
         per_word *= 1.07 if has_large_points else 1.16
         if has_large_points and shape.width == WIDTHS[-1]:  # a thread then holds 16 of them, and spills
-            per_word *= 1.1
+            per_word *= 1.1 if shape.type.point_bytes < 32 else 1.3
     return per_word * _odd_factor_costs(shape.type)[shape.odd] * shape.words / 2**20
 
 
@@ -58,8 +58,8 @@ def ranked(card: str, exponent: int, number_types: Iterable[NumberType], fp64_co
     """Return each type's fastest shape, the fastest first. A better shape that is shipped for the card counts too."""
 
     def microseconds(shape: Shape) -> float:
-        own = shipped.look_up(card, shape).shape
-        shapes = [shape, own] if own and own.holds(exponent) else [shape]
+        own = shipped.look_up(card, shape, lambda each: each.holds(exponent)).shape
+        shapes = [shape, own] if own else [shape]
         return min(estimated_microseconds(each, fp64_cost) * (1 + _RAMP_WORDS / each.words) for each in shapes)
 
     return sorted((fastest_shape(exponent, each) for each in number_types), key=microseconds)

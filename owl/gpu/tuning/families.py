@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from math import log2
 
 from owl.gpu.fft.fft_flag import fitting_shapes
 from owl.gpu.fft.plan import Plan
-from owl.gpu.fft.shapes import HEIGHTS, MAX_MERGED_HEIGHT, WIDTHS, Shape
+from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, Shape, all_shapes
+from owl.gpu.fft.variant import Variant
 from owl.gpu.tuning.estimate import estimated_microseconds
 from owl.gpu.tuning.space import Space
 from owl.gpu.tuning.use import OPTIONS, KernelOptions
@@ -42,23 +42,25 @@ def families(space: Space) -> list[Family]:
 
 def _shapes(space: Space) -> list[Shape]:
     """Return the best few shapes of each size, taking the sizes in turn."""
-    others = [shape for shape in fitting_shapes(space.exponent, space.shape.type) if shape.words != space.shape.words]
-    sizes = [space.shape, *sorted(filter(space.allows, others), key=estimated_microseconds)]
+    most = space.device.handle.max_work_group_size
+    shapes = [shape for shape in all_shapes(space.shape.type) if Plan(0, shape, Variant()).threads <= most]
+    others = [*fitting_shapes(space.exponent, space.shape.type), *(shape for shape in shapes if shape.has_long_rows)]
+    models = {space.shape.words: space.shape}
+    for shape in sorted(filter(space.allows, others), key=estimated_microseconds):
+        models.setdefault(shape.words, shape)
     places = {
         shape: (place + step, step)
-        for step, (model, count) in enumerate(zip(sizes, SHAPES_BY_SIZE, strict=False))
-        for place, shape in enumerate(_of_same_size(model)[:count])
+        for step, (model, count) in enumerate(zip(models.values(), SHAPES_BY_SIZE, strict=False))
+        for place, shape in enumerate(_of_same_size(model, shapes)[:count])
     }
     return sorted(filter(space.allows, places), key=places.__getitem__)
 
 
-def _of_same_size(model: Shape) -> list[Shape]:
+def _of_same_size(model: Shape, shapes: Sequence[Shape]) -> list[Shape]:
     """Return the model, then the shapes of its size that take two passes, then the rest, the most similar first."""
 
     def distance(shape: Shape) -> tuple[bool, float]:
         steps = abs(log2(shape.width / model.width)) + abs(log2(shape.height / model.height))
         return shape != model and shape.height > MAX_MERGED_HEIGHT, steps
 
-    sides = product(WIDTHS, model.type.middles, HEIGHTS)
-    shapes = (Shape(width, middle, height, model.type) for width, middle, height in sides)
-    return sorted((shape for shape in shapes if shape.words == model.words and shape.exists), key=distance)
+    return sorted((shape for shape in shapes if shape.words == model.words), key=distance)

@@ -7,7 +7,7 @@ Only measured settings belong there. `owl -report` writes such a file, which is 
     sizes = ["7.5M", "8M"]       # the least and the greatest, or just one
     use = "WORKINGIN4,WORKINGOUT4"
     carry = "short"
-    fft = "2048:16:128"          # taken for each exponent that it holds
+    fft = "2048:16:128"          # the entry then applies only where owl may take this shape
     type = "fp64"                # the number type that all of the above is for, as -fft names it
     faster = "fp64"              # the number type that owl takes on this card, where -fft allows it
     exponents = [1e8, 2e8]       # the least and the greatest for which `faster` holds; without this, all
@@ -21,6 +21,7 @@ the card exactly come last, so a card's own file overrules its family's."""
 
 import math
 import tomllib
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
@@ -36,16 +37,21 @@ FOLDER = Path(__file__).with_name("cards")
 _parsed = cache(tomllib.loads)  # a task looks up a dozen shapes
 
 
-def look_up(card: str, shape: Shape) -> Choice:
-    """Return the card's settings for the shape's size and number type."""
+def look_up(card: str, shape: Shape, allows: Callable[[Shape], bool]) -> Choice:
+    """Return the card's settings for the shape's size and number type. An entry that names a shape which the caller
+    does not allow is left out whole, as its options were measured with that shape."""
     choice = Choice()
     for entry in _entries(card):
         if BY_NAME[entry.get("type", FP64.name)] != shape.type:
             continue
         if "sizes" not in entry:
-            choice |= read_choice(entry, effort=0)
+            found = read_choice(entry, effort=0)
         elif _words(entry["sizes"][0]) <= shape.words <= _words(entry["sizes"][-1]):
-            choice |= read_choice(entry, effort=math.inf)
+            found = read_choice(entry, effort=math.inf)
+        else:
+            continue
+        if found.shape is None or allows(found.shape):
+            choice |= found
     return choice
 
 

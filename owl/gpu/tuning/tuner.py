@@ -34,7 +34,7 @@ clock = working_clock
 def known_choice(space: Space) -> Choice:
     """Return the card's shipped settings, overruled by what tuning has stored for these flags or else for none."""
     stored = store.load(space) or store.load(replace(space, shape_is_given=False, given={}))
-    return shipped.look_up(space.device.name, space.shape) | (stored or Choice())
+    return shipped.look_up(space.device.name, space.shape, space.allows) | (stored or Choice())
 
 
 def iteration_time_of(space: Space, plan: Plan) -> float:

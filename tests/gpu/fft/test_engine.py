@@ -23,7 +23,7 @@ from owl.gpu.fft.joined import MOST_SQUARINGS
 from owl.gpu.fft.number_types import FP32_M31, FP32_M31_M61, FP32_M61, FP64, FP64_M31, M31_M61, NUMBER_TYPES
 from owl.gpu.fft.passes import build_height, build_width
 from owl.gpu.fft.plan import Plan
-from owl.gpu.fft.shapes import HEIGHTS, WIDTHS, Shape, usual_shapes
+from owl.gpu.fft.shapes import HEIGHTS, LONG_ROWS, WIDTHS, Shape, usual_shapes
 from owl.gpu.fft.spectrum_bank import GpuBank
 from owl.gpu.fft.variant import BOTH, EIGHT_POINTS, Layout, PerPass, Variant
 from owl.gpu.opencl.program import Macro
@@ -93,6 +93,7 @@ MIXED_KINDS = {
     **dict.fromkeys(SMALLEST[2:], FUSED),
     Shape(512, 3, 64, FP32_M31): replace(FUSED, points_per_thread=EIGHT_POINTS, pad=BOTH, four_columns=True),
     Shape(128, 12, 128, FP32_M31): Variant(points_per_thread=EIGHT_POINTS, t2_shuffle=True, pad=PerPass(False, True)),
+    Shape(128, 21, 64, FP32_M31): Variant(pad=BOTH),
     Shape(4096, 1, 16, FP32_M31): Variant(points_per_thread=PerPass(16, 8), layout_out=Layout(4, 1)),
     Shape(2048, 9, 8, FP32_M61): replace(FUSED, points_per_thread=EIGHT_POINTS, chain=True),
     Shape(128, 2, 256, FP32_M31_M61): Variant(points_per_thread=EIGHT_POINTS),
@@ -104,6 +105,8 @@ NVIDIA_KINDS = {
     Shape(2048, 9, 64, FP32_M31): replace(NVIDIA, carry_ring=100),
     Shape(512, 11, 32, FP32_M31): replace(NVIDIA, prefetch_height=3, prefetch_width=3, overlap=5, warm_up=4),
     Shape(256, 14, 128, FP32_M31): replace(NVIDIA, few_registers=True),
+    **{Shape(256, *row, FP32_M31): replace(NVIDIA, few_registers=True) for row in LONG_ROWS},
+    Shape(1024, 21, 128, FP32_M31): NVIDIA,  # with both channels in one work-group
     Shape(256, 8, 64, FP32_M61): replace(NVIDIA, carry_ring=30),
     **{Shape(512, 2, 64, each): replace(NVIDIA, four_columns=True) for each in NUMBER_TYPES},
     Shape(256, 12, 128, M31_M61): replace(NVIDIA, warm_up=1),
@@ -168,7 +171,7 @@ def test_the_kinds_leave_nothing_out(kinds, middles):
 
 def test_the_kinds_have_each_odd_factor_in_segments_and_some_not():
     plans = [Plan(0, *row) for row in (NTT_KINDS | MIXED_KINDS).items()]
-    assert {plan.segments for plan in plans if plan.shape.odd > 1} == {1, 3, 7, 9, 11}
+    assert {plan.segments for plan in plans if plan.shape.odd > 1} == {1, 3, 7, 9, 11, 21}
     assert {plan.height_layers.segment_inputs for plan in plans if plan.segments > 1} == {1, 2, 4}
     assert any(plan.segments > 1 and plan.height_layers.radices.extra > 1 for plan in plans)
     assert {plan.height_layers.twiddled_ds.index(max(plan.height_layers.twiddled_ds)) for plan in plans} == {0, 1, 2}

@@ -19,9 +19,10 @@ M61, M31 = channels.M61.tables, channels.M31.tables
 
 pytestmark = [pytest.mark.xdist_group("fields"), pytest.mark.parametrize("field", [M61, M31], ids=["M61", "M31"])]
 
-HELD = 18
+LENGTHS = *NTT_MIDDLES, 21, 24
+HELD = max(LENGTHS)
 CASES = {
-    **{f"fft{n}": f"fft{n}_#(u)" for n in NTT_MIDDLES},
+    **{f"fft{n}": f"fft{n}_#(u)" for n in LENGTHS},
     "twiddle": "FOR(i, 2) u[i] = twiddle_#(u[2], as_root_#(u[3]), i)",
     "products": "u[3] = square_minus_#(u[0], u[2]); u[4] = mul_minus_#(u[0], u[1], u[2])",
     "pair_root": "FOR(d, 8) u[d + 1] = as_point_#(pair_root_#(as_root_#(u[0]), d))",
@@ -36,7 +37,7 @@ kernel void run_#(global T2_# *points, const int which) {
 
 
 def run(field, case, rows):
-    """Run a case on rows of up to 18 points, and return rows of 18."""
+    """Run a case on rows of up to HELD points, and return rows of HELD."""
     plan = Plan(10007, NTT_SHAPES[0], Variant(ptx=has_ptx(device())))
     defines = plan.height_defines | sources.device_defines(device().is_gpu, sm_70=False)
     text = program.source(*sources.height_files(M31_M61)[:-1]) + KERNEL.replace("#", "m61") + KERNEL.replace("#", "m31")
@@ -102,7 +103,7 @@ def test_the_root_of_a_pair(field):
             s = times(s, field.root(8), field)
 
 
-@pytest.mark.parametrize("n", NTT_MIDDLES)
+@pytest.mark.parametrize("n", LENGTHS)
 def test_a_butterfly_is_the_dft_and_keeps_to_its_range(field, n):
     modulus, slack = field.modulus, 2**56 if field is M61 else 0
     ends = [-slack, modulus + slack]

@@ -90,12 +90,20 @@ def test_shapes_and_steps():
         *("2048:15", "2048::128", "2048:15:128:101", "2000:15:128", "2048:17:128", "2048:1.5:128", "2048:15:4"),
         *("ntt:", "ntt:ntt", "fp32", "ntt:2048:15:128", "ntt:9999M", "4M:ntt"),
         *("nofp64:4M", "fp32+m31:2048:9:256", "m31+fp32", "fp32+m31:"),
+        *("2048:24:128", "ntt:2048:24:128", "fp32+m31:2048:24:64", "fp32+m31:2048:22:128"),
     ],
     ids=lambda text: ascii(text[:20]),
 )
 def test_a_bad_fft_is_refused(text):
     with pytest.raises(OwlError, match=r"^-fft"):
         parse_fft(text)
+
+
+def test_long_rows_are_taken_by_name_and_listed_in_a_refusal():
+    assert parse_fft("fp32+m31:2048:21:128").shape.words == 10.5 * M
+    assert parse_fft("fp32+m31:10.5M").shape.words == 11 * M
+    with pytest.raises(OwlError, match="may also be 21:64, 21:128, 24:128, 28:128, 32:128, 36:128"):
+        parse_fft("fp32+m31:2048:20:128")
 
 
 def test_a_mangled_fft_is_refused_or_is_a_shape():

@@ -12,7 +12,7 @@ from owl.gpu.fft import convolution
 from owl.gpu.fft.number_types import FP32_M31, FP32_M31_M61, M31_M61, NUMBER_TYPES
 from owl.gpu.fft.passes import fixed_bytes, register_bytes
 from owl.gpu.fft.plan import Plan
-from owl.gpu.fft.shapes import Shape, usual_shapes
+from owl.gpu.fft.shapes import LONG_ROWS, Shape, usual_shapes
 from owl.gpu.fft.spectra import slot_bytes
 from owl.gpu.fft.spectrum_bank import GpuBank
 from owl.gpu.fft.variant import BOTH, EIGHT_POINTS
@@ -21,6 +21,7 @@ from tests.gpu.fft.test_engine import flip
 from tests.gpu.kit import FUSED, PORTABLE, SMALL, SMALL_NTT, SMALLEST, Twins, device, noise
 
 pytestmark = pytest.mark.xdist_group("banks")
+on_nvidia = pytest.mark.skipif("not has_ptx(device())", reason="needs NVIDIA's inline assembly")
 
 LARGE_RINGS = (288, 768, 1280, 4096)  # one for each radix of the second layer
 
@@ -48,6 +49,10 @@ def filled(bank, slots):
         plan_for(Shape(4096, 2, 8), 20, replace(FUSED, merged_middle=False)),
         plan_for(Shape(128, 3, 8, M31_M61), 20, FUSED),
         plan_for(Shape(128, 1, 8, FP32_M31), 20, FUSED),
+        *(
+            pytest.param(plan_for(Shape(128, *row, FP32_M31), 20, replace(FUSED, ptx=True)), marks=on_nvidia)
+            for row in LONG_ROWS
+        ),
         plan_for(Shape(128, 3, 8, FP32_M31_M61), 20, replace(FUSED, points_per_thread=EIGHT_POINTS)),
     ],
     ids=lambda plan: str(plan.shape),

@@ -16,15 +16,16 @@ def test_every_shipped_entry_is_well_formed(path):
     for entry in tomllib.loads(path.read_text("utf-8-sig"))["card"]:
         assert entry.keys() <= KEYS
         assert isinstance(entry["names"], list)
-        read_choice(entry, 0)
-        shipped.look_up(entry["names"][0], Shape(4096, 16, 2048))
+        shape = read_choice(entry, 0).shape
+        assert shape is None or shape.type.name == entry.get("type", "fp64")
+        shipped.look_up(entry["names"][0], Shape(4096, 16, 2048), bool)
         assert all(exponent > 0 and microseconds > 0 for exponent, microseconds in entry.get("speeds", []))
         if sieve := entry.get("tf"):
             assert sieve.keys() == {"threads", "rows", "depth"} and sieve["depth"] in tf.DEPTHS
 
 
 def test_the_h100_has_settings():
-    assert shipped.look_up("NVIDIA H100 80GB HBM3", Shape(2048, 16, 128)).options
+    assert shipped.look_up("NVIDIA H100 80GB HBM3", Shape(2048, 16, 128), bool).options
     assert shipped.value("NVIDIA H100 80GB HBM3", "tf")
 
 

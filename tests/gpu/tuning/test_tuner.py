@@ -1,12 +1,17 @@
 """When owl tunes itself, for how long, and what a later task gets."""
 
+from dataclasses import replace
+
 import pytest
 
 from owl.errors import DeviceError
 from owl.gpu.backend import engine_factory
 from owl.gpu.backend.engine_factory import GpuEngineFactory
+from owl.gpu.fft.fft_flag import parse_fft
 from owl.gpu.fft.shapes import Shape
 from owl.gpu.fft.variant import BOTH, NEITHER, Variant
+from owl.gpu.tuning.space import Space
+from owl.gpu.tuning.tuner import known_choice
 from owl.gpu.tuning.use import parse_use
 from owl.stop import Stop, Stopped
 from tests.cards import ITERATION_TIME, P, ship
@@ -155,7 +160,22 @@ def test_a_listed_size_needs_no_tuning(card):
     plan = task(card, exponent=136279841)
     assert (plan.variant.t2_shuffle, plan.variant.pad, plan.variant.fused_carry) == (False, BOTH, False)
     assert (str(plan.shape), card.timed) == ("4096:15:64", [])
-    assert (task(card).shape.size, card.timed) == ("8M", [])  # that shape is too small here
+
+
+def test_a_listed_size_is_tuned_where_its_shape_is_too_small(card):
+    ship(CARDS)
+    assert task(card).shape.size == "8M"
+    assert card.timed[0].variant.fused_carry
+
+
+def test_of_two_listed_shapes_the_later_is_taken_while_it_holds_the_exponent(card):
+    entry = '[[card]]\nnames = ["*"]\nsizes = ["7.5M"]\nfft = "{}"\nuse = "{}"\n'
+    ship(entry.format("4096:8:128", "CHAIN") + entry.format("4096:7:128", "CARRY_RING=300"))
+    limit = Shape(4096, 7, 128).max_exponent
+    space = Space(card, limit, Shape(2048, 15, 128))
+    held, larger = known_choice(space), known_choice(replace(space, exponent=limit + 1))
+    assert (held.shape.size, held.options["carry_ring"]) == ("7M", 300)
+    assert (larger.shape, larger.options) == (WIDE, {"chain": True})
 
 
 def test_at_other_sizes_a_card_s_entry_is_where_tuning_starts(card):
@@ -164,7 +184,16 @@ def test_at_other_sizes_a_card_s_entry_is_where_tuning_starts(card):
     assert card.timed[0].variant.pad == NEITHER
 
 
-def test_a_shape_too_large_for_the_exponent_is_left_aside(card):
+def test_a_shape_too_large_for_the_exponent_is_left_aside_with_its_options(card):
     ship('[[card]]\nnames = ["*"]\nfft = "4096:8:128"\ncarry = "long"')
     plan = task(card, 0, exponent=10007)
-    assert (plan.shape, plan.variant.fused_carry) == (SHAPES[0], False)
+    assert (plan.shape, plan.variant.fused_carry) == (SHAPES[0], True)
+
+
+@pytest.mark.parametrize(("work_items", "shape"), [(1024, "2048:21:128"), (256, "4096:21:64")])
+def test_long_rows_are_tried_where_the_device_has_the_work_items(card, work_items, shape):
+    card.handle.max_work_group_size = work_items
+    card.iteration_time = lambda plan: ITERATION_TIME * plan.shape.words / 2**23
+    card.trial_seconds = 0.5
+    assert str(task(card, exponent=196999969, fft=parse_fft("fp32+m31")).shape) == f"fp32+m31:{shape}"
+    assert max(plan.threads for plan in card.timed) <= work_items
