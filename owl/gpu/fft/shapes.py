@@ -105,8 +105,13 @@ class Shape:
         A carry is about sqrt(words) / 2 digits, and each word but the last takes its bits off that. What is left must
         stay under a third of a digit even after a multiplication by 3, or the excess grows with each squaring.
         A spectrum bank's sums grow by the root of `terms`, but it never multiplies by 3.
+
+        Digits that are split off as integers also have a mean of -1/2, which adds up to words / 2 to each word of a
+        product. Of that, less than 1 may be left after all `reach` words.
         """
-        return (math.log2(self.words * (terms or 9)) / 2 + 3 - math.log2(3)) / (reach - 1)
+        for_spread = (math.log2(self.words * (terms or MAX_FACTOR**2)) / 2 + 3 - math.log2(3)) / (reach - 1)
+        for_mean = math.log2(self.words * (terms or MAX_FACTOR) / 2) / reach
+        return max(for_spread, for_mean) if self.type.is_modular else for_spread
 
     @property
     def min_exponent(self) -> int:
@@ -124,11 +129,6 @@ class Shape:
         return self.least_bits(self.run, terms=1) <= exponent / self.words <= self.most_bits(terms)
 
 
-_WIDTHS_AND_HEIGHTS = (
-    *((128, 8), (128, 16), (256, 16), (256, 32), (512, 32), (512, 64), (1024, 64), (1024, 128), (2048, 128)),
-    *((4096, 128), (2048, 512), (2048, 1024), (2048, 2048)),
-)
-
 def long_rows(number_type: NumberType) -> tuple[tuple[int, int], ...]:
     """Return the LONG_ROWS that the type has. Only with points of 8 bytes do two such groups fit on a compute unit."""
     return LONG_ROWS if all(channel.point_bytes == 8 for channel in number_type.channels) else ()
@@ -140,6 +140,11 @@ def all_shapes(number_type: NumberType) -> tuple[Shape, ...]:
     shapes = (Shape(width, middle, height, number_type) for width in WIDTHS for middle, height in rows)
     return tuple(shape for shape in shapes if shape.exists)
 
+
+_WIDTHS_AND_HEIGHTS = (
+    *((128, 8), (128, 16), (256, 16), (256, 32), (512, 32), (512, 64), (1024, 64), (1024, 128), (2048, 128)),
+    *((4096, 128), (2048, 512), (2048, 1024), (2048, 2048)),
+)
 
 
 @cache

@@ -50,7 +50,7 @@ from tests.gpu.kit import (
     shares_builds,
 )
 
-MANY_STRIPS = Shape(128, 16, 8)
+MANY_STRIPS, MANY_WORDS = Shape(128, 16, 8), Shape(256, 11, 64, M31_M61)
 NVIDIA = replace(FUSED, ptx=True, t2_shuffle=True, pad=BOTH, registers=128)
 
 # Every width, middle and height, with the forms of the code spread over them.
@@ -82,7 +82,7 @@ NTT_KINDS = {
     Shape(128, 7, 256, M31_M61): Variant(t2_shuffle=True, pad=BOTH),
     Shape(2048, 8, 8, M31_M61): PORTABLE,
     Shape(512, 9, 32, M31_M61): Variant(pad=BOTH, layout_in=Layout(1, 1), layout_out=Layout(1, 1)),
-    Shape(256, 11, 64, M31_M61): PORTABLE,
+    MANY_WORDS: PORTABLE,
     Shape(1024, 12, 8, M31_M61): replace(FUSED, t2_shuffle=True, pad=BOTH, four_columns=True),
     Shape(128, 14, 128, M31_M61): Variant(t2_shuffle=True, pad=BOTH, chain=True),
     Shape(128, 16, 16, M31_M61): PORTABLE,
@@ -158,7 +158,7 @@ class WarmedHeight(Plan):
 
 
 def kind(shape, variant):
-    marks = [shares_builds] if shape in (*SMALLEST, MANY_STRIPS) else []
+    marks = [shares_builds] if shape in (*SMALLEST, MANY_STRIPS, MANY_WORDS) else []
     return pytest.param(shape, variant, id=str(shape), marks=marks)
 
 
@@ -192,6 +192,16 @@ def test_each_kind_at_its_least_and_greatest_bits(shape, variant):
             # A driver may count a few bytes of its own.
             assert kernel.get_work_group_info(about.LOCAL_MEM_SIZE, handle) <= local_bytes + 64
             assert kernel.get_work_group_info(about.COMPILE_WORK_GROUP_SIZE, handle)[0] <= plan.threads
+
+
+@shares_builds
+def test_at_the_fewest_bits_the_mean_of_integer_digits_does_not_build_up():
+    """It counts only in so many words."""
+    with opened(LongReach(least(MANY_WORDS), MANY_WORDS, NTT_KINDS[MANY_WORDS])) as engine:
+        twins = Twins(engine)
+        x = twins.register(noise(engine.exponent, 1))
+        twins.square(x, 12, factor=MAX_FACTOR)
+        assert twins.agree(x)
 
 
 def around_switch(shape, variant, name):
