@@ -3,6 +3,7 @@
 A build takes a CPU several seconds, so the tests get by on few. Those that use the small plans below carry the mark
 `shares_builds`, which keeps them in one process."""
 
+import os
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
@@ -32,6 +33,12 @@ shares_builds = pytest.mark.xdist_group("small plans")
 @cache
 def device():
     return choose_device(None)
+
+
+def skip_as_slow():
+    """Leave a test to a GPU, unless all are asked for. It is for slow builds of code that others run on a CPU too."""
+    if not (device().is_gpu or os.environ.get("OWL_ALL_BUILDS")):
+        pytest.skip("slow on a CPU; OWL_ALL_BUILDS=1 runs it")
 
 
 def opened(plan, features=LL):

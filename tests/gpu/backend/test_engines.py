@@ -41,9 +41,9 @@ def test_a_queue_of_composites_and_a_prime(spawn):
 
 
 def test_a_known_prime_keeps_its_savefiles(spawn):
-    assert finish(spawn("-prp", 44497, "-cleanup")).status == 0
+    assert finish(spawn("-prp", 11213, "-cleanup")).status == 0
     assert [result["status"] for result in results()] == ["P"]
-    assert list(Path("44497").glob("44497-000044???.prp"))
+    assert list(Path("11213").glob("11213-000011???.prp"))
 
 
 @pytest.mark.parametrize("p", [45497, 47017], ids=["a little", "far"])

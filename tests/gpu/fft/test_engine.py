@@ -48,6 +48,7 @@ from tests.gpu.kit import (
     noise,
     opened,
     shares_builds,
+    skip_as_slow,
 )
 
 MANY_STRIPS, MANY_WORDS = Shape(128, 16, 8), Shape(256, 11, 64, M31_M61)
@@ -120,6 +121,9 @@ NVIDIA_KINDS = {
     Shape(4096, 2, 256): NVIDIA,
 }
 
+# FP64 and the mixed types have their widths and heights, and test_fields.py their butterflies.
+SLOW_KINDS = {shape for shape in NTT_KINDS if shape.middle in (2, 4, 6, 8, 9, 12, 16)}
+
 
 @dataclass(frozen=True)
 class LongReach(Plan):
@@ -181,6 +185,8 @@ def test_the_kinds_have_each_odd_factor_in_segments_and_some_not():
     ("shape", "variant"), [kind(*row) for row in (KINDS | NTT_KINDS | MIXED_KINDS | NVIDIA_KINDS).items()]
 )
 def test_each_kind_at_its_least_and_greatest_bits(shape, variant):
+    if shape in SLOW_KINDS:
+        skip_as_slow()
     for exponent in least(shape), greatest(shape):
         plan = (Plan if device().is_gpu else LongReach)(exponent, shape, variant)
         with opened(plan) as engine:
@@ -231,6 +237,8 @@ def test_both_sides_of_the_switch_of_reach(shape):
 @pytest.mark.parametrize("bits", [32, 64])
 @pytest.mark.parametrize("number_type", [FP64, FP32_M31], ids=lambda each: each.name)
 def test_both_sides_of_the_switch_of_carry_bits(bits, number_type):
+    if bits == 64:  # other tests have such carries on small shapes
+        skip_as_slow()
     plans = next(filter(None, (around_switch(shape, FUSED, "carry_bits") for shape in usual_shapes(number_type))))
     (plan,) = (plan for plan in plans if plan.carry_bits == bits)
     with opened(plan) as engine:
@@ -612,6 +620,7 @@ def test_groups_that_warm_up_write_nothing(variant):
         assert engine.passes.fused
 
 
+@shares_builds
 def test_groups_that_warm_up_the_height_pass_write_nothing():
     """The plan has two channels, and parities, whose state the height pass changes. M61 would take longer to build."""
     shape = usual_shapes(FP32_M31)[0]

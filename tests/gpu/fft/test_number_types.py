@@ -10,7 +10,7 @@ from gmpy2 import prev_prime
 
 from owl.gpu.fft import sources
 from owl.gpu.fft.fft_flag import parse_fft
-from owl.gpu.fft.number_types import M31_M61, NUMBER_TYPES
+from owl.gpu.fft.number_types import FP32_M31, M31_M61, NUMBER_TYPES
 from owl.gpu.fft.shapes import usual_shapes
 from owl.gpu.opencl import build
 from owl.gpu.opencl.devices import Device
@@ -18,6 +18,7 @@ from owl.gpu.opencl.program import source
 from owl.gpu.tuning import timing
 from tests import oracle
 from tests.conftest import assert_refused, results
+from tests.gpu.kit import skip_as_slow
 from tests.runner.kit import WORK, write_start
 
 pytestmark = pytest.mark.xdist_group("number types")
@@ -56,6 +57,8 @@ def test_a_savefile_from_each_type_resumes_on_the_next(owl):
 
 @each_type
 def test_too_much_roundoff_moves_the_task_up_a_size(owl, number_type):
+    if number_type not in (M31_M61, FP32_M31):  # test_engine.py shows that each type sees its round-off
+        skip_as_slow()
     shape = usual_shapes(number_type)[0]
     p = int(prev_prime(int((shape.most_bits() + 0.7) * shape.words)))
     run = owl("-prp", p, "-block", 50, "-iters", 200, "-fft", f"{number_type.name}:2K")
