@@ -16,9 +16,10 @@ from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.fft_flag import fitting_shapes, parse_fft
 from owl.gpu.fft.number_types import FP32_M31, FP64, M31_M61, NUMBER_TYPES
 from owl.gpu.fft.variant import BOTH, NEITHER
-from owl.gpu.tuning import store
+from owl.gpu.tuning import shipped, store
 from owl.gpu.tuning.estimate import estimated_microseconds, fastest_shape, ranked
 from owl.gpu.tuning.rates import fp64_cost
+from owl.gpu.tuning.space import Space
 from owl.tasks.pm1.planner import Planner
 from tests import oracle
 from tests.cards import ITERATION_TIME, P, ship
@@ -97,24 +98,28 @@ def test_no_size_is_taken_if_a_larger_one_should_be_faster(card):
         assert fastest_shape(exponent, FP64) == fitting_shapes(exponent, FP64)[0]
 
 
-# The microseconds of a squaring on an H100, in the shipped settings, from bench/sizes.py.
+# The microseconds of a squaring on an H100, in the shipped settings, by the engine alone.
 SIZES = ["1M", "1.125M", "1.375M", "1.5M", "1.75M", "2M", "2.25M", "2.75M", "3M", "3.5M", "4M", "4.5M", "5.5M", "6M"]
 SIZES += ["7M", "8M", "9M", "11M", "12M", "14M", "16M"]
 MEASURED = {
-    "fp32+m31": [25, 32, 36, 36, 43, 43, 50, 61, 62, 73, 78, 95, 122, 124, 149, 160, 187, 269, 278, 342, 374],
+    "fp32+m31": [25, 30, 34, 34, 42, 43, 50, 61, 62, 73, 78, 95, 122, 124, 149, 160, 187, 269, 252, 308, 344],
     "fp32+m61": [48, 59, 66, 64, 79, 80, 98, 127, 128, 156, 167, 193, 255, 264, 324, 344],
     "ntt": [55, 68, 76, 76, 90, 92, 110, 142, 144, 180, 192, 215, 284, 300, 367, 386],
     "fp32+m31+m61": [60, 74, 89, 87, 105, 109, 132, 172, 174, 211, 227, 261, 348, 358, 449, 477],
 }
+OF_LONG_ROWS = {"512:21:128": 57, "1024:21:128": 114, "2048:21:128": 223, "2048:36:128": 396}
 
 
 def test_the_estimate_comes_near_the_best_that_was_measured_without_fp64():
-    times = {(name, size): time for name, row in MEASURED.items() for size, time in zip(SIZES, row, strict=False)}
-    limits = {key: parse_fft(":".join(key)).shape.max_exponent for key in times}
+    rows = [(f"{name}:{size}", time) for name, row in MEASURED.items() for size, time in zip(SIZES, row, strict=False)]
+    rows += [(f"fp32+m31:{sides}", time) for sides, time in OF_LONG_ROWS.items()]
+    measured = {parse_fft(fft).shape: time for fft, time in rows}
+    times = {(shape.type, shape.words): time for shape, time in measured.items()}
     for exponent in range(20 * 10**6, 400 * 10**6, 10**6):
-        shape, *_ = ranked("NVIDIA H100", exponent, parse_fft("nofp64").types, 1.0)
-        best = min(time for key, time in times.items() if exponent <= limits[key])
-        assert times[shape.type.name, shape.size] <= 1.04 * best, exponent
+        usual, *_ = ranked("NVIDIA H100", exponent, parse_fft("nofp64").types, 1.0)
+        taken = shipped.look_up("NVIDIA H100", usual, Space(None, exponent, usual).allows).shape or usual
+        best = min(time for shape, time in measured.items() if exponent <= shape.max_exponent)
+        assert times[taken.type, taken.words] <= 1.04 * best, exponent
 
 
 def test_the_tuner_still_tries_a_smaller_size_that_was_passed_over(card):
