@@ -35,9 +35,13 @@ def device():
     return choose_device(None)
 
 
+def builds_all():
+    return device().is_gpu or bool(os.environ.get("OWL_ALL_BUILDS"))
+
+
 def skip_as_slow():
     """Leave a test to a GPU, unless all are asked for. It is for slow builds of code that others run on a CPU too."""
-    if not (device().is_gpu or os.environ.get("OWL_ALL_BUILDS")):
+    if not builds_all():
         pytest.skip("slow on a CPU; OWL_ALL_BUILDS=1 runs it")
 
 
@@ -86,13 +90,14 @@ class Twins:
         return all(self.engine.read(r) == self.exact.read(r) for r in registers)
 
 
-def assert_every_operation_is_right(engine):
+def assert_every_operation_is_right(engine, multiplies=True):
+    """The kernels that multiply two numbers take over a third of a build."""
     twins, p = Twins(engine), engine.exponent
     x, y = twins.register(noise(p, 1)), twins.register(noise(p, 2))
     assert twins.agree(x, y), "register"
     twins.square(x, 3)
     assert twins.agree(x), "square"
-    twins.multiply(x, y, factor=3, minus_bit=0)
+    twins.multiply(x, y if multiplies else x, factor=3, minus_bit=0)
     assert twins.agree(x, y), "multiply"
     twins.copy(y, x)
     twins.square(y, 3, minus_bit=p // 3)

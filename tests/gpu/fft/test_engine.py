@@ -42,6 +42,7 @@ from tests.gpu.kit import (
     Twins,
     assert_every_operation_is_right,
     assert_squares_a_fraction,
+    builds_all,
     device,
     greatest,
     least,
@@ -189,8 +190,8 @@ def test_each_kind_at_its_least_and_greatest_bits(shape, variant):
         skip_as_slow()
     for exponent in least(shape), greatest(shape):
         plan = (Plan if device().is_gpu else LongReach)(exponent, shape, variant)
-        with opened(plan) as engine:
-            assert_every_operation_is_right(engine)
+        with opened(plan) as engine:  # a product differs from a square only in the height pass
+            assert_every_operation_is_right(engine, multiplies=shape.width == WIDTHS[0] or builds_all())
 
     about, handle = cl.kernel_work_group_info, device().handle
     for build, local_bytes in (build_width, plan.width_local_bytes), (build_height, plan.height_local_bytes):
@@ -286,7 +287,7 @@ def test_the_code_for_gcn_is_right_on_any_device(monkeypatch):
     usual, shape = sources.device_defines, usual_shapes(FP32_M31)[0]
     monkeypatch.setattr(sources, "device_defines", lambda *given, **named: usual(*given, **named) | {"ON_GCN": 1})
     with opened(Plan(greatest(shape), shape, FUSED)) as engine:
-        assert_every_operation_is_right(engine)
+        assert_every_operation_is_right(engine, multiplies=builds_all())
 
 
 def test_wide_slots_on_a_small_shape():
@@ -627,7 +628,7 @@ def test_groups_that_warm_up_the_height_pass_write_nothing():
     assert Plan(0, SMALL_NTT, replace(FUSED, warm_up=16)).height_warm_up == WarmedHeight.height_warm_up
     with opened(WarmedHeight(greatest(shape), shape, FUSED)) as engine:
         assert engine.plan.uses_parity
-        assert_every_operation_is_right(engine)
+        assert_every_operation_is_right(engine, multiplies=builds_all())
 
 
 def test_any_shift_of_the_warps_is_right():

@@ -28,7 +28,15 @@ PRIME, COMPOSITE = 11213, 10007
 each_type = pytest.mark.parametrize("number_type", NUMBER_TYPES[1:], ids=lambda each: each.name)
 
 
+@pytest.fixture
+def two_types_on_a_cpu(number_type):
+    """Tasks treat all types alike, and test_engine.py has each type's operations and round-off."""
+    if number_type not in (M31_M61, FP32_M31):
+        skip_as_slow()
+
+
 @each_type
+@pytest.mark.usefixtures("two_types_on_a_cpu")
 def test_a_known_prime_by_prp_and_by_ll_with_a_proof_and_a_cert(owl, number_type):
     sha3 = write_start(PRIME)
     WORK.write_text(f"Cert=1,2,{PRIME},-1,50\n{PRIME}\nVerify=proof/{PRIME}-5.proof\nTest={PRIME}\n")
@@ -56,9 +64,8 @@ def test_a_savefile_from_each_type_resumes_on_the_next(owl):
 
 
 @each_type
+@pytest.mark.usefixtures("two_types_on_a_cpu")
 def test_too_much_roundoff_moves_the_task_up_a_size(owl, number_type):
-    if number_type not in (M31_M61, FP32_M31):  # test_engine.py shows that each type sees its round-off
-        skip_as_slow()
     shape = usual_shapes(number_type)[0]
     p = int(prev_prime(int((shape.most_bits() + 0.7) * shape.words)))
     run = owl("-prp", p, "-block", 50, "-iters", 200, "-fft", f"{number_type.name}:2K")
