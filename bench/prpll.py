@@ -33,7 +33,8 @@ BEST_FP64_FFTS = {
 ITERATIONS = (1000, 2000, 5000, 10_000, 20_000, 50_000, 100_000, 200_000, 500_000)
 _SHORT_BLOCK = 200
 
-_VARIANTS = ("201", "101", "202", "211", "111", "212")  # the likeliest to win first; the later ones hold more bits
+_EXACT_VARIANTS = "211", "111", "212"  # they hold more bits
+_VARIANTS = "201", "101", "202", *_EXACT_VARIANTS  # the likeliest to win first
 _LIMIT_LINE = re.compile(r" (\d\d?:)?(\d{3}|\dK):(\d+):(\d+K?):(\d{3}) \| [\d.]+ \| +([\d.]+)")
 
 
@@ -63,7 +64,8 @@ class Prpll:
 
     def candidates(self, exponent: int, count: int, may_use_fp64: bool) -> list[str]:
         """Return values for -fft: so many for each number type that may be the fastest for the exponent.
-        Where FP64's least size has only short heights, which are slow, the next size is among them too."""
+        Where FP64's least size has only short heights or needs an exact variant, which are slow, the next size is among
+        them too."""
         prefixes = [prefix for prefix in _COSTS if may_use_fp64 or prefix not in FP64_TYPES]
         found = {prefix: ffts for prefix in prefixes if (ffts := self._of_type(exponent, prefix))}
         if not found:
@@ -72,8 +74,10 @@ class Prpll:
             prefix: _COSTS[prefix] * math.prod(map(int, ffts[0].split(":")[-4:-1])) for prefix, ffts in found.items()
         }
         ffts = [fft for each in found if costs[each] <= _MOST_COST * min(costs.values()) for fft in found[each][:count]]
-        if ffts[0] in found.get("", []) and int(ffts[0].split(":")[2]) < 512 and exponent not in BEST_FP64_FFTS:
-            ffts += self._of_type(exponent, "", above=math.prod(map(int, ffts[0].split(":")[:3])))[:1]
+        if ffts[0] in found.get("", []) and exponent not in BEST_FP64_FFTS:
+            width, middle, height, variant = ffts[0].split(":")
+            if int(height) < 512 or variant in _EXACT_VARIANTS:
+                ffts += self._of_type(exponent, "", above=int(width) * int(middle) * int(height))[:1]
         return ffts
 
     def _of_type(self, exponent: int, prefix: str, above: int = 0) -> list[str]:

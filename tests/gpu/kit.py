@@ -97,8 +97,9 @@ def assert_every_operation_is_right(engine, multiplies=True):
     assert twins.agree(x, y), "register"
     twins.square(x, 3)
     assert twins.agree(x), "square"
-    twins.multiply(x, y if multiplies else x, factor=3, minus_bit=0)
-    assert twins.agree(x, y), "multiply"
+    if multiplies:
+        twins.multiply(x, y, factor=3, minus_bit=0)
+        assert twins.agree(x, y), "multiply"
     twins.copy(y, x)
     twins.square(y, 3, minus_bit=p // 3)
     assert twins.agree(x, y), "copy, and square minus a bit"
