@@ -130,6 +130,7 @@ FAMILIES = {
     **transforms(M31_M61),
     **{shape.type.name: partial(squares, shape) for shape in SMALLEST[2:]},
     "fp32+m31-eight-points": partial(squares, Shape(512, 1, 64, FP32_M31), using("POINTS=8,LOCAL_PAD")),
+    "fp32+m31-idle-threads": partial(squares, Shape(128, 9, 16, FP32_M31), using("POINTS=8,LOCAL_PAD")),
     "fp32+m31-bank": partial(banks, SMALLEST[2], Filter(7, 16)),
     "ntt-7": partial(squares, Shape(128, 7, 8, M31_M61)),
     "ntt-18": partial(squares, Shape(128, 18, 8, M31_M61)),  # a thread holds more than 16 points
