@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from owl.errors import OwlError
 from owl.gpu.fft.number_types import BY_NAME, FP64, NUMBER_TYPES, NumberType
-from owl.gpu.fft.shapes import HEIGHTS, MAX_MERGED_HEIGHT, UNITS, WIDTHS, Shape, long_rows, usual_shapes
+from owl.gpu.fft.shapes import HEIGHTS, MAX_MERGED_HEIGHT, UNITS, WIDTHS, Shape, long_middles, usual_shapes
 
 NO_FP64 = "nofp64"
 TYPE_NAMES = (*BY_NAME, NO_FP64)  # all that -fft takes for a number type
@@ -64,7 +64,7 @@ def _rules(number_type: NumberType) -> str:
     )
     if number_type.is_mixed:
         rules += f", or to {MAX_MERGED_HEIGHT} if the middle is no power of two"
-    if rows := long_rows(number_type):
+    if rows := long_middles(number_type):
         rules += f"; the middle and height may also be {', '.join(f'{middle}:{height}' for middle, height in rows)}"
     return rules
 

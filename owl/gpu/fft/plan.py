@@ -66,8 +66,8 @@ class Plan:
     def height_layers(self) -> HeightLayers:
         height, is_modular = self.shape.height, self.shape.type.is_modular
         # On NVIDIA, three groups of 144 threads then fit where two of 256 did. Only FP64 has been found to gain.
-        # A middle of 36 would otherwise take 1024 threads.
-        pairs_nines = (self.variant.ptx and height == MAX_MERGED_HEIGHT and not is_modular) or self.shape.has_long_rows
+        pairs_nines = self.variant.ptx and height == MAX_MERGED_HEIGHT and not is_modular
+        pairs_nines |= self.shape.has_long_middle  # a middle of 36 would otherwise take 1024 threads
         return HeightLayers(self.line, height, self.points_per_thread.height, self.segments, is_modular, pairs_nines)
 
     @property
@@ -102,7 +102,8 @@ class Plan:
     def channels_apart(self) -> bool:
         """Whether each channel has work-groups of its own in the height pass: see lines.cl."""
         shape = self.shape
-        if shape.has_long_rows:  # longer ones lack the registers, and a small width has too few groups to fill the card
+        if shape.has_long_middle:
+            # Above 21, both channels do not fit in the registers. A small width needs more groups to fill the card.
             are_together = (shape.middle, shape.height) == (21, 128) and shape.width > 512
         else:
             are_together = self._widest_bytes == 8 and shape.odd in _CHANNELS_TOGETHER_AT

@@ -14,9 +14,9 @@ WIDTHS = tuple(2**i for i in range(7, 13))
 HEIGHTS = tuple(2**i for i in range(3, 12))
 MAX_MERGED_HEIGHT = 128  # up to here, a work-group of 256 threads holds two whole rows
 
-# Middles above 18, each with its height. They fill the gap between 18 and 22, and at large sizes they allow half the
-# width. Most need over 256 work-items, so no size depends on them.
-LONG_ROWS = (21, 64), (21, 128), (24, 128), (28, 128), (32, 128), (36, 128)
+# Middles above 18, each with its height. 21 gives a size between those of the middles 9 and 11, and the others let a
+# large size have half the width. Most need over 256 work-items, which not every device has, so no usual shape has one.
+LONG_MIDDLES = (21, 64), (21, 128), (24, 128), (28, 128), (32, 128), (36, 128)
 
 # A carry's integer must hold this many standard deviations: it then overflows once in some thousands of tests.
 CARRY_DEVIATIONS = 8.5
@@ -48,19 +48,19 @@ class Shape:
         return self.odd_factor if self.type.is_modular else 1
 
     @property
-    def has_long_rows(self) -> bool:
-        return (self.middle, self.height) in long_rows(self.type)
+    def has_long_middle(self) -> bool:
+        return (self.middle, self.height) in long_middles(self.type)
 
     @property
     def must_merge(self) -> bool:
         """Whether the middle has to be a part of the height pass. After an odd middle of its own, a field and floating
         point would pair different lines: see `line_of` in lines.cl."""
-        return self.has_long_rows or (self.type.is_mixed and self.odd > 1)
+        return self.has_long_middle or (self.type.is_mixed and self.odd > 1)
 
     @property
     def exists(self) -> bool:
         fits_its_middle = self.middle in self.type.middles and not (self.must_merge and self.height > MAX_MERGED_HEIGHT)
-        return self.width in WIDTHS and self.height in HEIGHTS and (fits_its_middle or self.has_long_rows)
+        return self.width in WIDTHS and self.height in HEIGHTS and (fits_its_middle or self.has_long_middle)
 
     @property
     def row_length(self) -> int:
@@ -129,14 +129,14 @@ class Shape:
         return self.least_bits(self.run, terms=1) <= exponent / self.words <= self.most_bits(terms)
 
 
-def long_rows(number_type: NumberType) -> tuple[tuple[int, int], ...]:
-    """Return the LONG_ROWS that the type has. Only with points of 8 bytes do two such groups fit on a compute unit."""
-    return LONG_ROWS if all(channel.point_bytes == 8 for channel in number_type.channels) else ()
+def long_middles(number_type: NumberType) -> tuple[tuple[int, int], ...]:
+    """Return the type's LONG_MIDDLES. Two work-groups of them fit on a compute unit only with 8-byte points."""
+    return LONG_MIDDLES if all(channel.point_bytes == 8 for channel in number_type.channels) else ()
 
 
 @cache
 def all_shapes(number_type: NumberType) -> tuple[Shape, ...]:
-    rows = *product(number_type.middles, HEIGHTS), *long_rows(number_type)
+    rows = *product(number_type.middles, HEIGHTS), *long_middles(number_type)
     shapes = (Shape(width, middle, height, number_type) for width in WIDTHS for middle, height in rows)
     return tuple(shape for shape in shapes if shape.exists)
 

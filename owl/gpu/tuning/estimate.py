@@ -34,7 +34,7 @@ def estimated_microseconds(shape: Shape, fp64_cost: float = 1.0) -> float:
         per_word *= 1.07 if has_large_points else 1.16
         if has_large_points and shape.width == WIDTHS[-1]:  # a thread then holds 16 of them, and spills
             per_word *= 1.1 if shape.type.point_bytes < 32 else 1.3
-    elif shape.has_long_rows and shape.width < 2048:  # the height pass has too few groups to fill the card evenly
+    elif shape.has_long_middle and shape.width < 2048:  # the height pass has too few groups to fill the card evenly
         per_word *= 1.06
     return per_word * _odd_factor_costs(shape.type)[shape.odd] * shape.words / 2**20
 

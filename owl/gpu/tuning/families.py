@@ -44,7 +44,7 @@ def _shapes(space: Space) -> list[Shape]:
     """Return the best few shapes of each size, taking the sizes in turn."""
     most = space.device.handle.max_work_group_size
     shapes = [shape for shape in all_shapes(space.shape.type) if Plan(0, shape, Variant()).threads <= most]
-    others = [*fitting_shapes(space.exponent, space.shape.type), *(shape for shape in shapes if shape.has_long_rows)]
+    others = [*fitting_shapes(space.exponent, space.shape.type), *(shape for shape in shapes if shape.has_long_middle)]
     models = {space.shape.words: space.shape}
     for shape in sorted(filter(space.allows, others), key=estimated_microseconds):
         models.setdefault(shape.words, shape)

@@ -23,7 +23,7 @@ from owl.gpu.fft.joined import MOST_SQUARINGS
 from owl.gpu.fft.number_types import FP32_M31, FP32_M31_M61, FP32_M61, FP64, FP64_M31, M31_M61, NUMBER_TYPES
 from owl.gpu.fft.passes import build_height, build_width
 from owl.gpu.fft.plan import Plan
-from owl.gpu.fft.shapes import HEIGHTS, LONG_ROWS, WIDTHS, Shape, usual_shapes
+from owl.gpu.fft.shapes import HEIGHTS, LONG_MIDDLES, WIDTHS, Shape, usual_shapes
 from owl.gpu.fft.spectrum_bank import GpuBank
 from owl.gpu.fft.variant import BOTH, EIGHT_POINTS, Layout, PerPass, Variant
 from owl.gpu.opencl.program import Macro
@@ -107,7 +107,7 @@ NVIDIA_KINDS = {
     Shape(2048, 9, 64, FP32_M31): replace(NVIDIA, carry_ring=100),
     Shape(512, 11, 32, FP32_M31): replace(NVIDIA, prefetch_height=3, prefetch_width=3, overlap=5, warm_up=4),
     Shape(256, 14, 128, FP32_M31): replace(NVIDIA, few_registers=True),
-    **{Shape(256, *row, FP32_M31): replace(NVIDIA, few_registers=True) for row in LONG_ROWS},
+    **{Shape(256, *row, FP32_M31): replace(NVIDIA, few_registers=True) for row in LONG_MIDDLES},
     Shape(1024, 21, 128, FP32_M31): NVIDIA,  # with both channels in one work-group
     Shape(256, 8, 64, FP32_M61): replace(NVIDIA, carry_ring=30),
     **{Shape(512, 2, 64, each): replace(NVIDIA, four_columns=True) for each in NUMBER_TYPES},

@@ -99,7 +99,7 @@ def test_a_bad_fft_is_refused(text):
         parse_fft(text)
 
 
-def test_long_rows_are_taken_by_name_and_listed_in_a_refusal():
+def test_long_middles_are_taken_by_name_and_listed_in_a_refusal():
     assert parse_fft("fp32+m31:2048:21:128").shape.words == 10.5 * M
     assert parse_fft("fp32+m31:10.5M").shape.words == 11 * M
     with pytest.raises(OwlError, match="may also be 21:64, 21:128, 24:128, 28:128, 32:128, 36:128"):

@@ -12,7 +12,7 @@ from owl.gpu.fft import convolution
 from owl.gpu.fft.number_types import FP32_M31, FP32_M31_M61, M31_M61, NUMBER_TYPES
 from owl.gpu.fft.passes import fixed_bytes, register_bytes
 from owl.gpu.fft.plan import Plan
-from owl.gpu.fft.shapes import LONG_ROWS, Shape, usual_shapes
+from owl.gpu.fft.shapes import LONG_MIDDLES, Shape, usual_shapes
 from owl.gpu.fft.spectra import slot_bytes
 from owl.gpu.fft.spectrum_bank import GpuBank
 from owl.gpu.fft.variant import BOTH, EIGHT_POINTS
@@ -51,7 +51,7 @@ def filled(bank, slots):
         plan_for(Shape(128, 1, 8, FP32_M31), 20, FUSED),
         *(
             pytest.param(plan_for(Shape(128, *row, FP32_M31), 20, replace(FUSED, ptx=True)), marks=on_nvidia)
-            for row in LONG_ROWS
+            for row in LONG_MIDDLES
         ),
         plan_for(Shape(128, 3, 8, FP32_M31_M61), 20, replace(FUSED, points_per_thread=EIGHT_POINTS)),
     ],

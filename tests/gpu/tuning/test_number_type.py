@@ -107,12 +107,12 @@ MEASURED = {
     "ntt": [55, 68, 76, 76, 90, 92, 110, 142, 144, 180, 192, 215, 284, 300, 367, 386],
     "fp32+m31+m61": [60, 74, 89, 87, 105, 109, 132, 172, 174, 211, 227, 261, 348, 358, 449, 477],
 }
-OF_LONG_ROWS = {"512:21:128": 57, "1024:21:128": 114, "2048:21:128": 223, "2048:36:128": 396}
+OF_LONG_MIDDLES = {"512:21:128": 57, "1024:21:128": 114, "2048:21:128": 223, "2048:36:128": 396}
 
 
 def test_the_estimate_comes_near_the_best_that_was_measured_without_fp64():
     rows = [(f"{name}:{size}", time) for name, row in MEASURED.items() for size, time in zip(SIZES, row, strict=False)]
-    rows += [(f"fp32+m31:{sides}", time) for sides, time in OF_LONG_ROWS.items()]
+    rows += [(f"fp32+m31:{sides}", time) for sides, time in OF_LONG_MIDDLES.items()]
     measured = {parse_fft(fft).shape: time for fft, time in rows}
     times = {(shape.type, shape.words): time for shape, time in measured.items()}
     for exponent in range(20 * 10**6, 400 * 10**6, 10**6):

@@ -191,7 +191,7 @@ def test_a_shape_too_large_for_the_exponent_is_left_aside_with_its_options(card)
 
 
 @pytest.mark.parametrize(("work_items", "shape"), [(1024, "2048:21:128"), (256, "4096:21:64")])
-def test_long_rows_are_tried_where_the_device_has_the_work_items(card, work_items, shape):
+def test_long_middles_are_tried_where_the_device_has_the_work_items(card, work_items, shape):
     card.handle.max_work_group_size = work_items
     card.iteration_time = lambda plan: ITERATION_TIME * plan.shape.words / 2**23
     card.trial_seconds = 0.5
