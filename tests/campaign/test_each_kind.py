@@ -18,6 +18,7 @@ from owl.errors import DeviceHangError
 from owl.gimps import proofs
 from owl.gimps.residues import Residues
 from owl.gpu.opencl import build, devices
+from owl.gpu.tuning import number_type
 from owl.storage import locks
 from owl.tasks.cert.run import read_start
 from owl.tasks.checking.recovery import MAX_FAILURES
@@ -257,6 +258,8 @@ def no_device(patch):
 
 def failed_build(patch):
     patch(build, "source", lambda *files: "#error no good\n")
+    for module, cached in (build, build.probe), (number_type, number_type.fp64_cost):  # or later tests would get these
+        patch(module, cached.__name__, cached.__wrapped__)
     return "do not build", "update its OpenCL driver"
 
 

@@ -10,11 +10,10 @@ from owl.gpu.fft.number_types import BY_NAME, FP64, M31_M61, NumberType
 from owl.gpu.fft.shapes import Shape
 from owl.gpu.opencl.devices import Device
 from owl.gpu.tuning import estimate, shipped, store
-from owl.gpu.tuning.rates import fp64_cost
+from owl.gpu.tuning.rates import SLOW_FP64_COST, fp64_cost
 from owl.gpu.tuning.tuner import MIN_SQUARINGS, QUICK_RUNS, Tuner, timing_of
 
 SECONDS_A_BUILD = 1800.0  # a task times one more type for each such span of its length
-_SLOW_FP64_COST = 16.0  # a GeForce's
 
 log = logging.getLogger(__name__)
 
@@ -100,4 +99,4 @@ def _fp64_cost(device: Device, exponent: int, given: str) -> float:
     faster = store.read(key, lambda entry: BY_NAME[entry["faster"]])
     if faster is None:
         return fp64_cost(device)
-    return min(fp64_cost(device), 1.0) if faster == FP64 else max(fp64_cost(device), _SLOW_FP64_COST)
+    return min(fp64_cost(device), 1.0) if faster == FP64 else max(fp64_cost(device), SLOW_FP64_COST)

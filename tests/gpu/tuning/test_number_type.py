@@ -16,6 +16,7 @@ from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.fft_flag import fitting_shapes, parse_fft
 from owl.gpu.fft.number_types import FP32_M31, FP64, M31_M61, NUMBER_TYPES
 from owl.gpu.fft.variant import BOTH, NEITHER
+from owl.gpu.opencl import build
 from owl.gpu.tuning import shipped, store
 from owl.gpu.tuning.estimate import estimated_microseconds, fastest_shape, ranked
 from owl.gpu.tuning.rates import fp64_cost
@@ -190,6 +191,14 @@ def test_the_selftest_meets_every_type_that_is_open(card, fft, types):
 
 def test_the_rates_of_a_real_device_are_those_of_some_hardware():
     assert 1 / 200 < fp64_cost(device()) < 200
+
+
+def test_where_fp64_does_not_build_owl_says_so_and_starts_without_it(monkeypatch, caplog):
+    caplog.set_level("INFO")
+    monkeypatch.setattr(build, "source", lambda *files: "#error no FP64\n")
+    cost = fp64_cost.__wrapped__(device())
+    assert not ranked("", P, NUMBER_TYPES, cost)[0].type.needs_fp64
+    assert ["takes it for slow" in line for line in caplog.messages] == [True]
 
 
 def plan_in(card, gigabytes, fft=None, p=P):
