@@ -69,7 +69,8 @@ def test_too_much_roundoff_moves_the_task_up_a_size(owl, number_type):
     shape = usual_shapes(number_type)[0]
     p = int(prev_prime(int((shape.most_bits() + 0.7) * shape.words)))
     run = owl("-prp", p, "-block", 50, "-iters", 200, "-fft", f"{number_type.name}:2K")
-    assert re.search("round-off reache[sd] 0.[45]", run.out)
+    # Round-off is measured in one squaring of a block, so the check may be the first to fail.
+    assert re.search("round-off reache[sd] 0.[45]|larger FFT, as the error came again", run.out)
     assert f"FFT: 4K {number_type.name}:" in run.out
     assert f"iteration 200, res64 {oracle.hex64(oracle.x(p, 200))}" in run.out
 
