@@ -72,8 +72,8 @@ INLINE void take_slots(Slot *taken, const int count, volatile global Slot *slots
 #pragma unroll 1
   for (uint tries = 1;; ++tries) {
     bool waiting = false;
-#if SWAPS
-    FOR(a, WIDTH_1) if (a < count && taken[a] == EMPTY) taken[a] = swap_slot(SLOT(a));
+#if SWAPS  // EMPTY is the least value. A branch round each full slot would cost more than to swap it again
+    FOR(a, WIDTH_1) if (a < count) taken[a] = max(taken[a], swap_slot(SLOT(a)));
 #else
     FOR(a, WIDTH_1) if (a < count) taken[a] = *SLOT(a);
 #endif
