@@ -1,7 +1,6 @@
 // The operations that the passes need of a channel, as in float/complex.cl, for either field. M is 2^FIELD - 1.
 // A twiddle takes a point from loose to tight, and a butterfly back. Multiples of M in comments are for m61.cl.
 
-INLINE T2 add(T2 a, T2 b) { return with_room(loose_add(a, b)); }
 INLINE T2 sub(T2 a, T2 b) { return with_room(loose_sub(a, b)); }
 INLINE T2 tight(T2 a) { return (T2)(folded(a.x), folded(a.y)); }
 INLINE T2 difference(T2 a, T2 b) { return tight(lifted(loose_sub(a, b), 2)); }  // of tight points

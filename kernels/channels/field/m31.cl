@@ -15,15 +15,35 @@ constant T SINES_7[] = {0x2fb0e9f3, 0x3ff596c0, 0x2cd6f1fb};
 constant T COSINES_11[] = {0x38b3875a, 0x11143bbf, 0x4cc589ee, 0x0821f724, 0x2150bbd3};
 constant T SINES_11[] = {0x4353bc4b, 0x03ffa014, 0x46c0cd3e, 0x776b3ffa, 0x0f8aaf0a};
 
-INLINE T folded(T a) { return min(a, a + M31); }   // from loose to tight
-INLINE T reduced(T a) { return min(a, a - M31); }  // from up to 2 M
+// a k + b, for a constant k. NVIDIA's assembler gives about half of all sums to the integer pipe, which the minimums
+// below keep busy, though the multiplier has room. A factor that it cannot see makes a sum an IMAD, for the multiplier.
+INLINE T imad(T a, const T k, T b) {
+#if IMAD_SUMS
+  T one;
+  __asm__("mov.u32 %0, %%nctaid.y;" : "=r"(one));
+  __asm__("mad.lo.u32 %0, %1, %2, %0;" : "+r"(b) : "r"(a), "r"(one * k));
+  return b;
+#else
+  return a * k + b;
+#endif
+}
+INLINE T plus(T a, T b) { return imad(a, 1, b); }
+INLINE T twice(T a) { return plus(a, a); }
 
+// Hopper adds and takes the minimum in one instruction, which an IMAD would split. So these take it only at level 2.
+INLINE T folded(T a) { return min(a, IMAD_SUMS == 2 ? plus(M31, a) : a + M31); }    // from loose to tight
+INLINE T reduced(T a) { return min(a, IMAD_SUMS == 2 ? plus(-M31, a) : a - M31); }  // from up to 2 M
+
+// Without IMAD_SUMS, points are added whole. Part by part, NVIDIA's compiler would reorder the sums, and then spill.
 INLINE T2 loose_add(T2 a, T2 b) { return a + b - M31; }
-INLINE T2 loose_sub(T2 a, T2 b) { return a - b; }
+INLINE T2 loose_sub(T2 a, T2 b) { return IMAD_SUMS ? (T2)(plus(a.x, -b.x), plus(a.y, -b.y)) : a - b; }
 INLINE T2 with_room(T2 a) { return (T2)(folded(a.x), folded(a.y)); }
+INLINE T2 add(T2 a, T2 b) {
+  return IMAD_SUMS ? (T2)(reduced(plus(a.x, b.x)), reduced(plus(a.y, b.y))) : with_room(loose_add(a, b));
+}
 INLINE T2 lifted(T2 a, const int k) { return a; }
 INLINE T negated(T a, const int k) { return k == 1 ? M31 - a : -a; }
-INLINE T rotated(T a, int shift) { return (a << shift & M31) | a >> (31 - shift); }  // from tight
+INLINE T rotated(T a, int shift) { return (imad(a, 1 << shift, 0) & M31) | a >> (31 - shift); }  // from tight
 
 INLINE Root as_root(T2 a) { return 2 * (a + (a >> 30)); }
 INLINE T2 as_point(Root w) { return as_uint2(as_int2(w) >> 1); }
@@ -50,22 +70,23 @@ INLINE T dot_product(const T *parts, const T *constants, const int count) {
 
 // Of tight parts.
 INLINE T product(T a, T b) {
-  const ulong twice = mad_unsigned(a, 2 * b, 0);
-  return reduced((uint)(twice >> 32) + (uint)twice / 2);
+  const ulong whole = mad_unsigned(a, twice(b), 0);
+  return reduced((uint)(whole >> 32) + (uint)whole / 2);
 }
 
 INLINE T2 as_product(T2 a) { return a; }
 ROUTINE T2 mul_minus(T2 a, T2 b, T2 t) { return with_room(twiddle(a, as_root(b), false) - t); }
 ROUTINE T2 square_minus(T2 a, T2 t) {
-  return with_room((T2)(product(reduced(a.x + a.y), folded(a.x - a.y)), product(reduced(2 * a.x), a.y)) - t);
+  const T x = product(reduced(plus(a.x, a.y)), folded(plus(a.x, -a.y))), y = product(reduced(twice(a.x)), a.y);
+  return with_room(loose_sub((T2)(x, y), t));
 }
 
 // A digit times 2^rotation, and a loose part divided by that.
 INLINE T weighted(Digit digit, uint rotation) {
   const T remainder = sizeof digit == 4 ? folded(digit) : reduced(((uint)digit & M31) + folded((long)digit >> 31));
-  return funnel_up(remainder, 2 * remainder, rotation) & M31;
+  return funnel_up(remainder, twice(remainder), rotation) & M31;
 }
-INLINE T unweighted(T a, uint rotation) { return funnel_down(folded(a), 2 * folded(a), rotation) >> 1; }
+INLINE T unweighted(T a, uint rotation) { return funnel_down(folded(a), twice(folded(a)), rotation) >> 1; }
 
 // The t with |t| <= 2^30 for which r + t M61 has this remainder. Mod M, M61 is -1 / 2.
 INLINE int m61_multiple(ulong r, T remainder) {

@@ -23,6 +23,7 @@ constant T COSINES_11[] = {0x101a6789ea5f0528, 0x154c15aada9139f2, 0x038cbc3ee80
 constant T SINES_11[] = {0x0f5a86a762c16488, 0x13485c28f4ec3e08, 0x1cce8b89ca3a1af7, 0x1fbaa52c8c882c98,
                          0x0c631af2660982a3};
 
+INLINE T2 add(T2 a, T2 b) { return a + b; }
 INLINE T2 loose_add(T2 a, T2 b) { return a + b; }
 INLINE T2 loose_sub(T2 a, T2 b) { return a - b; }
 INLINE T2 with_room(T2 a) { return a; }  // for one more sum

@@ -51,7 +51,7 @@ def program(device: Device, plan: Plan, channel: Channel, length: int) -> Source
     (first, second), (threads, bins) = _RADICES_OF[length], _group(length)
     whole = plan.variant.t2_shuffle and has_local_memory(device, channel.point_bytes * (_POINTS + 1) * threads)
     defines = {"RADIX_1": first, "RADIX_2": second, "POINTS_PER_THREAD": _POINTS, "BINS": bins, "THREADS": threads}
-    defines |= {"CELL_BYTES": 16 if whole else 8, "PAD": whole, "PTX": plan.variant.ptx}
+    defines |= {"CELL_BYTES": 16 if whole else 8, "PAD": whole, "PTX": plan.variant.ptx, "IMAD_SUMS": 0}
     if plan.variant.ptx and channel == FP64 and threads == _THREADS:
         defines["REGISTERS"] = _FP64_REGISTERS
     return Source(sources.convolution_files(plan.shape.type, channel), defines)

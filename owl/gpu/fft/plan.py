@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from owl.arithmetic.engine import MAX_FACTOR, Feature
-from owl.gpu.fft.channels import M61
+from owl.gpu.fft.channels import M31, M61
 from owl.gpu.fft.layers import HeightLayers, WidthLayers
 from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, Shape
 from owl.gpu.fft.variant import PerPass, Variant
@@ -127,6 +127,11 @@ class Plan:
         return six_of_eight and self.variant.ptx and bool(self.variant.pad.height) and M61 in self.shape.type.channels
 
     @property
+    def imad_sums(self) -> int:
+        """The level at which M31's sums go to the multiplier: see m31.cl. The width pass gains only from level 2."""
+        return self.variant.imad_sums if M31 in self.shape.type.channels else 0
+
+    @property
     def width_launch(self) -> int:
         """The work-groups that a launch of the fused width pass starts."""
         return self.warm_up + self.strips + 1
@@ -220,6 +225,7 @@ class Plan:
             "SLOT_BITS": self.slot_bits * fused,
             "DRAWS_TURNS": self.draws_turns and fused,
             "LARGE_CARRIES": self.has_large_carries,
+            "IMAD_SUMS": 2 if self.imad_sums == 2 else 0,
             "CARRY_REACH": self.carry_reach,
             "KEEP_CARRIES": self.variant.keep_carries and fused,
             "CARRY_RING": self.carry_ring,
@@ -247,6 +253,7 @@ class Plan:
             "CHANNELS_APART": self.channels_apart,
             "HEIGHT_WARM_UP": self.height_warm_up,
             "SHIFTS_WARPS": self.shifts_warps,
+            "IMAD_SUMS": self.imad_sums,
             "WIDEST_CHANNEL_BYTES": self._widest_bytes,
             "PREFETCH_HEIGHT": self.variant.prefetch_height,
             "BANK": self.terms > 0,

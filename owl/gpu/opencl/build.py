@@ -86,9 +86,13 @@ def has_local_memory(device: Device, size: int) -> bool:
     return size <= device.handle.local_mem_size or (is_nvidia(device) and probe(device, local_bytes=size))
 
 
+def architecture(device: Device) -> str | None:
+    """Return NVIDIA's name for the kind of processor, such as sm_86, or None for another maker."""
+    if not is_nvidia(device):
+        return None
+    return f"sm_{device.handle.compute_capability_major_nv}{device.handle.compute_capability_minor_nv}"
+
+
 def unit_local_bytes(device: Device) -> int:
     """Return the local memory that the work-groups on one of NVIDIA's compute units share, or 0 for another maker."""
-    if not is_nvidia(device):
-        return 0
-    version = device.handle.compute_capability_major_nv, device.handle.compute_capability_minor_nv
-    return {(7, 5): 64, (9, 0): 228}.get(version, 100) * 2**10
+    return {None: 0, "sm_75": 64, "sm_90": 228}.get(architecture(device), 100) * 2**10

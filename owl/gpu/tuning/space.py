@@ -8,13 +8,17 @@ from owl.gpu.fft.channels import M61
 from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, Shape
 from owl.gpu.fft.variant import EIGHT_POINTS, TALL, PerPass, Variant
-from owl.gpu.opencl.build import has_cache_control, has_local_memory, has_ptx, has_sm_70, is_nvidia
+from owl.gpu.opencl.build import architecture, has_cache_control, has_local_memory, has_ptx, has_sm_70, is_nvidia
 from owl.gpu.opencl.devices import Device
 from owl.gpu.tuning.use import OPTIONS, KernelOptions, Need, Option, spell_options
 
 _OFFERS = {Need.NVIDIA: is_nvidia, Need.ASSEMBLY: has_ptx, Need.SM_70: has_sm_70, Need.CACHE_CONTROL: has_cache_control}
 _MOST_THREADS = 288  # with 8 points; two larger groups have too few registers
 _UNIT_WORDS = 4096  # with no more words than this for each compute unit, launches take longer than kernels
+
+# On an RTX 30 or 40, FP32 has a pipe of its own, and leaves the multiplier free for sums. Older cards lack that pipe,
+# and an RTX 50 does integers in both.
+STARTING_IMAD_SUMS: dict[str | None, int] = {"sm_86": 2, "sm_89": 2}
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Space:
 
     @property
     def defaults(self) -> KernelOptions:
-        """The options that owl starts from. On a GPU a few depend on the shape and its number type."""
+        """The options that owl starts from. On a GPU a few depend on the shape, its number type or the card."""
         options = {option.field: option.candidates(self.device.is_gpu)[0] for option in OPTIONS}
         is_small = self.device.is_gpu and self.shape.words <= _UNIT_WORDS * self.device.handle.max_compute_units
         if is_small or (self.device.is_gpu and self.shape.type.points_per_thread == 8):
@@ -39,6 +43,7 @@ class Space:
         if self.device.is_gpu and self.shape.columns == 1 and self.shape.type.is_modular:
             options |= {"layout_in": TALL, "layout_out": TALL}  # or a strip would read only 32 bytes in a row
         options["join_passes"] = is_small and M61 not in self.shape.type.channels  # joining slows M61 down
+        options["imad_sums"] = STARTING_IMAD_SUMS.get(architecture(self.device), 0)
         return options
 
     def allows(self, shape: Shape) -> bool:

@@ -82,6 +82,7 @@ OPTIONS = (
     Option("T2_SHUFFLE", "t2_shuffle", _SWITCH, "1 0"),
     Option("CARRY_RING", "carry_ring", _numbers(0, *range(2, 1024)), "0 512 256", gpu_only=True),
     Option("CHAIN", "chain", _SWITCH, "0 1"),
+    Option("IMAD_SUMS", "imad_sums", _numbers(0, 1, 2), "0 2 1", Need.ASSEMBLY),
     Option("KEEP_CARRIES", "keep_carries", _SWITCH, "0 1", Need.CACHE_CONTROL),
     Option("PREFETCH_HEIGHT", "prefetch_height", _numbers(*range(4096)), "0 200 300", Need.CACHE_CONTROL),
     Option("PREFETCH_WIDTH", "prefetch_width", _numbers(*range(4096)), "0 200 300", Need.CACHE_CONTROL),

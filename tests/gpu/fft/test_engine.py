@@ -109,6 +109,9 @@ NVIDIA_KINDS = {
     Shape(256, 14, 128, FP32_M31): replace(NVIDIA, few_registers=True),
     **{Shape(256, *row, FP32_M31): replace(NVIDIA, few_registers=True) for row in LONG_MIDDLES},
     Shape(1024, 21, 128, FP32_M31): NVIDIA,  # with both channels in one work-group
+    **{Shape(256, 9, 128, each): replace(NVIDIA, imad_sums=2) for each in (FP32_M31, M31_M61, FP32_M31_M61, FP64_M31)},
+    Shape(256, 11, 128, FP32_M31): replace(NVIDIA, imad_sums=1, few_registers=True),
+    Shape(256, 16, 128, FP32_M31): replace(NVIDIA, imad_sums=2, join_passes=True),
     Shape(256, 8, 64, FP32_M61): replace(NVIDIA, carry_ring=30),
     **{Shape(512, 2, 64, each): replace(NVIDIA, four_columns=True) for each in NUMBER_TYPES},
     Shape(256, 12, 128, M31_M61): replace(NVIDIA, warm_up=1),

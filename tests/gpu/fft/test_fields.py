@@ -37,8 +37,16 @@ kernel void run_#(global T2_# *points, const int which) {
 
 
 def run(field, case, rows):
-    """Run a case on rows of up to HELD points, and return rows of HELD."""
-    plan = Plan(10007, NTT_SHAPES[0], Variant(ptx=has_ptx(device())))
+    """Run a case on rows of up to HELD points, and return rows of HELD. Each level of IMAD_SUMS must give the same."""
+    ptx = has_ptx(device())
+    levels = range(3 if ptx and field is M31 else 1)
+    first, *others = (run_variant(Variant(ptx=ptx, imad_sums=level), field, case, rows) for level in levels)
+    assert all(other == first for other in others)
+    return first
+
+
+def run_variant(variant, field, case, rows):
+    plan = Plan(10007, NTT_SHAPES[0], variant)
     defines = plan.height_defines | sources.device_defines(device().is_gpu, sm_70=False)
     text = program.source(*sources.height_files(M31_M61)[:-1]) + KERNEL.replace("#", "m61") + KERNEL.replace("#", "m31")
     built = _compile(device(), text, *(f"-D{name}={value:d}" for name, value in defines.items()))

@@ -118,6 +118,21 @@ def test_a_size_too_small_to_fill_the_card_starts_with_8_points_and_without_m61_
     assert (defaults["points_per_thread"], defaults["join_passes"]) == ((points, points), joins)
 
 
+@pytest.mark.parametrize(("capability", "level"), [((6, 1), 0), ((7, 5), 0), ((8, 6), 2), ((8, 9), 2), ((12, 0), 0)])
+def test_only_an_rtx_30_or_40_starts_with_sums_on_the_multiplier(capability, level):
+    card, shape = Card(), parse_fft("fp32+m31:8M").shape
+    assert Space(card, P, shape).defaults["imad_sums"] == 0
+    card.has = lambda extension: extension == "cl_nv_compiler_options"
+    card.handle.compute_capability_major_nv, card.handle.compute_capability_minor_nv = capability
+    assert Space(card, P, shape).defaults["imad_sums"] == level
+
+
+def test_a_type_without_m31_is_not_built_again_for_imad_sums():
+    shape = parse_fft("fp32+m61:4M").shape
+    plain, other = (Plan(P, shape, Variant(ptx=True, imad_sums=level)) for level in (0, 2))
+    assert (plain.width_defines, plain.height_defines) == (other.width_defines, other.height_defines)
+
+
 def test_each_pass_is_padded_if_it_fits():
     factory = GpuEngineFactory(Card(2**15), parse_fft("ntt:1024:16:128"))
     assert factory.plans(factory.space(P))[0].variant.pad == PerPass(width=True, height=False)
