@@ -43,7 +43,11 @@ INLINE T2 add(T2 a, T2 b) {
 }
 INLINE T2 lifted(T2 a, const int k) { return a; }
 INLINE T negated(T a, const int k) { return k == 1 ? M31 - a : -a; }
-INLINE T rotated(T a, int shift) { return (imad(a, 1 << shift, 0) & M31) | a >> (31 - shift); }  // from tight
+
+// From tight. At level 2 the multiplier has no room for the shift.
+INLINE T rotated(T a, int shift) {
+  return ((IMAD_SUMS == 1 ? imad(a, 1 << shift, 0) : a << shift) & M31) | a >> (31 - shift);
+}
 
 INLINE Root as_root(T2 a) { return 2 * (a + (a >> 30)); }
 INLINE T2 as_point(Root w) { return as_uint2(as_int2(w) >> 1); }

@@ -127,9 +127,12 @@ class Plan:
         return six_of_eight and self.variant.ptx and bool(self.variant.pad.height) and M61 in self.shape.type.channels
 
     @property
-    def imad_sums(self) -> int:
-        """The level at which M31's sums go to the multiplier: see m31.cl. The width pass gains only from level 2."""
-        return self.variant.imad_sums if M31 in self.shape.type.channels else 0
+    def imad_sums(self) -> PerPass:
+        """The level at which M31's sums go to the multiplier: see m31.cl. The width pass gains only from level 2, and
+        with three channels it has no register for that."""
+        channels = self.shape.type.channels
+        level = self.variant.imad_sums if M31 in channels else 0
+        return PerPass(level if level == 2 and len(channels) < 3 else 0, level)
 
     @property
     def width_launch(self) -> int:
@@ -225,7 +228,7 @@ class Plan:
             "SLOT_BITS": self.slot_bits * fused,
             "DRAWS_TURNS": self.draws_turns and fused,
             "LARGE_CARRIES": self.has_large_carries,
-            "IMAD_SUMS": 2 if self.imad_sums == 2 else 0,
+            "IMAD_SUMS": self.imad_sums.width,
             "CARRY_REACH": self.carry_reach,
             "KEEP_CARRIES": self.variant.keep_carries and fused,
             "CARRY_RING": self.carry_ring,
@@ -253,7 +256,7 @@ class Plan:
             "CHANNELS_APART": self.channels_apart,
             "HEIGHT_WARM_UP": self.height_warm_up,
             "SHIFTS_WARPS": self.shifts_warps,
-            "IMAD_SUMS": self.imad_sums,
+            "IMAD_SUMS": self.imad_sums.height,
             "WIDEST_CHANNEL_BYTES": self._widest_bytes,
             "PREFETCH_HEIGHT": self.variant.prefetch_height,
             "BANK": self.terms > 0,
