@@ -129,10 +129,11 @@ class Plan:
     @property
     def imad_sums(self) -> PerPass:
         """The level at which M31's sums go to the multiplier: see m31.cl. The width pass gains only from level 2, and
-        with three channels it has no register for that."""
+        with three channels or 16 runs a thread it has no register for that."""
         channels = self.shape.type.channels
         level = self.variant.imad_sums if M31 in channels else 0
-        return PerPass(level if level == 2 and len(channels) < 3 else 0, level)
+        has_room = len(channels) < 3 and self.width_layers.radices.first < 16
+        return PerPass(level if level == 2 and has_room else 0, level)
 
     @property
     def width_launch(self) -> int:

@@ -127,6 +127,20 @@ def test_only_an_rtx_30_or_40_starts_with_sums_on_the_multiplier(capability, lev
     assert Space(card, P, shape).defaults["imad_sums"] == level
 
 
+@pytest.mark.parametrize(
+    ("fft", "level", "levels"),
+    [
+        ("fp32+m31:8M", 1, (0, 1)),
+        ("fp32+m31:8M", 2, (2, 2)),
+        ("fp32+m31:16M", 2, (0, 2)),
+        ("fp32+m31+m61:4M", 2, (0, 2)),
+    ],
+)
+def test_the_width_pass_takes_imad_sums_only_at_level_2_and_with_registers_to_spare(fft, level, levels):
+    plan = Plan(P, parse_fft(fft).shape, Variant(ptx=True, imad_sums=level))
+    assert (plan.width_defines["IMAD_SUMS"], plan.height_defines["IMAD_SUMS"]) == levels
+
+
 def test_a_type_without_m31_is_not_built_again_for_imad_sums():
     shape = parse_fft("fp32+m61:4M").shape
     plain, other = (Plan(P, shape, Variant(ptx=True, imad_sums=level)) for level in (0, 2))
