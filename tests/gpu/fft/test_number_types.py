@@ -18,7 +18,7 @@ from owl.gpu.opencl.program import source
 from owl.gpu.tuning import timing
 from tests import oracle
 from tests.conftest import assert_refused, results
-from tests.gpu.kit import skip_as_slow
+from tests.gpu.kit import device, skip_as_slow
 from tests.runner.kit import WORK, write_start
 
 pytestmark = pytest.mark.xdist_group("number types")
@@ -69,8 +69,9 @@ def test_too_much_roundoff_moves_the_task_up_a_size(owl, number_type):
     shape = usual_shapes(number_type)[0]
     p = int(prev_prime(int((shape.most_bits() + 0.7) * shape.words)))
     run = owl("-prp", p, "-block", 50, "-iters", 200, "-fft", f"{number_type.name}:2K")
-    # Round-off is measured in one squaring of a block, so the check may be the first to fail.
-    assert re.search("round-off reache[sd] 0.[45]|larger FFT, as the error came again", run.out)
+    # Round-off is measured in one squaring of a block. With a GPU's kernels the check can fail before that is too high.
+    failed_first = device().is_gpu and "larger FFT, as the error came again" in run.out
+    assert re.search("round-off reache[sd] 0.[45]", run.out) or failed_first
     assert f"FFT: 4K {number_type.name}:" in run.out
     assert f"iteration 200, res64 {oracle.hex64(oracle.x(p, 200))}" in run.out
 

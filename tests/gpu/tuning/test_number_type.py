@@ -123,6 +123,13 @@ def test_the_estimate_comes_near_the_best_that_was_measured_without_fp64():
         assert times[taken.type, taken.words] <= 1.04 * best, exponent
 
 
+@pytest.mark.parametrize(("exponent", "size"), [(53_000_003, "2.625M"), (56_000_003, "3M")])
+def test_hopper_takes_a_neighbour_in_place_of_2_75m_words(exponent, size):
+    usual = fastest_shape(exponent, FP32_M31)
+    assert usual.size == "2.75M"
+    assert shipped.look_up("NVIDIA H100", usual, Space(None, exponent, usual).allows).shape.size == size
+
+
 def test_the_tuner_still_tries_a_smaller_size_that_was_passed_over(card):
     card.iteration_time = lambda plan: ITERATION_TIME * plan.shape.words / 2**22
     assert size(card, exponent=136279841, fft="ntt") == "ntt 3.5M"
