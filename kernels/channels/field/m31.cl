@@ -19,7 +19,7 @@ constant T SINES_11[] = {0x4353bc4b, 0x03ffa014, 0x46c0cd3e, 0x776b3ffa, 0x0f8aa
 // below keep busy, though the multiplier has room. A factor that it cannot see makes a sum an IMAD, for the multiplier.
 INLINE T imad(T a, const T k, T b) {
 #if IMAD_SUMS
-  T one;
+  T one;  // the number of work-groups in the second dimension
   __asm__("mov.u32 %0, %%nctaid.y;" : "=r"(one));
   __asm__("mad.lo.u32 %0, %1, %2, %0;" : "+r"(b) : "r"(a), "r"(one * k));
   return b;
@@ -30,7 +30,7 @@ INLINE T imad(T a, const T k, T b) {
 INLINE T plus(T a, T b) { return imad(a, 1, b); }
 INLINE T twice(T a) { return plus(a, a); }
 
-// Hopper adds and takes the minimum in one instruction, which an IMAD would split. So these take it only at level 2.
+// Hopper adds and takes the minimum in one instruction, which an IMAD would split. So IMAD_SUMS = 1 leaves these alone.
 INLINE T folded(T a) { return min(a, IMAD_SUMS == 2 ? plus(M31, a) : a + M31); }    // from loose to tight
 INLINE T reduced(T a) { return min(a, IMAD_SUMS == 2 ? plus(-M31, a) : a - M31); }  // from up to 2 M
 
@@ -44,7 +44,7 @@ INLINE T2 add(T2 a, T2 b) {
 INLINE T2 lifted(T2 a, const int k) { return a; }
 INLINE T negated(T a, const int k) { return k == 1 ? M31 - a : -a; }
 
-// From tight. At level 2 the multiplier has no room for the shift.
+// a 2^shift, for a tight a. With IMAD_SUMS = 2 the multiplier is too busy to take the shift as well.
 INLINE T rotated(T a, int shift) {
   return ((IMAD_SUMS == 1 ? imad(a, 1 << shift, 0) : a << shift) & M31) | a >> (31 - shift);
 }

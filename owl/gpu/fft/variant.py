@@ -37,7 +37,7 @@ class Variant:
     ptx: bool = False  # NVIDIA's inline assembly
     registers: int = 0  # NVIDIA's cap for each thread, or 0
     few_registers: bool = False  # a lower cap for a pass that holds few points, even if it then spills a few
-    imad_sums: int = 0  # how many of M31's sums go to NVIDIA's multiplier: none, some in the height pass, or 2 for most
+    imad_sums: int = 0  # M31's sums for NVIDIA's multiplier: 0 for none, 1 for some of the height pass's, 2 for most
     chain: bool = False  # get some twiddles as products, rather than from a table
     carry_ring: int = 0  # the strips after which the short carry uses its slots again, or 0 for never
     keep_carries: bool = False  # hold the short carry's slots in the L2 cache
