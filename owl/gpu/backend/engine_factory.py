@@ -177,17 +177,17 @@ class GpuEngineFactory:
     def _ranked_types(self, exponent: int, squarings: float) -> list[NumberType]:
         """Return the best number type for a task of this many squarings, and then those that may stand in for it."""
         types = self.allowed_types
-        if not self.device.is_gpu or len(types) == 1:  # a CPU has fast FP64, and is not worth a search
-            return types[:1]
-        best, *rest = rank_types(
-            self.device,
-            exponent,
-            types,
-            squarings,
-            spell_options(self.use.options(self.carry)),
-            start=lambda each: self.tuner(exponent, number_type=each),
-            prepare=lambda each: self.prepare(exponent, number_type=each),
-        )
+        if self.device.is_gpu and len(types) > 1:  # a CPU has fast FP64, and is not worth a search
+            types = rank_types(
+                self.device,
+                exponent,
+                types,
+                squarings,
+                spell_options(self.use.options(self.carry)),
+                start=lambda each: self.tuner(exponent, number_type=each),
+                prepare=lambda each: self.prepare(exponent, number_type=each),
+            )
+        best, *rest = types
         return [best, *(each for each in rest if each in _PLAIN_TYPES)]
 
     def _types_of_task(self, exponent: int) -> list[NumberType]:

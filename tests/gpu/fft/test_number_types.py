@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from gmpy2 import prev_prime
 
+from owl.errors import DeviceError
 from owl.gpu.fft import sources
 from owl.gpu.fft.fft_flag import parse_fft
 from owl.gpu.fft.number_types import FP32_M31, M31_M61, NUMBER_TYPES
@@ -15,7 +16,7 @@ from owl.gpu.fft.shapes import usual_shapes
 from owl.gpu.opencl import build
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.program import source
-from owl.gpu.tuning import timing
+from owl.gpu.tuning import rates, timing
 from tests import oracle
 from tests.conftest import assert_refused, results
 from tests.gpu.kit import device, skip_as_slow
@@ -36,8 +37,9 @@ def two_types_on_a_cpu(number_type):
 
 
 @each_type
-@pytest.mark.usefixtures("two_types_on_a_cpu")
 def test_a_known_prime_by_prp_and_by_ll_with_a_proof_and_a_cert(owl, number_type):
+    if number_type != FP32_M31:
+        skip_as_slow()
     sha3 = write_start(PRIME)
     WORK.write_text(f"Cert=1,2,{PRIME},-1,50\n{PRIME}\nVerify=proof/{PRIME}-5.proof\nTest={PRIME}\n")
     run = owl("-fft", number_type.name, "-proof", 5)
@@ -49,6 +51,7 @@ def test_a_known_prime_by_prp_and_by_ll_with_a_proof_and_a_cert(owl, number_type
 
 
 @each_type
+@pytest.mark.usefixtures("two_types_on_a_cpu")
 @pytest.mark.parametrize("method", ["pairing", "polynomial"])
 def test_both_stages_of_pm1(owl, number_type, method):
     assert f"by {method}" in owl(
@@ -85,6 +88,21 @@ def test_a_cpu_without_fp64_takes_integers_and_builds_no_floating_point(owl, mon
     assert source(*sources.width_files(M31_M61)) in texts
     assert not any(re.search("double|float|cl_khr_fp64", re.sub("//.*", "", text)) for text in texts)
     assert_refused(owl("-prp", COMPOSITE, "-fft", "4K"), "has no FP64", "ntt:4M")
+
+
+def test_a_task_is_finished_without_fp64_where_that_does_not_build(owl, monkeypatch):
+    compile_text = build._compile
+
+    def refuse_doubles(device, text, *options):
+        if "double" in re.sub("//.*", "", text):
+            raise DeviceError("the kernels do not build: no doubles")
+        return compile_text(device, text, *options)
+
+    monkeypatch.setattr(build, "_compile", refuse_doubles)
+    monkeypatch.setattr("owl.gpu.tuning.number_type.fp64_cost", rates.fp64_cost.__wrapped__)
+    run = owl("-pm1", 14461, "-B1", 4, "-B2", 137)
+    assert (run.status, "do not build: no doubles" in run.out) == (0, True)
+    assert "15849257" in results()[0]["factors"]
 
 
 def test_bench_and_time(owl, monkeypatch):
