@@ -19,13 +19,13 @@ typedef ulong AnyRoot;
 #define HEIGHT_CELLS CELLS(LAYER2_THREADS * POINTS_PER_THREAD)
 #define HEIGHT_MEMORY local AnyCell cells[HEIGHT_CELLS]; NEAR_TRIG
 
-// `turn` is the work-group's number in the pass. Where the channels have groups of their own, the quicker come last.
+// `turn` is the work-group's number in the pass.
 INLINE void height_in_channels(uint turn, const Part part, HEIGHT_ARGUMENTS, global uchar *tile, const Operands slots,
                                local AnyCell *cells, local AnyRoot *near_trig, const Operation operation) {
 #define HEIGHT_IN(name, index, offset)                                                                        \
-  if (!CHANNELS_APART || turn / HEIGHT_GROUPS == index) {                                                     \
+  if (!CHANNELS_APART || channel_of(turn) == index) {                                                         \
     if (!CHANNELS_APART && index) barrier(CLK_LOCAL_MEM_FENCE);                                               \
-    height_##name(GROUP_OF(turn), index ? WHOLE_PASS : part, SECTION(T2_##name, in, offset, POINTS),          \
+    height_##name(group_of(turn), index ? WHOLE_PASS : part, SECTION(T2_##name, in, offset, POINTS),          \
                   SECTION(T2_##name, out, offset, POINTS),                                                    \
                   SECTION(Root_##name, line_trig, offset, HEIGHT_GROUPS * TRIG_SIZE),                         \
                   SECTION(Root_##name, last_trig, offset, LAST_TRIG), SECTION(T2_##name, tile, offset, TILE), \

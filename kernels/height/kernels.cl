@@ -6,7 +6,7 @@
 
 #define HEIGHT_ON(keep, own, factor, less, operation)          \
   HEIGHT_MEMORY;                                               \
-  global uchar *tile = SPECTRA_AT(GROUP_OF(TURN), TILE_BYTES); \
+  global uchar *tile = SPECTRA_AT(group_of(TURN), TILE_BYTES); \
   const Operands slots = {keep, own, factor, less};            \
   height_in_channels(TURN, WHOLE_PASS, in, out, line_trig, last_trig, tile, slots, cells, near_trig, operation)
 

@@ -79,7 +79,24 @@ INLINE Line line_of(uint group, uint side) {
 // With CHANNELS_APART each channel has HEIGHT_GROUPS groups of its own, so that the instruction cache holds one
 // channel's code at a time. That takes barriers inside a branch, which PoCL gets wrong, so only NVIDIA has it.
 #define HEIGHT_LAUNCH ((CHANNELS_APART ? CHANNEL_COUNT : 1) * HEIGHT_GROUPS)
-#define GROUP_OF(turn) (CHANNELS_APART ? (uint)(turn) % HEIGHT_GROUPS : (uint)(turn))
+
+// At 1, all the groups of one channel come before those of the next, so the quickest channel ends the pass. At 2 the
+// channels alternate, with a group for each compute unit. A unit then runs both kinds of arithmetic from the start.
+#if CHANNELS_APART == 2
+#define ALTERNATING (HEIGHT_GROUPS / COMPUTE_UNITS * COMPUTE_UNITS)  // of each channel's groups. The rest come last
+#define THE_REST (HEIGHT_GROUPS > ALTERNATING ? HEIGHT_GROUPS - ALTERNATING : 1)
+INLINE uint channel_of(uint turn) {
+  if (turn >= CHANNEL_COUNT * ALTERNATING) return (turn - CHANNEL_COUNT * ALTERNATING) / THE_REST;
+  return turn / COMPUTE_UNITS % CHANNEL_COUNT;
+}
+INLINE uint group_of(uint turn) {
+  if (turn >= CHANNEL_COUNT * ALTERNATING) return ALTERNATING + (turn - CHANNEL_COUNT * ALTERNATING) % THE_REST;
+  return turn / (CHANNEL_COUNT * COMPUTE_UNITS) * COMPUTE_UNITS + turn % COMPUTE_UNITS;
+}
+#else
+INLINE uint channel_of(uint turn) { return turn / HEIGHT_GROUPS; }
+INLINE uint group_of(uint turn) { return CHANNELS_APART ? turn % HEIGHT_GROUPS : turn; }
+#endif
 
 // Where only six of a group's eight warps have work after the first layer, NVIDIA's cards give the four schedulers of
 // a multiprocessor 3, 4, 3 and 2 of those of two groups. The one with 4 sets the pace. So with SHIFTS_WARPS a group

@@ -99,15 +99,17 @@ class Plan:
         return self.lines // 2 + (1 if self.merged else self.shape.odd)
 
     @property
-    def channels_apart(self) -> bool:
-        """Whether each channel has work-groups of its own in the height pass: see lines.cl."""
+    def channels_apart(self) -> int:
+        """1 or 2 if each channel has work-groups of its own in the height pass, and else 0: see lines.cl."""
         shape = self.shape
+        if not self.variant.ptx or len(shape.type.channels) == 1:
+            return 0
         if shape.has_long_middle:
             # Above 21, both channels do not fit in the registers. A small width needs more groups to fill the card.
             are_together = (shape.middle, shape.height) == (21, 128) and shape.width > 512
         else:
             are_together = self._widest_bytes == 8 and shape.odd in _CHANNELS_TOGETHER_AT
-        return self.variant.ptx and len(shape.type.channels) > 1 and not are_together
+        return max(self.variant.channels_apart, int(not are_together))
 
     @property
     def height_launch(self) -> int:
@@ -338,8 +340,8 @@ class Plan:
         if for_points >= 64:
             return cap
         warps = -(-layers.threads // 32)
-        has_idle_threads = point_bytes == 8 and self.shape.odd not in _CHANNELS_TOGETHER_AT and warps <= 8
-        groups = 2 if not self.variant.few_registers or warps > 9 else 4 if has_idle_threads else 3
+        gains_from_four = point_bytes == 8 and self.channels_apart == 1 and warps <= 8
+        groups = 2 if not self.variant.few_registers or warps > 9 else 4 if gains_from_four else 3
         quarter = -(-groups * max(8, warps) // 4)  # each quarter of a multiprocessor holds whole warps
         return min(cap, 2**14 // (32 * quarter) // 8 * 8)
 

@@ -62,14 +62,15 @@ def joined_program(plan: Plan) -> Source:
 
 
 def _for_device(device: Device, program: Source) -> Source:
-    defines = {**program.defines, **device_defines(device.is_gpu, has_sm_70(device))}
+    defines = {**program.defines, **device_defines(device.is_gpu, has_sm_70(device), device.handle.max_compute_units)}
     if defines.get("JOINED"):
-        defines |= {"COMPUTE_UNITS": device.handle.max_compute_units, "UNIT_LOCAL_BYTES": unit_local_bytes(device)}
+        defines |= {"UNIT_LOCAL_BYTES": unit_local_bytes(device)}
     return Source(program.files, defines)
 
 
-def device_defines(is_gpu: bool, sm_70: bool) -> Defines:
-    return {"MAX_LOADS": GPU_MAX_LOADS if is_gpu else CPU_MAX_LOADS, "ON_CPU": not is_gpu, "SM_70": sm_70}
+def device_defines(is_gpu: bool, sm_70: bool, compute_units: int = 1) -> Defines:
+    loads = GPU_MAX_LOADS if is_gpu else CPU_MAX_LOADS
+    return {"MAX_LOADS": loads, "ON_CPU": not is_gpu, "SM_70": sm_70, "COMPUTE_UNITS": compute_units}
 
 
 def width_files(number_type: NumberType, long_carry: bool = True) -> Files:

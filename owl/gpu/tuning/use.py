@@ -78,6 +78,7 @@ OPTIONS = (
     Option("FOUR_COLUMNS", "four_columns", _SWITCH, "0 1", gpu_only=True),
     Option("REGISTERS", "registers", _numbers(0, *range(32, 256)), "128 0 112 168", Need.NVIDIA),
     Option("FEW_REGISTERS", "few_registers", _SWITCH, "0 1", Need.NVIDIA),
+    Option("CHANNELS_APART", "channels_apart", _numbers(0, 1, 2), "0 1 2", Need.ASSEMBLY),
     Option("LOCAL_PAD", "pad", _PADS, "1 0 WIDTH HEIGHT"),
     Option("T2_SHUFFLE", "t2_shuffle", _SWITCH, "1 0"),
     Option("CARRY_RING", "carry_ring", _numbers(0, *range(2, 1024)), "0 512 256", gpu_only=True),

@@ -26,6 +26,8 @@ from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.shapes import HEIGHTS, LONG_MIDDLES, WIDTHS, Shape, usual_shapes
 from owl.gpu.fft.spectrum_bank import GpuBank
 from owl.gpu.fft.variant import BOTH, EIGHT_POINTS, Layout, PerPass, Variant
+from owl.gpu.opencl import program
+from owl.gpu.opencl.build import _compile
 from owl.gpu.opencl.program import Macro
 from owl.stop import Stop
 from owl.tasks import events
@@ -112,6 +114,9 @@ NVIDIA_KINDS = {
     **{Shape(256, 9, 128, each): replace(NVIDIA, imad_sums=2) for each in (FP32_M31, M31_M61, FP32_M31_M61, FP64_M31)},
     Shape(256, 11, 128, FP32_M31): replace(NVIDIA, imad_sums=1, few_registers=True),
     Shape(256, 16, 128, FP32_M31): replace(NVIDIA, imad_sums=2, join_passes=True),
+    Shape(512, 14, 64, FP32_M31): replace(NVIDIA, channels_apart=1, few_registers=True),
+    Shape(512, 12, 64, FP32_M31): replace(NVIDIA, channels_apart=2, join_passes=True),
+    **{Shape(1024, 4, 32, each): replace(NVIDIA, channels_apart=2, warm_up=2) for each in NUMBER_TYPES[1:]},
     Shape(256, 8, 64, FP32_M61): replace(NVIDIA, carry_ring=30),
     **{Shape(512, 2, 64, each): replace(NVIDIA, four_columns=True) for each in NUMBER_TYPES},
     Shape(256, 12, 128, M31_M61): replace(NVIDIA, warm_up=1),
@@ -627,6 +632,7 @@ def test_groups_that_warm_up_write_nothing(variant):
 @shares_builds
 def test_groups_that_warm_up_the_height_pass_write_nothing():
     """The plan has two channels, and parities, whose state the height pass changes. M61 would take longer to build."""
+    skip_as_slow()
     shape = usual_shapes(FP32_M31)[0]
     assert Plan(0, SMALL_NTT, replace(FUSED, warm_up=16)).height_warm_up == WarmedHeight.height_warm_up
     with opened(WarmedHeight(greatest(shape), shape, FUSED)) as engine:
@@ -639,6 +645,42 @@ def test_any_shift_of_the_warps_is_right():
     shape = Shape(128, 11, 128, FP32_M31)
     with opened(ShiftedWarps(greatest(shape), shape, Variant(pad=BOTH))) as engine:
         assert_every_operation_is_right(engine)
+
+
+TURNS = """
+kernel void turns(global uint2 *out) {
+  out[get_global_id(0)] = (uint2)(channel_of(get_global_id(0)), group_of(get_global_id(0)));
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("number_type", "units"), [(FP32_M31, 132), (FP32_M31, 257), (FP32_M31, 300), (FP32_M31_M61, 28)]
+)
+def test_channels_that_alternate_take_each_group_once_and_in_order(number_type, units):
+    """The kernels that use this order run only on NVIDIA, so this builds the order alone."""
+    plan, channels = Plan(0, Shape(512, 12, 128, number_type), Variant()), len(number_type.channels)
+    files = sources.height_files(number_type)
+    text = program.source(*files[: files.index("height/lines") + 1]) + TURNS
+    defines = plan.height_defines | sources.device_defines(device().is_gpu, False, units) | {"CHANNELS_APART": 2}
+    built = _compile(device(), text, *(f"-D{name}={value:d}" for name, value in defines.items()))
+    queue, found = cl.CommandQueue(device().context), np.empty((channels * 257, 2), np.uint32)
+    buffer = cl.Buffer(device().context, cl.mem_flags.READ_WRITE, found.nbytes)
+    cl.Kernel(built, "turns")(queue, (len(found),), None, buffer)
+    cl.enqueue_copy(queue, found, buffer)
+    starts = range(0, 257, units)
+    wanted = [[c, group] for start in starts for c in range(channels) for group in range(257)[start : start + units]]
+    assert found.tolist() == wanted
+
+
+@pytest.mark.parametrize(
+    ("middle", "asked", "apart", "registers"), [(16, 0, 0, 80), (16, 1, 1, 64), (16, 2, 2, 80), (12, 0, 1, 64)]
+)
+def test_four_height_groups_share_a_multiprocessor_where_the_channels_come_one_by_one(middle, asked, apart, registers):
+    variant = replace(NVIDIA, few_registers=True, channels_apart=asked)
+    defines = Plan(0, Shape(1024, middle, 128, FP32_M31), variant).height_defines
+    assert (defines["CHANNELS_APART"], defines["REGISTERS"]) == (apart, registers)
+    assert Plan(0, Shape(1024, middle, 128), variant).channels_apart == 0
 
 
 def test_warps_are_shifted_only_where_six_of_eight_have_work_in_m61():

@@ -123,10 +123,10 @@ def test_the_estimate_comes_near_the_best_that_was_measured_without_fp64():
         assert times[taken.type, taken.words] <= 1.04 * best, exponent
 
 
-@pytest.mark.parametrize(("exponent", "size"), [(53_000_003, "2.625M"), (56_000_003, "3M")])
-def test_hopper_takes_a_neighbour_in_place_of_2_75m_words(exponent, size):
+@pytest.mark.parametrize(("exponent", "size"), [(28_000_003, "1.5M"), (53_000_003, "2.625M"), (56_000_003, "3M")])
+def test_hopper_takes_a_neighbour_in_place_of_a_small_size_with_the_factor_11(exponent, size):
     usual = fastest_shape(exponent, FP32_M31)
-    assert usual.size == "2.75M"
+    assert usual.odd == 11
     assert shipped.look_up("NVIDIA H100", usual, Space(None, exponent, usual).allows).shape.size == size
 
 
