@@ -80,6 +80,8 @@ def test_too_much_roundoff_moves_the_task_up_a_size(owl, number_type):
 
 
 def test_a_cpu_without_fp64_takes_integers_and_builds_no_floating_point(owl, monkeypatch):
+    if device().is_gpu:
+        pytest.skip("a GPU takes its fastest type without FP64")
     texts, compile_text = [], build._compile
     monkeypatch.setattr(Device, "has_fp64", False)
     monkeypatch.setattr(build, "_compile", lambda d, text, *rest: texts.append(text) or compile_text(d, text, *rest))
