@@ -131,7 +131,7 @@ NVIDIA_KINDS = {
 }
 
 # FP64 and the mixed types have their widths and heights, and test_fields.py their butterflies.
-SLOW_KINDS = {shape for shape in NTT_KINDS if shape.middle in (2, 4, 6, 8, 9, 12, 16)}
+SLOW_KINDS = {shape for shape in NTT_KINDS if shape.middle in (2, 3, 4, 6, 8, 9, 12, 16)}
 
 
 @dataclass(frozen=True)
@@ -618,6 +618,7 @@ def test_carries_through_a_ring_of_slots(ring):
 @pytest.mark.parametrize("variant", [FUSED, NVIDIA], ids=["turns drawn", "turns by number"])
 def test_groups_that_warm_up_write_nothing(variant):
     """The plan has all that a group writes: segments' slots in a ring, wide slots, parities and a checksum."""
+    skip_as_slow()
     shape = Shape(128, 9, 8, FP32_M31)
     with opened(LongCarries(greatest(shape), shape, replace(variant, warm_up=5, carry_ring=7))) as engine:
         assert engine.plan.width_launch == engine.plan.strips + 6
@@ -642,6 +643,7 @@ def test_groups_that_warm_up_the_height_pass_write_nothing():
 
 def test_any_shift_of_the_warps_is_right():
     """Without NVIDIA's assembly a group takes the shift from its number, so all eight occur."""
+    skip_as_slow()
     shape = Shape(128, 11, 128, FP32_M31)
     with opened(ShiftedWarps(greatest(shape), shape, Variant(pad=BOTH))) as engine:
         assert_every_operation_is_right(engine)
