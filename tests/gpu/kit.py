@@ -40,7 +40,9 @@ def builds_all():
 
 
 def skip_as_slow():
-    """Leave a test to a GPU, unless all are asked for. It is for slow builds of code that others run on a CPU too."""
+    """Leave a test to a GPU, unless all are asked for.
+
+    It is for slow builds of code that other tests run on a CPU too, or that owl uses only on a GPU."""
     if not builds_all():
         pytest.skip("slow on a CPU; OWL_ALL_BUILDS=1 runs it")
 

@@ -27,7 +27,7 @@ from owl.gpu.fft.shapes import HEIGHTS, LONG_MIDDLES, WIDTHS, Shape, usual_shape
 from owl.gpu.fft.spectrum_bank import GpuBank
 from owl.gpu.fft.variant import BOTH, EIGHT_POINTS, Layout, PerPass, Variant
 from owl.gpu.opencl import program
-from owl.gpu.opencl.build import _compile
+from owl.gpu.opencl.build import _compile, _options
 from owl.gpu.opencl.program import Macro
 from owl.stop import Stop
 from owl.tasks import events
@@ -665,7 +665,7 @@ def test_channels_that_alternate_take_each_group_once_and_in_order(number_type, 
     files = sources.height_files(number_type)
     text = program.source(*files[: files.index("height/lines") + 1]) + TURNS
     defines = plan.height_defines | sources.device_defines(device().is_gpu, False, units) | {"CHANNELS_APART": 2}
-    built = _compile(device(), text, *(f"-D{name}={value:d}" for name, value in defines.items()))
+    built = _compile(device(), text, *_options(defines))
     queue, found = cl.CommandQueue(device().context), np.empty((channels * 257, 2), np.uint32)
     buffer = cl.Buffer(device().context, cl.mem_flags.READ_WRITE, found.nbytes)
     cl.Kernel(built, "turns")(queue, (len(found),), None, buffer)

@@ -12,7 +12,7 @@ from owl.gpu.fft.number_types import M31_M61
 from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.variant import Variant
 from owl.gpu.opencl import program
-from owl.gpu.opencl.build import _compile, has_ptx
+from owl.gpu.opencl.build import _compile, _options, has_ptx
 from tests.gpu.kit import NTT_MIDDLES, NTT_SHAPES, device
 
 M61, M31 = channels.M61.tables, channels.M31.tables
@@ -49,7 +49,7 @@ def run_variant(variant, field, case, rows):
     plan = Plan(10007, NTT_SHAPES[0], variant)
     defines = plan.height_defines | sources.device_defines(device().is_gpu, sm_70=False)
     text = program.source(*sources.height_files(M31_M61)[:-1]) + KERNEL.replace("#", "m61") + KERNEL.replace("#", "m31")
-    built = _compile(device(), text, *(f"-D{name}={value:d}" for name, value in defines.items()))
+    built = _compile(device(), text, *_options(defines))
     wrap = 2**64 if field is M61 else 2**32
     padded = [[(x % wrap, y % wrap) for x, y in row] + [(0, 0)] * (HELD - len(row)) for row in rows]
     points = np.array(padded, np.uint64 if field is M61 else np.uint32)

@@ -29,6 +29,10 @@ PRIME, COMPOSITE = 11213, 10007
 each_type = pytest.mark.parametrize("number_type", NUMBER_TYPES[1:], ids=lambda each: each.name)
 
 
+def without_comments(text):
+    return re.sub("//.*", "", text)
+
+
 @pytest.fixture
 def two_types_on_a_cpu(number_type):
     """Tasks treat all types alike, and test_engine.py has each type's operations and round-off."""
@@ -88,7 +92,7 @@ def test_a_cpu_without_fp64_takes_integers_and_builds_no_floating_point(owl, mon
     run = owl("-prp", COMPOSITE, "-block", 50, "-iters", 100)
     assert f"iteration 100, res64 {oracle.hex64(oracle.x(COMPOSITE, 100))}" in run.out
     assert source(*sources.width_files(M31_M61)) in texts
-    assert not any(re.search("double|float|cl_khr_fp64", re.sub("//.*", "", text)) for text in texts)
+    assert not any(re.search("double|float|cl_khr_fp64", without_comments(text)) for text in texts)
     assert_refused(owl("-prp", COMPOSITE, "-fft", "4K"), "has no FP64", "ntt:4M")
 
 
@@ -96,7 +100,7 @@ def test_a_task_is_finished_without_fp64_where_that_does_not_build(owl, monkeypa
     compile_text = build._compile
 
     def refuse_doubles(device, text, *options):
-        if "double" in re.sub("//.*", "", text):
+        if "double" in without_comments(text):
             raise DeviceError("the kernels do not build: no doubles")
         return compile_text(device, text, *options)
 
@@ -119,10 +123,10 @@ def test_bench_and_time(owl, monkeypatch):
 def test_a_type_without_fp64_names_no_double(number_type):
     programs = [sources.width_files(number_type), sources.height_files(number_type)]
     programs += [sources.convolution_files(number_type, channel) for channel in number_type.channels]
-    assert not any(re.search("double|cl_khr_fp64", re.sub("//.*", "", source(*files))) for files in programs)
+    assert not any(re.search("double|cl_khr_fp64", without_comments(source(*files))) for files in programs)
 
 
 def test_no_pass_names_a_number_type_or_a_channel():
     kernels = Path(__file__).parents[3] / "kernels"
     for path in [*kernels.glob("width/*.cl"), *kernels.glob("height/*.cl")]:
-        assert not re.findall(r"(?i)ntt|fp32|fp64|m31|m61|double|float", re.sub("//.*", "", path.read_text())), path
+        assert not re.findall(r"(?i)ntt|fp32|fp64|m31|m61|double|float", without_comments(path.read_text())), path
