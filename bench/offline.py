@@ -22,7 +22,7 @@ from owl.gpu.fft.plan import Plan
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.program import source
 from owl.gpu.tuning.estimate import ranked
-from owl.gpu.tuning.space import STARTING_IMAD_SUMS, Space
+from owl.gpu.tuning.space import STARTS_WITH_IMAD_SUMS, Space
 from owl.gpu.tuning.use import parse_use
 
 KB = 2**10
@@ -98,9 +98,8 @@ def starting_plan(target: str, exponent: int, fft: str, use: str) -> Plan:
     plan = space.plan(space.defaults)
     if target in AMD:
         return plan
-    registers = plan.variant.registers or 128
-    imad_sums = space.given.get("imad_sums", STARTING_IMAD_SUMS.get(target, 0))
-    return replace(plan, variant=replace(plan.variant, ptx=True, registers=registers, imad_sums=imad_sums))
+    nvidia = {"registers": 128, "end_around": target != "sm_61", "imad_sums": target in STARTS_WITH_IMAD_SUMS}
+    return replace(plan, variant=replace(plan.variant, **{"ptx": True, **nvidia, **space.given}))
 
 
 def ends_of_shapes(least: int, greatest: int, fft: str) -> list[int]:

@@ -3,7 +3,7 @@
 
 INLINE long2 recombine(const Word *word, const Weights *unweights, int *worst) {
   const ulong r = unweighted_m61(word->m61, unweights->m61);
-  const uint s = folded_m31(m61_multiple_m31(r, unweighted_m31(word->m31, unweights->m31)));
+  const uint s = from_signed_m31(m61_multiple_m31(r, unweighted_m31(word->m31, unweights->m31)));
   const int t = nearest_multiple_fp32(word->fp32, unweights->fp32, s, worst);
   const long multiple = mad_signed(t, M31, s);
   return (long2)(r - multiple, multiple);

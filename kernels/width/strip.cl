@@ -25,7 +25,10 @@ INLINE Hold hold_rows(uint me) {
   const uint row = (f % WIDTH_1 * WIDTH_EXTRA + f / WIDTH_1 % WIDTH_EXTRA) * WIDTH_2 + f / (WIDTH_1 * WIDTH_EXTRA);
   return strided(row * COLUMNS + me / 2 % COLUMNS, POINTS_PER_THREAD, 1, true);
 }
-#define ROWS_SPAN (PTX && WIDTH_1 == 8 && WIDTH_2 == 16 ? OPPOSITE_WARPS : WIDTH_THREADS)  // there, a warp for each a
+
+// With these radices a warp takes each a. Its barriers hold on to four of seven predicates, which END_AROUND needs.
+#define ROWS_SPAN (PTX && !END_AROUND && WIDTH_1 == 8 && WIDTH_2 == 16 ? OPPOSITE_WARPS : WIDTH_THREADS)
+
 INLINE uint rows_at(const Layout layout, uint strip, uint me) {
   return at(layout, me / 2 / COLUMNS, column_of(strip) + me / 2 % COLUMNS, me % 2);
 }

@@ -11,8 +11,9 @@ INLINE void fft2(T2 *u) {
 
 // The outputs of fft4 lie between 2 M and 6 M.
 ROUTINE void fft4(T2 *u) {
-  const T2 a = lifted(add(u[0], u[2]), 2), b = lifted(sub(u[0], u[2]), 4), c = add(u[1], u[3]), d = sub(u[1], u[3]);
-  u[0] = loose_add(a, c);
+  const T2 a = lifted(pair_sum(u[0], u[2]), 2), b = lifted(sub(u[0], u[2]), 4);
+  const T2 c = pair_sum(u[1], u[3]), d = sub(u[1], u[3]);
+  u[0] = add_pair_sums(a, c);
   u[1] = add_turned(b, d);
   u[2] = lifted(loose_sub(a, c), 2);
   u[3] = sub_turned(b, d);

@@ -23,6 +23,5 @@ INLINE T2 turn_eighth(T2 a) {
 // sum of the parts that width/weights.cl describes. Unweighting rotates the other way.
 typedef uint Weight;
 INLINE Weight weight_of(Weight of_x, Weight of_y, uint start, const bool inverse) {
-  const uint rotation = of_x + of_y + start;
-  return min(rotation, rotation - FIELD);
+  return within_field(of_x + of_y + start);
 }

@@ -26,6 +26,8 @@ constant T SINES_11[] = {0x0f5a86a762c16488, 0x13485c28f4ec3e08, 0x1cce8b89ca3a1
 INLINE T2 add(T2 a, T2 b) { return a + b; }
 INLINE T2 loose_add(T2 a, T2 b) { return a + b; }
 INLINE T2 loose_sub(T2 a, T2 b) { return a - b; }
+INLINE T2 pair_sum(T2 a, T2 b) { return a + b; }  // only to be added to another, or subtracted from one
+INLINE T2 add_pair_sums(T2 a, T2 b) { return a + b; }
 INLINE T2 with_room(T2 a) { return a; }  // for one more sum
 INLINE T2 lifted(T2 a, const int k) { return a + k * M61; }
 INLINE T negated(T a, const int k) { return k * M61 - a; }  // for a up to k M
@@ -117,6 +119,9 @@ ROUTINE T2 square_minus(T2 a, T2 t) {
                              mad_unsigned(xx.y, yy.y, mad_unsigned(xx.x, y.x, M61)));
   return (T2)(total(real, y.x, -yy.y), total(cross, -y.x, -xx.y));
 }
+
+// A rotation by up to 2 FIELD - 1, as `weighted` and `unweighted` take it.
+INLINE uint within_field(uint rotation) { return min(rotation, rotation - FIELD); }
 
 // A digit times 2^rotation, and a loose part divided by that, which is at most M + 7.
 INLINE T weighted(long digit, uint rotation) {

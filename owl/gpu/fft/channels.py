@@ -51,8 +51,9 @@ class Channel:
 
 _FLOAT_FILES = "float/complex", "float/butterflies", "float/pairs"
 _FIELD_FILES = "field/field", "field/butterflies", "field/pairs"
+_M31_FILES = "field/m31", "field/m31_signed", "field/m31_end_around"
 
 FP64 = Channel("fp64", 16, 8, Floats(8), ("float/fp64", *_FLOAT_FILES))
 FP32 = Channel("fp32", 8, 4, Floats(4, input_scale=2.0**-32), ("float/fp32", *_FLOAT_FILES))
 M61 = Channel("m61", 16, 4, MersenneField(61, product_shift=30), ("field/m61", *_FIELD_FILES))
-M31 = Channel("m31", 8, 4, MersenneField(31, product_shift=0), ("field/m31", *_FIELD_FILES))
+M31 = Channel("m31", 8, 4, MersenneField(31, product_shift=0), (*_M31_FILES, *_FIELD_FILES))

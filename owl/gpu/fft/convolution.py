@@ -9,7 +9,7 @@ import pyopencl as cl
 
 from owl.arithmetic.spectrum_bank import SHORT_LENGTHS, Filter
 from owl.gpu.fft import sources
-from owl.gpu.fft.channels import FP64, M61, Channel
+from owl.gpu.fft.channels import FP64, M31, M61, Channel
 from owl.gpu.fft.number_types import NumberType
 from owl.gpu.fft.passes import Passes
 from owl.gpu.fft.places import Table
@@ -51,7 +51,9 @@ def program(device: Device, plan: Plan, channel: Channel, length: int) -> Source
     (first, second), (threads, bins) = _RADICES_OF[length], _group(length)
     whole = plan.variant.t2_shuffle and has_local_memory(device, channel.point_bytes * (_POINTS + 1) * threads)
     defines = {"RADIX_1": first, "RADIX_2": second, "POINTS_PER_THREAD": _POINTS, "BINS": bins, "THREADS": threads}
-    defines |= {"CELL_BYTES": 16 if whole else 8, "PAD": whole, "PTX": plan.variant.ptx, "IMAD_SUMS": 0}
+    defines |= {"CELL_BYTES": 16 if whole else 8, "PAD": whole, "PTX": plan.variant.ptx}
+    end_around = channel == M31 and plan.end_around
+    defines |= {"END_AROUND": end_around, "IMAD_SUMS": end_around and plan.variant.imad_sums}
     if plan.variant.ptx and channel == FP64 and threads == _THREADS:
         defines["REGISTERS"] = _FP64_REGISTERS
     return Source(sources.convolution_files(plan.shape.type, channel), defines)

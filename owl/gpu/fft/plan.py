@@ -129,13 +129,14 @@ class Plan:
         return six_of_eight and self.variant.ptx and bool(self.variant.pad.height) and M61 in self.shape.type.channels
 
     @property
+    def end_around(self) -> bool:
+        return self.variant.end_around and M31 in self.shape.type.channels
+
+    @property
     def imad_sums(self) -> PerPass:
-        """The level at which M31's sums go to the multiplier: see m31.cl. The width pass gains only from level 2, and
-        with three channels or 16 runs a thread it has no register for that."""
-        channels = self.shape.type.channels
-        level = self.variant.imad_sums if M31 in channels else 0
-        has_room = len(channels) < 3 and self.width_layers.radices.first < 16
-        return PerPass(level if level == 2 and has_room else 0, level)
+        """Whether some of M31's sums go to the multiplier: see m31.cl. The width pass gains only with `end_around`."""
+        applies = self.variant.imad_sums and M31 in self.shape.type.channels
+        return PerPass(applies and self.end_around, applies)
 
     @property
     def width_launch(self) -> int:
@@ -289,6 +290,7 @@ class Plan:
             "PTX": variant.ptx,
             "PORTABLE": variant == Variant(),
             "CHAIN": variant.chain,
+            "END_AROUND": self.end_around,
             "PARITY": self.uses_parity,
             "OVERLAP": variant.overlap * variant.fused_carry,
             "IN_PAIRS": min(variant.layout_in.pairs, shape.width // 2),

@@ -38,7 +38,8 @@ class Variant:
     registers: int = 0  # NVIDIA's cap for each thread, or 0
     few_registers: bool = False  # a lower cap for a pass that holds few points, even if it then spills a few
     channels_apart: int = 0  # height groups for each channel: 0 where the shape needs them, 1 always, 2 alternating
-    imad_sums: int = 0  # M31's sums for NVIDIA's multiplier: 0 for none, 1 for some of the height pass's, 2 for most
+    end_around: bool = False  # reduce mod M31 by the carry out of 32 bits, rather than by a minimum
+    imad_sums: bool = False  # give some of M31's sums to NVIDIA's multiplier
     chain: bool = False  # get some twiddles as products, rather than from a table
     carry_ring: int = 0  # the strips after which the short carry uses its slots again, or 0 for never
     keep_carries: bool = False  # hold the short carry's slots in the L2 cache

@@ -18,7 +18,7 @@ _UNIT_WORDS = 4096  # with no more words than this for each compute unit, launch
 
 # On an RTX 30 or 40, FP32 has a pipe of its own, and leaves the multiplier free for sums. Older cards lack that pipe,
 # and an RTX 50 does integers in both.
-STARTING_IMAD_SUMS: dict[str | None, int] = {"sm_86": 2, "sm_89": 2}
+STARTS_WITH_IMAD_SUMS = "sm_86", "sm_89"
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Space:
         if self.device.is_gpu and self.shape.columns == 1 and self.shape.type.is_modular:
             options |= {"layout_in": TALL, "layout_out": TALL}  # or a strip would read only 32 bytes in a row
         options["join_passes"] = is_small and M61 not in self.shape.type.channels  # joining slows M61 down
-        options["imad_sums"] = STARTING_IMAD_SUMS.get(architecture(self.device), 0)
+        options["imad_sums"] = architecture(self.device) in STARTS_WITH_IMAD_SUMS
         return options
 
     def allows(self, shape: Shape) -> bool:

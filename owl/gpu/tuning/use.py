@@ -16,7 +16,7 @@ KernelOptions = Mapping[str, Any]  # some of Variant's fields, each with a value
 class Need(Enum):
     NVIDIA = "NVIDIA's compiler"
     ASSEMBLY = "NVIDIA's inline assembly"
-    SM_70 = "NVIDIA's ordering of memory accesses (GTX 16, RTX 20 and later)"
+    SM_70 = "the assembly of NVIDIA's GTX 16, RTX 20 and later"
     CACHE_CONTROL = "NVIDIA's control of the L2 cache (Hopper and later)"
 
 
@@ -83,7 +83,8 @@ OPTIONS = (
     Option("T2_SHUFFLE", "t2_shuffle", _SWITCH, "1 0"),
     Option("CARRY_RING", "carry_ring", _numbers(0, *range(2, 1024)), "0 512 256", gpu_only=True),
     Option("CHAIN", "chain", _SWITCH, "0 1"),
-    Option("IMAD_SUMS", "imad_sums", _numbers(0, 1, 2), "0 2 1", Need.ASSEMBLY),
+    Option("END_AROUND", "end_around", _SWITCH, "1 0", Need.SM_70),
+    Option("IMAD_SUMS", "imad_sums", _SWITCH, "0 1", Need.ASSEMBLY),
     Option("KEEP_CARRIES", "keep_carries", _SWITCH, "0 1", Need.CACHE_CONTROL),
     Option("PREFETCH_HEIGHT", "prefetch_height", _numbers(*range(4096)), "0 200 300", Need.CACHE_CONTROL),
     Option("PREFETCH_WIDTH", "prefetch_width", _numbers(*range(4096)), "0 200 300", Need.CACHE_CONTROL),

@@ -56,6 +56,7 @@ from tests.gpu.kit import (
 
 MANY_STRIPS, MANY_WORDS = Shape(128, 16, 8), Shape(256, 11, 64, M31_M61)
 NVIDIA = replace(FUSED, ptx=True, t2_shuffle=True, pad=BOTH, registers=128)
+GEFORCE = replace(NVIDIA, end_around=True, imad_sums=True)
 
 # Every width, middle and height, with the forms of the code spread over them.
 KINDS = {
@@ -88,7 +89,7 @@ NTT_KINDS = {
     Shape(512, 9, 32, M31_M61): Variant(pad=BOTH, layout_in=Layout(1, 1), layout_out=Layout(1, 1)),
     MANY_WORDS: PORTABLE,
     Shape(1024, 12, 8, M31_M61): replace(FUSED, t2_shuffle=True, pad=BOTH, four_columns=True),
-    Shape(128, 14, 128, M31_M61): Variant(t2_shuffle=True, pad=BOTH, chain=True),
+    Shape(128, 14, 128, M31_M61): Variant(t2_shuffle=True, pad=BOTH, chain=True, end_around=True),
     Shape(128, 16, 16, M31_M61): PORTABLE,
     Shape(128, 18, 16, M31_M61): Variant(merged_middle=False, layout_in=Layout(16, 2)),
 }
@@ -97,10 +98,10 @@ MIXED_KINDS = {
     **dict.fromkeys(SMALLEST[2:], FUSED),
     Shape(512, 3, 64, FP32_M31): replace(FUSED, points_per_thread=EIGHT_POINTS, pad=BOTH, four_columns=True),
     Shape(128, 12, 128, FP32_M31): Variant(points_per_thread=EIGHT_POINTS, t2_shuffle=True, pad=PerPass(False, True)),
-    Shape(128, 21, 64, FP32_M31): Variant(pad=BOTH),
+    Shape(128, 21, 64, FP32_M31): Variant(pad=BOTH, end_around=True),
     Shape(4096, 1, 16, FP32_M31): Variant(points_per_thread=PerPass(16, 8), layout_out=Layout(4, 1)),
     Shape(2048, 9, 8, FP32_M61): replace(FUSED, points_per_thread=EIGHT_POINTS, chain=True),
-    Shape(128, 2, 256, FP32_M31_M61): Variant(points_per_thread=EIGHT_POINTS),
+    Shape(128, 2, 256, FP32_M31_M61): Variant(points_per_thread=EIGHT_POINTS, end_around=True),
     Shape(1024, 7, 8, FP64_M31): Variant(points_per_thread=PerPass(8, 16), merged_middle=False),
     Shape(256, 5, 32): replace(FUSED, points_per_thread=EIGHT_POINTS),
 }
@@ -111,9 +112,12 @@ NVIDIA_KINDS = {
     Shape(256, 14, 128, FP32_M31): replace(NVIDIA, few_registers=True),
     **{Shape(256, *row, FP32_M31): replace(NVIDIA, few_registers=True) for row in LONG_MIDDLES},
     Shape(1024, 21, 128, FP32_M31): NVIDIA,  # with both channels in one work-group
-    **{Shape(256, 9, 128, each): replace(NVIDIA, imad_sums=2) for each in (FP32_M31, M31_M61, FP32_M31_M61, FP64_M31)},
-    Shape(256, 11, 128, FP32_M31): replace(NVIDIA, imad_sums=1, few_registers=True),
-    Shape(256, 16, 128, FP32_M31): replace(NVIDIA, imad_sums=2, join_passes=True),
+    **{Shape(256, 9, 128, each): GEFORCE for each in (FP32_M31, M31_M61, FP32_M31_M61, FP64_M31)},
+    Shape(256, 11, 128, FP32_M31): replace(NVIDIA, imad_sums=True, few_registers=True),
+    Shape(256, 16, 128, FP32_M31): replace(GEFORCE, join_passes=True),
+    Shape(2048, 11, 32, FP32_M31): replace(GEFORCE, chain=True),
+    Shape(512, 21, 128, FP32_M31): replace(GEFORCE, imad_sums=False, four_columns=True),
+    Shape(256, 7, 256, M31_M61): replace(GEFORCE, imad_sums=False, fused_carry=False),
     Shape(512, 14, 64, FP32_M31): replace(NVIDIA, channels_apart=1, few_registers=True),
     Shape(512, 12, 64, FP32_M31): replace(NVIDIA, channels_apart=2, join_passes=True),
     **{Shape(1024, 4, 32, each): replace(NVIDIA, channels_apart=2, warm_up=2) for each in NUMBER_TYPES[1:]},

@@ -2,12 +2,15 @@
 
 import itertools
 import random
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pyopencl as cl
 import pytest
 
 from owl.gpu.fft import channels, sources
+from owl.gpu.fft.fields import MersenneField
 from owl.gpu.fft.number_types import M31_M61
 from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.variant import Variant
@@ -17,7 +20,7 @@ from tests.gpu.kit import NTT_MIDDLES, NTT_SHAPES, device
 
 M61, M31 = channels.M61.tables, channels.M31.tables
 
-pytestmark = [pytest.mark.xdist_group("fields"), pytest.mark.parametrize("field", [M61, M31], ids=["M61", "M31"])]
+pytestmark = pytest.mark.xdist_group("fields")
 
 LENGTHS = *NTT_MIDDLES, 21, 24
 HELD = max(LENGTHS)
@@ -25,10 +28,12 @@ CASES = {
     **{f"fft{n}": f"fft{n}_#(u)" for n in LENGTHS},
     "twiddle": "FOR(i, 2) u[i] = twiddle_#(u[2], as_root_#(u[3]), i)",
     "products": "u[3] = square_minus_#(u[0], u[2]); u[4] = mul_minus_#(u[0], u[1], u[2])",
-    "pair_root": "FOR(d, 8) u[d + 1] = as_point_#(pair_root_#(as_root_#(u[0]), d))",
+    "pair_root": "FOR(d, 8) u[d + 1] = tight_#(as_point_#(pair_root_#(as_root_#(u[0]), d)))",
+    "weights": "const uint n = weight_of_#(u[1].x, 0, 0, 0); "
+    "u[1] = (T2_#)(weighted_#((int)u[0].x, n), unweighted_#(u[0].y, n))",
 }
 KERNEL = """
-kernel void run_#(global T2_# *points, const int which) {
+kernel void run(global T2_# *points, const int which) {
   T2_# u[MAX_HELD];
   FOR(n, MAX_HELD) u[n] = points[get_global_id(0) * MAX_HELD + n];
   %s
@@ -36,37 +41,65 @@ kernel void run_#(global T2_# *points, const int which) {
 }""" % "\n".join(f"if (which == {number}) {{ {code}; }}" for number, code in enumerate(CASES.values()))  # noqa: UP031
 
 
-def run(field, case, rows):
-    """Run a case on rows of up to HELD points, and return rows of HELD. Each level of IMAD_SUMS must give the same."""
+@dataclass(frozen=True)
+class Form:
+    """A field, with the ranges in which its kernels hold a part."""
+
+    field: MersenneField
+    tight: int  # the most that a twiddle or a product gives
+    loose: tuple[int, int]  # what a twiddle takes
+    end_around: bool = False
+
+    def edges(self, low, high):
+        """Return parts in that range that fill or empty each limb."""
+        near = [2**30, 2**31, 2**60 - 2**30, 2**60, 2**61 - 2**31, 2**61, 7 * 2**61 + 2**30]
+        if self.field is M31:
+            near = [2, 2**30, 2**31 - 1, 2**31, 2**31 + 1, 3 * 2**30 - 1, 3 * 2**30]
+        values = {sign * (value + step) for value in [*near, high] for step in (-1, 0) for sign in (1, -1)}
+        return sorted(value for value in values | {0} if low <= value <= high)
+
+    def is_tight(self, point):
+        return min(point) >= 0 and max(point) <= self.tight
+
+
+FORMS = {
+    "M61": Form(M61, M61.modulus + 7, (0, 8 * M61.modulus)),
+    "M31": Form(M31, M31.modulus, (-M31.modulus, M31.modulus)),
+    "M31 end-around": Form(M31, 2 * M31.modulus, (0, 2 * M31.modulus), end_around=True),
+}
+
+
+@pytest.fixture(params=FORMS)
+def form(request):
+    return FORMS[request.param]
+
+
+def run(form, case, rows):
+    """Run a case on rows of up to HELD points, and return rows of HELD. IMAD_SUMS must make no difference."""
     ptx = has_ptx(device())
-    levels = range(3 if ptx and field is M31 else 1)
-    first, *others = (run_variant(Variant(ptx=ptx, imad_sums=level), field, case, rows) for level in levels)
-    assert all(other == first for other in others)
-    return first
+    found = run_kernel(kernel_of(form, ptx, False), form, case, rows)
+    if ptx and form.field is M31:
+        assert run_kernel(kernel_of(form, ptx, True), form, case, rows) == found
+    return found
 
 
-def run_variant(variant, field, case, rows):
-    plan = Plan(10007, NTT_SHAPES[0], variant)
-    defines = plan.height_defines | sources.device_defines(device().is_gpu, sm_70=False)
-    text = program.source(*sources.height_files(M31_M61)[:-1]) + KERNEL.replace("#", "m61") + KERNEL.replace("#", "m31")
-    built = _compile(device(), text, *_options(defines))
-    wrap = 2**64 if field is M61 else 2**32
+@cache
+def kernel_of(form, ptx, imad_sums):
+    plan = Plan(10007, NTT_SHAPES[0], Variant(ptx=ptx, end_around=form.end_around, imad_sums=imad_sums))
+    defines = plan.height_defines | sources.device_defines(device().is_gpu, sm_70=False) | {"DIGIT_BITS": 32}
+    text = program.source(*sources.height_files(M31_M61)[:-1]) + KERNEL.replace("#", f"m{form.field.bits}")
+    return cl.Kernel(_compile(device(), text, *_options(defines)), "run")
+
+
+def run_kernel(kernel, form, case, rows):
+    wrap = 2**64 if form.field is M61 else 2**32
     padded = [[(x % wrap, y % wrap) for x, y in row] + [(0, 0)] * (HELD - len(row)) for row in rows]
-    points = np.array(padded, np.uint64 if field is M61 else np.uint32)
+    points = np.array(padded, np.uint64 if form.field is M61 else np.uint32)
     queue, flags = cl.CommandQueue(device().context), cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
     buffer = cl.Buffer(device().context, flags, hostbuf=points)
-    cl.Kernel(built, f"run_m{field.bits}")(queue, (len(rows),), (1,), buffer, np.int32(list(CASES).index(case)))
+    kernel(queue, (len(rows),), (1,), buffer, np.int32(list(CASES).index(case)))
     cl.enqueue_copy(queue, points, buffer)
-    return (points if field is M61 else points.view(np.int32)).tolist()
-
-
-def edges(field, top):
-    """Return parts that fill or empty each limb, up to `top`. For M31, a `top` above 2 M means loose."""
-    if field is M31:
-        tight = [0, 1, 2**30 - 1, 2**30, 2**31 - 2, 2**31 - 1]
-        return tight + [-value for value in tight if top > 2 * field.modulus]
-    near = [2**30, 2**31, 2**60 - 2**30, 2**60, 2**61 - 2**31, 2**61, 7 * 2**61 + 2**30, top]
-    return [0, *(value + step for value in near for step in (-1, 0) if value + step <= top)]
+    return (points.view(np.int32) if form.loose[0] < 0 else points).tolist()
 
 
 def times(a, b, field, shift=0):
@@ -77,54 +110,65 @@ def is_same(found, wanted, field):
     return all((a - b) % field.modulus == 0 for a, b in zip(found, wanted, strict=True))
 
 
-def is_folded(point, field):
-    return min(point) >= 0 and max(point) <= field.modulus + (7 if field is M61 else 0)
-
-
 def sample(count, *parts):
     """Return rows of points, whose parts are drawn from the lists."""
     chance = random.Random(1)
     return [[(chance.choice(some), chance.choice(some)) for some in parts] for _ in range(count)]
 
 
-def test_a_twiddle_takes_any_loose_point(field):
-    rows = sample(20_000, [0], [0], edges(field, 8 * field.modulus), edges(field, field.modulus + 7))
-    for (*_, a, (x, y)), found in zip(rows, run(field, "twiddle", rows), strict=True):
+def test_a_twiddle_takes_any_loose_point(form):
+    rows = sample(20_000, [0], [0], form.edges(*form.loose), form.edges(0, form.tight))
+    for (*_, a, (x, y)), found in zip(rows, run(form, "twiddle", rows), strict=True):
         for point, root in zip(found, [(x, y), (x, -y)], strict=False):
-            assert is_same(point, times(a, root, field), field)
-            assert is_folded(point, field)
+            assert is_same(point, times(a, root, form.field), form.field)
+            assert form.is_tight(point)
 
 
-def test_pointwise_products(field):
-    rows = sample(20_000, *[edges(field, field.modulus + 7)] * 3)
-    for (a, b, t), found in zip(rows, run(field, "products", rows), strict=True):
+def test_pointwise_products(form):
+    field, rows = form.field, sample(20_000, *[form.edges(0, form.tight)] * 3)
+    for (a, b, t), found in zip(rows, run(form, "products", rows), strict=True):
         for point, other in zip(found[3:], [a, b], strict=False):
             assert is_same([point[0] + t[0], point[1] + t[1]], times(a, other, field, field.product_shift), field)
-            assert is_folded(point, field)
+            assert form.is_tight(point)
 
 
-def test_the_root_of_a_pair(field):
-    rows = [[root] for root in itertools.product(edges(field, field.modulus), repeat=2)]
-    for (s,), found in zip(rows, run(field, "pair_root", rows), strict=True):
+def test_the_root_of_a_pair(form):
+    field, rows = form.field, [[root] for root in itertools.product(form.edges(0, form.tight), repeat=2)]
+    for (s,), found in zip(rows, run(form, "pair_root", rows), strict=True):
         for x, y in found[1:9]:
             assert is_same([4 * x - 1, 4 * y], s, field)
             s = times(s, field.root(8), field)
 
 
+def test_a_weight_is_a_power_of_two_for_every_sum_of_two_rotations(form):
+    field, digits = form.field, [-(2**30), -2, -1, 0, 1, 2**30 - 1]
+    parts = itertools.product(digits, form.edges(*form.loose), range(2 * field.bits - 1))
+    rows = [[(digit, part), (n, 0)] for digit, part, n in parts]
+    for ((digit, part), (n, _)), found in zip(rows, run(form, "weights", rows), strict=True):
+        weighted, unweighted = found[1]
+        weighted -= 2**64 * (weighted >> 63 > 0)  # in M61, a tight part may be a little below 0
+        assert is_same([weighted, unweighted << n], [digit << n, part], field)
+        assert 0 <= unweighted <= field.modulus + 7 * (field is M61)
+
+
 @pytest.mark.parametrize("n", LENGTHS)
-def test_a_butterfly_is_the_dft_and_keeps_to_its_range(field, n):
-    modulus, slack = field.modulus, 2**56 if field is M61 else 0
-    ends = [-slack, modulus + slack]
-    rows = sample(150, *[ends] * n) + sample(30, *[ends + edges(field, modulus)] * n)
+def test_a_butterfly_is_the_dft_and_keeps_to_its_range(form, n):
+    field = form.field
+    ends, (least, most) = [0, form.tight], form.loose
+    if field is M61:
+        ends, most = [-(2**56), field.modulus + 2**56], 7 * field.modulus + 2**59
+    rows = sample(150, *[ends] * n) + sample(30, *[ends + form.edges(0, form.tight)] * n)
     rows += [[(x, y)] * n for x in ends for y in ends]
+    rows += sample(5000 if n <= 4 else 0, *[form.edges(0, form.tight)] * n)  # so that sums too meet each edge
     powers = list(itertools.accumulate([field.root(n)] * (n - 1), lambda a, b: times(a, b, field), initial=(1, 0)))
-    for row, found in zip(rows, run(field, f"fft{n}", rows), strict=True):
+    for row, found in zip(rows, run(form, f"fft{n}", rows), strict=True):
         for k, point in enumerate(found[:n]):
             terms = [times(value, powers[j * k % n], field) for j, value in enumerate(row)]
             assert is_same(point, map(sum, zip(*terms, strict=True)), field)
-            assert max(map(abs, point)) <= (7 * modulus + 8 * slack if field is M61 else modulus)
+            assert least <= min(point) and max(point) <= most
 
 
+@pytest.mark.parametrize("field", [M61, M31], ids=["M61", "M31"])
 def test_tables_hold_the_powers_of_a_root_of_exactly_that_order(field):
     order, exponents = 7 * 9 * 11 * 2**20, [0, 1, 2, 3, -1, 7 * 9 * 11 * 2**19, 9 * 11 * 2**20, 123456789]
     table = field.roots(exponents, order, divisor=3)

@@ -53,7 +53,7 @@ def filled(bank, slots):
             pytest.param(plan_for(Shape(128, *row, FP32_M31), 20, replace(FUSED, ptx=True)), marks=on_nvidia)
             for row in LONG_MIDDLES
         ),
-        plan_for(Shape(128, 3, 8, FP32_M31_M61), 20, replace(FUSED, points_per_thread=EIGHT_POINTS)),
+        plan_for(Shape(128, 3, 8, FP32_M31_M61), 20, replace(FUSED, points_per_thread=EIGHT_POINTS, end_around=True)),
     ],
     ids=lambda plan: str(plan.shape),
 )

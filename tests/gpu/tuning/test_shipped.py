@@ -2,6 +2,7 @@ import tomllib
 
 import pytest
 
+from owl.gpu.fft.fft_flag import parse_fft
 from owl.gpu.fft.shapes import Shape
 from owl.gpu.tuning import shipped, tf
 from owl.gpu.tuning.choice import read_choice
@@ -27,6 +28,11 @@ def test_every_shipped_entry_is_well_formed(path):
 def test_the_h100_has_settings():
     assert shipped.look_up("NVIDIA H100 80GB HBM3", Shape(2048, 16, 128), bool).options
     assert shipped.value("NVIDIA H100 80GB HBM3", "tf")
+
+
+@pytest.mark.parametrize("fft", ["fp32+m31:8M", "ntt:4M", "fp32+m31+m61:2M", "fp64+m31:12M"])
+def test_hopper_keeps_its_own_instruction_for_m31_in_every_type(fft):
+    assert shipped.look_up("NVIDIA H200", parse_fft(fft).shape, bool).options["end_around"] is False
 
 
 @pytest.mark.parametrize(("own", "family"), ["ab", "ba"])

@@ -11,8 +11,8 @@ from owl.gpu.fft.number_types import NUMBER_TYPES
 from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.shapes import Shape, usual_shapes
 from owl.gpu.fft.variant import PerPass, Variant
-from owl.gpu.tuning.space import Space
-from owl.gpu.tuning.use import OPTIONS, spell_options, spell_plan
+from owl.gpu.tuning.space import _OFFERS, Space
+from owl.gpu.tuning.use import OPTIONS, Need, spell_options, spell_plan
 from tests.cards import Card, P
 from tests.gpu.kit import SHAPES, assert_every_operation_is_right, device, greatest, opened
 
@@ -118,32 +118,33 @@ def test_a_size_too_small_to_fill_the_card_starts_with_8_points_and_without_m61_
     assert (defaults["points_per_thread"], defaults["join_passes"]) == ((points, points), joins)
 
 
-@pytest.mark.parametrize(("capability", "level"), [((6, 1), 0), ((7, 5), 0), ((8, 6), 2), ((8, 9), 2), ((12, 0), 0)])
-def test_only_an_rtx_30_or_40_starts_with_sums_on_the_multiplier(capability, level):
+@pytest.mark.parametrize("capability", [(6, 1), (7, 5), (8, 6), (8, 9), (12, 0)])
+def test_only_an_rtx_30_or_40_starts_with_sums_on_the_multiplier(capability):
     card, shape = Card(), parse_fft("fp32+m31:8M").shape
-    assert Space(card, P, shape).defaults["imad_sums"] == 0
+    assert Space(card, P, shape).defaults["imad_sums"] is False
     card.has = lambda extension: extension == "cl_nv_compiler_options"
     card.handle.compute_capability_major_nv, card.handle.compute_capability_minor_nv = capability
-    assert Space(card, P, shape).defaults["imad_sums"] == level
+    assert Space(card, P, shape).defaults["imad_sums"] == (capability in [(8, 6), (8, 9)])
 
 
-@pytest.mark.parametrize(
-    ("fft", "level", "levels"),
-    [
-        ("fp32+m31:8M", 1, (0, 1)),
-        ("fp32+m31:8M", 2, (2, 2)),
-        ("fp32+m31:16M", 2, (0, 2)),
-        ("fp32+m31+m61:4M", 2, (0, 2)),
-    ],
-)
-def test_the_width_pass_takes_imad_sums_only_at_level_2_and_with_registers_to_spare(fft, level, levels):
-    plan = Plan(P, parse_fft(fft).shape, Variant(ptx=True, imad_sums=level))
-    assert (plan.width_defines["IMAD_SUMS"], plan.height_defines["IMAD_SUMS"]) == levels
+@pytest.mark.parametrize("is_after_gtx_10", [False, True])
+def test_a_newer_geforce_starts_with_the_end_around_carry_and_can_fall_back_from_it(is_after_gtx_10, card, monkeypatch):
+    monkeypatch.setitem(_OFFERS, Need.ASSEMBLY, lambda device: True)
+    monkeypatch.setitem(_OFFERS, Need.SM_70, lambda device: is_after_gtx_10)
+    factory = GpuEngineFactory(card, parse_fft("fp32+m31"))
+    first, plainer, *_ = factory.plans(factory.space(P))
+    assert (first.end_around, plainer.end_around) == (is_after_gtx_10, False)
 
 
-def test_a_type_without_m31_is_not_built_again_for_imad_sums():
+@pytest.mark.parametrize("end_around", [False, True])
+def test_the_width_pass_takes_imad_sums_only_with_the_end_around_carry(end_around):
+    plan = Plan(P, parse_fft("fp32+m31:8M").shape, Variant(ptx=True, end_around=end_around, imad_sums=True))
+    assert (plan.width_defines["IMAD_SUMS"], plan.height_defines["IMAD_SUMS"]) == (end_around, True)
+
+
+def test_a_type_without_m31_is_not_built_again_for_the_forms_of_its_sums():
     shape = parse_fft("fp32+m61:4M").shape
-    plain, other = (Plan(P, shape, Variant(ptx=True, imad_sums=level)) for level in (0, 2))
+    plain, other = (Plan(P, shape, Variant(ptx=True, end_around=on, imad_sums=on)) for on in (False, True))
     assert (plain.width_defines, plain.height_defines) == (other.width_defines, other.height_defines)
 
 
