@@ -59,9 +59,9 @@ INLINE ulong plus_products(ulong sum, const T *parts, const T *constants, const 
 }
 
 // A rotation reads only the low 31 bits of a part, and the low 5 of its own length. To reduce either it is then enough
-// to add the bits above those.
+// to add the bits above those. Without a minimum here, PoCL 3.0 miscompiles some kernels that call `weight_word`.
 INLINE T low_bits_of_signed(int a) { return a + (a >> 31); }
-INLINE uint within_field(uint rotation) { return rotation + (rotation >> 5); }
+INLINE uint within_field(uint n) { return ON_CPU ? min(n, n - FIELD) : n + (n >> 5); }
 INLINE T rotated_up(T a, uint rotation) { return funnel_up(a, twice(a), rotation) & M31; }
 
 // A digit times 2^rotation, and a loose part divided by that.
