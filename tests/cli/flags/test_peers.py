@@ -198,6 +198,7 @@ def test_the_last_value_of_a_use_name_counts(owl, commands_run):
         ("7M-8M", "too small for -fft 7M"),
     ],
 )
+@pytest.mark.xdist_group("256K")  # or two processes would build the same kernels at once
 def test_prpll_s_forms_of_fft_give_the_right_residue(owl, fft, log):
     run = owl("-prp", 2000003, "-block", 10, "-iters", 20, "-fft", fft)
     assert "iteration 20, res64 d3c6712e8f400001" in run.out
