@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -72,7 +73,7 @@ def kills(seed, short_seconds, *words):
 
 @pytest.fixture(autouse=True)
 def _finds_the_tests(folder, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[3]))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[3]), prepend=os.pathsep)
 
 
 @pytest.mark.parametrize(("seed", "short_seconds", "high", "bits"), [(1, 1, 1100, 17), (2, 0, 280, 11)])

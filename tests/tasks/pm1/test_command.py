@@ -83,7 +83,9 @@ def test_max_alloc_caps_all_that_is_allocated(owl, peak_bytes, mib, method):
     out = find(owl, row(100523)._replace(b2=b2), "-maxAlloc", mib, *(["-stage2", method] if method else []))
     size, unit = re.search(r"([\d.]+) (\w+) in all", out).groups()
     assert peak_bytes() <= mib * 2**20
-    assert peak_bytes() == pytest.approx(float(size) * {"KiB": 2**10, "MiB": 2**20}[unit], rel=0.05)
+    planned = float(size) * {"KiB": 2**10, "MiB": 2**20}[unit]
+    spare = 2**18 if re.search(r"ring \d+, in ", out) else 0  # room for the longest ring's tables, in a denser type
+    assert 0.95 * planned - spare <= peak_bytes() <= 1.05 * planned
 
 
 @on_device
