@@ -13,6 +13,10 @@ class OutOfMemoryError(DeviceError):
     """The device's memory, or the share that -maxAlloc allows, is too small. A smaller request may succeed."""
 
 
+class UnsuitedDeviceError(DeviceError):
+    """The device lacks what the flags ask for, so a new process cannot help. Another device may have it."""
+
+
 class DeviceHangError(OwlError):
     """The device stopped answering. Any further call to its driver, even at exit, may block for ever.
 

@@ -11,7 +11,7 @@ from threading import Event
 from typing import Literal
 
 from owl.arithmetic.engine import ROUNDOFF_LIMIT, Feature
-from owl.errors import DeviceError, OutOfMemoryError, OwlError
+from owl.errors import DeviceError, OutOfMemoryError, OwlError, UnsuitedDeviceError
 from owl.gpu.backend.bank_factory import GpuBankFactory
 from owl.gpu.fft import sources
 from owl.gpu.fft.engine import GpuEngine
@@ -19,7 +19,7 @@ from owl.gpu.fft.fft_flag import FftChoice, choose_shape
 from owl.gpu.fft.number_types import FP64, M31_M61, NUMBER_TYPES, NumberType
 from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.selftest import gives_known_answer
-from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, Shape
+from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, Shape, usual_shapes
 from owl.gpu.fft.variant import Variant
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.stream import driver_errors
@@ -116,6 +116,9 @@ class GpuEngineFactory:
     def choose_type(self, exponent: int, squarings: float) -> None:
         """Choose the number type for a task of this many squarings. It holds until the next task, so that all of a
         task's engines have one type."""
+        any_space = Space(self.device, exponent, usual_shapes(M31_M61)[0], given=self.use.options(self.carry))
+        if reason := any_space.refused_option(any_space.plan(any_space.defaults)):  # then no number type would do
+            raise UnsuitedDeviceError(reason)
         types = self._ranked_types(exponent, squarings)
         self._types.clear()
         self._types[exponent, self.squarings_ahead(exponent)] = types
@@ -171,7 +174,7 @@ class GpuEngineFactory:
         long_carry = space.plan({**space.defaults, CARRY.field: False})
         runnable = [plan for plan in (best, usual, plain, long_carry) if space.obstacle(plan) is None]
         if not runnable:
-            raise DeviceError(space.obstacle(usual))
+            raise UnsuitedDeviceError(space.obstacle(usual))
         return list(dict.fromkeys([*runnable, replace(usual, variant=Variant())]))
 
     def _ranked_types(self, exponent: int, squarings: float) -> list[NumberType]:

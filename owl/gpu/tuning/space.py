@@ -69,12 +69,18 @@ class Space:
             plan, "pad", PerPass(*(pad and has_local_memory(self.device, size) for pad, size in needs))
         )
 
-    def obstacle(self, plan: Plan) -> str | None:
-        """Return why the device cannot run the plan, or None if it can."""
+    def refused_option(self, plan: Plan) -> str | None:
+        """Return why the device cannot take one of the plan's options in any shape, or None if it can take them all."""
         for option in OPTIONS:
             if option.needs and self._lacks(option, plan.variant):
                 reason = "NO_ASM forbids" if _OFFERS[option.needs](self.device) else f"{self.device.name} lacks"
                 return f"{option.spell(plan.variant)} needs {option.needs.value}, which {reason}"
+        return None
+
+    def obstacle(self, plan: Plan) -> str | None:
+        """Return why the device cannot run the plan, or None if it can."""
+        if reason := self.refused_option(plan):
+            return reason
         if plan.threads > (most := self.device.handle.max_work_group_size):
             return f"FFT {plan.shape} needs {plan.threads} work-items, and {self.device.name} allows {most}"
         if not has_local_memory(self.device, plan.local_bytes):

@@ -17,7 +17,7 @@ from typing import Any
 import psutil
 
 from owl import display, hours
-from owl.errors import EXPECTED, DeviceError, DeviceHangError, OutOfMemoryError, OwlError, explain
+from owl.errors import EXPECTED, DeviceError, DeviceHangError, OutOfMemoryError, OwlError, UnsuitedDeviceError, explain
 from owl.runner.workers.messages import Ended, Logged, Lost, Message, Request, Setup
 from owl.runner.workers.worker import Worker
 from owl.stop import Stop, Stopped, ignoring_ctrl_c, stop_on_signals
@@ -181,7 +181,7 @@ def _is_alive(process: psutil.Process) -> bool:
 
 def _picklable(error: Exception) -> Exception:
     """Return an error that means the same to the runner, and can be pickled."""
-    for kind in Stopped, DeviceHangError, OutOfMemoryError, DeviceError, OwlError, PermissionError:
+    for kind in Stopped, DeviceHangError, OutOfMemoryError, UnsuitedDeviceError, DeviceError, OwlError, PermissionError:
         if isinstance(error, kind):
             return kind(explain(error))
     if isinstance(error, EXPECTED):

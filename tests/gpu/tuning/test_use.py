@@ -1,10 +1,11 @@
 import random
 from dataclasses import fields
+from pathlib import Path
 
 import pytest
 
 from owl.cli import flags
-from owl.errors import DeviceError
+from owl.errors import UnsuitedDeviceError
 from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.fft_flag import FftChoice, parse_fft
 from owl.gpu.fft.number_types import NUMBER_TYPES
@@ -14,6 +15,7 @@ from owl.gpu.fft.variant import PerPass, Variant
 from owl.gpu.tuning.space import _OFFERS, Space
 from owl.gpu.tuning.use import OPTIONS, Need, spell_options, spell_plan
 from tests.cards import Card, P
+from tests.conftest import assert_refused, finish
 from tests.gpu.kit import SHAPES, assert_every_operation_is_right, device, greatest, opened
 
 SHAPE = Shape(128, 3, 16)
@@ -171,8 +173,16 @@ def test_gpuowl_s_line_fits_64_kb_at_every_size():
     ],
 )
 def test_what_the_device_cannot_hold_is_refused_with_the_reason(use, reason):
-    with pytest.raises(DeviceError, match=reason):
+    with pytest.raises(UnsuitedDeviceError, match=reason):
         first_plan(Card(2**15), use)
+
+
+def test_an_option_that_cannot_be_had_ends_the_command_at_once_and_leaves_the_work(spawn):
+    Path("worktodo.txt").write_text("PRP=1,2,11213,-1\n")
+    run = finish(spawn("-use", "NO_ASM,END_AROUND"))
+    assert_refused(run, "END_AROUND=1 needs")
+    assert "new process" not in run.out and "goes on in" not in run.out
+    assert Path("worktodo.txt").read_text() == "PRP=1,2,11213,-1\n"
 
 
 def test_gpuowl_s_line_works_in_32_kb_and_says_what_does_not_fit(caplog):
@@ -194,5 +204,5 @@ def test_a_middle_that_cannot_be_merged_is_said(monkeypatch, tmp_path, caplog):
 
 def test_a_shape_with_too_many_work_items_is_refused_with_the_reason():
     source = GpuEngineFactory(Card(), parse_fft("4096:18:128"))
-    with pytest.raises(DeviceError, match="needs 288 work-items, and Paper Card 9 allows 256"):
+    with pytest.raises(UnsuitedDeviceError, match="needs 288 work-items, and Paper Card 9 allows 256"):
         source.plans(source.space(332200007))
