@@ -7,6 +7,7 @@ import pytest
 from owl.cli import commands, flags
 from tests import oracle
 from tests.conftest import assert_refused, results
+from tests.gpu.kit import skip_as_slow
 from tests.tasks.proof.kit import true_proof
 
 CONFIG, WORK, LOG = Path("config.txt"), Path("worktodo.txt"), Path("gpuowl.log")
@@ -200,6 +201,8 @@ def test_the_last_value_of_a_use_name_counts(owl, commands_run):
 )
 @pytest.mark.xdist_group("256K")  # or two processes would build the same kernels at once
 def test_prpll_s_forms_of_fft_give_the_right_residue(owl, fft, log):
+    if "ntt" in log:
+        skip_as_slow()
     run = owl("-prp", 2000003, "-block", 10, "-iters", 20, "-fft", fft)
     assert "iteration 20, res64 d3c6712e8f400001" in run.out
     assert oracle.hex64(oracle.x(2000003, 20)) == "d3c6712e8f400001"

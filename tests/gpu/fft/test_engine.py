@@ -713,6 +713,8 @@ JOINED, JOINED_NVIDIA = replace(FUSED, join_passes=True), replace(NVIDIA, join_p
     ids=lambda each: str(each) if isinstance(each, Shape) else "",
 )
 def test_several_squarings_in_one_launch(shape, variant):
+    if shape.type.is_modular:
+        skip_as_slow()
     with opened(Plan(greatest(shape), shape, variant), LL | Feature.TRIPLING) as engine:
         assert engine.plan.joined
         twins, p = Twins(engine), engine.exponent

@@ -18,7 +18,7 @@ from owl.gpu.fft.spectrum_bank import GpuBank
 from owl.gpu.fft.variant import BOTH, EIGHT_POINTS
 from owl.gpu.opencl.build import has_ptx
 from tests.gpu.fft.test_engine import flip
-from tests.gpu.kit import FUSED, PORTABLE, SMALL, SMALL_NTT, SMALLEST, Twins, device, noise
+from tests.gpu.kit import FUSED, PORTABLE, SMALL, SMALL_NTT, SMALLEST, Twins, device, noise, skip_as_slow
 
 pytestmark = pytest.mark.xdist_group("banks")
 on_nvidia = pytest.mark.skipif("not has_ptx(device())", reason="needs NVIDIA's inline assembly")
@@ -58,6 +58,8 @@ def filled(bank, slots):
     ids=lambda plan: str(plan.shape),
 )
 def test_any_operations_in_any_slots(plan):
+    if plan.shape.width == 4096:
+        skip_as_slow()
     rng, slots = random.Random(1), range(24)
     with closing(GpuBank(device(), plan, len(slots), Filter(7, 16))) as bank:
         twins = filled(bank, slots)
@@ -123,6 +125,8 @@ def test_products_of_spectra_in_the_integer_transform():
     ids=str,
 )
 def test_a_filter_at_the_limit_of_its_transform(shape, ring, monkeypatch):
+    if shape == SMALLEST[-1]:
+        skip_as_slow()
     monkeypatch.setattr(convolution, "_LAUNCH_POINTS", 50_000)  # several launches, the last of them shorter
     if ring in LARGE_RINGS[2:] and not device().is_gpu:
         degree, count = 20, 5  # or gmpy2 takes too long
