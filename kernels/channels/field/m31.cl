@@ -59,7 +59,7 @@ INLINE ulong plus_products(ulong sum, const T *parts, const T *constants, const 
 }
 
 // A rotation reads only the low 31 bits of a part, and the low 5 of its own length. To reduce either it is then enough
-// to add the bits above those. Without a minimum here, PoCL 3.0 miscompiles some kernels that call `weight_word`.
+// to add the bits above those. A CPU takes a minimum for the length, or PoCL 3.0 miscompiles some width kernels.
 INLINE T low_bits_of_signed(int a) { return a + (a >> 31); }
 INLINE uint within_field(uint n) { return ON_CPU ? min(n, n - FIELD) : n + (n >> 5); }
 INLINE T rotated_up(T a, uint rotation) { return funnel_up(a, twice(a), rotation) & M31; }

@@ -26,11 +26,14 @@ constant T SINES_11[] = {0x0f5a86a762c16488, 0x13485c28f4ec3e08, 0x1cce8b89ca3a1
 INLINE T2 add(T2 a, T2 b) { return a + b; }
 INLINE T2 loose_add(T2 a, T2 b) { return a + b; }
 INLINE T2 loose_sub(T2 a, T2 b) { return a - b; }
-INLINE T2 pair_sum(T2 a, T2 b) { return a + b; }  // only to be added to another, or subtracted from one
-INLINE T2 add_pair_sums(T2 a, T2 b) { return a + b; }
 INLINE T2 with_room(T2 a) { return a; }  // for one more sum
 INLINE T2 lifted(T2 a, const int k) { return a + k * M61; }
 INLINE T negated(T a, const int k) { return k * M61 - a; }  // for a up to k M
+
+// A sum of two points, and a sum of two such sums. The first may be off by a constant, as in m31_end_around.cl, so it
+// is only for `add_pair_sums`, or to be subtracted from another.
+INLINE T2 pair_sum(T2 a, T2 b) { return a + b; }
+INLINE T2 add_pair_sums(T2 a, T2 b) { return a + b; }
 
 // From loose to at most M + 7.
 INLINE T folded(T a) { return (a & M61) + (a >> 61); }
