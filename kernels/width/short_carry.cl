@@ -20,6 +20,15 @@ typedef int Slot;
 #define SLOT_WRITTEN "=r"
 #endif
 
+// AMD's compiler ends each volatile access before it starts the next, but lets relaxed atomic ones overlap.
+#if ON_AMD || ON_GCN
+INLINE Slot read_slot(volatile global Slot *slot) { return __atomic_load_n(slot, __ATOMIC_RELAXED); }
+INLINE void write_slot(volatile global Slot *slot, Slot value) { __atomic_store_n(slot, value, __ATOMIC_RELAXED); }
+#else
+INLINE Slot read_slot(volatile global Slot *slot) { return *slot; }
+INLINE void write_slot(volatile global Slot *slot, Slot value) { *slot = value; }
+#endif
+
 // Returns what a slot holds, and empties it in the same step. The ring depends on that: once the value is here, the
 // slot is known to be empty. KEEP_CARRIES asks the L2 cache to hold on to the slot, as the points would push it out.
 #define SWAPS (KEEP_CARRIES || CARRY_RING)
@@ -75,12 +84,12 @@ INLINE void take_slots(Slot *taken, const int count, volatile global Slot *slots
 #if SWAPS  // EMPTY is the least value. A branch round each full slot would cost more than to swap it again
     FOR(a, WIDTH_1) if (a < count) taken[a] = max(taken[a], swap_slot(SLOT(a)));
 #else
-    FOR(a, WIDTH_1) if (a < count) taken[a] = *SLOT(a);
+    FOR(a, WIDTH_1) if (a < count) taken[a] = read_slot(SLOT(a));
 #endif
     FOR(a, WIDTH_1) if (a < count) waiting |= taken[a] == EMPTY;
     if (!waiting || gives_up(tries, count, status)) break;
   }
-  if (!SWAPS) FOR(a, WIDTH_1) if (a < count) *SLOT(a) = EMPTY;
+  if (!SWAPS) FOR(a, WIDTH_1) if (a < count) write_slot(SLOT(a), EMPTY);
 }
 
 // With CARRY_RING, strips that are so many apart use the same slots, which are then few enough to stay in the L2 cache.
@@ -183,7 +192,7 @@ INLINE void width_turn(int signed_turn, int factor, uint minus_word, uint minus_
       if (gives) (wide_slots + carry_at(strip, me))[a * WIDTH_THREADS] = carry_to_long(carry, scales, x);
       slot = ESCAPED;
     }
-    if (gives) (SLOTS_OF(strip) + me)[a * WIDTH_THREADS] = slot;
+    if (gives) write_slot(SLOTS_OF(strip) + me + a * WIDTH_THREADS, slot);
   }
   long total = total_of(&sums, CARRY_REACH, RUN);  // now, so that these sums give up their registers
   if (CHECKSUM) PIN_AS("+l", total);
