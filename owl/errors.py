@@ -14,7 +14,7 @@ class OutOfMemoryError(DeviceError):
 
 
 class UnsuitedDeviceError(DeviceError):
-    """The device lacks what the flags ask for, so a new process cannot help. Another device may have it."""
+    """The device lacks what the flags ask for. Another device may have it."""
 
 
 class DeviceHangError(OwlError):

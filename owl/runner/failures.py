@@ -81,8 +81,8 @@ class Failures:
     def restart_or_retire(self, worker: int, error: Exception) -> None:
         """Give the worker no task for a while, after which it gets a new process; or retire it if that cannot help."""
         restarts = self._restarts[worker]
-        may_help = self._workers.can_restart(worker) and not isinstance(error, UnsuitedDeviceError)
-        if may_help and (delay := restarts.schedule(self._workers.take_working_time(worker))):
+        worked, is_unsuited = self._workers.take_working_time(worker), isinstance(error, UnsuitedDeviceError)
+        if self._workers.can_restart(worker) and (delay := restarts.schedule(worked, is_unsuited)):
             message = f"{self._describe(worker, error)}; it resumes in a new process in {delay:.0f} s"
             message += f" (try {restarts.count} of {restarts.limit})"
             self._announce(0, message, is_restarted=True)

@@ -26,12 +26,15 @@ class Restarts:
     def is_waiting(self) -> bool:
         return time.monotonic() < self._due
 
-    def schedule(self, worked_seconds: float) -> float | None:
-        """Count a failure that follows so much work. Return the seconds until the restart, or None if there is none."""
+    def schedule(self, worked_seconds: float, is_unsuited: bool = False) -> float | None:
+        """Count a failure that follows so much work. Return the seconds until the restart, or None if there is none.
+
+        A device that `is_unsuited` to the flags gets none, unless it has worked with them: while a driver is being
+        reset, its device can seem to lack features that it has."""
         self._has_worked |= worked_seconds > 0
         if worked_seconds >= FORGIVEN_SECONDS:
             self.count = 0
-        if self.count >= self.limit:
+        if self.count >= self.limit or (is_unsuited and not self._has_worked):
             return None
         delay = DELAYS[self.count]
         self.count, self._due = self.count + 1, time.monotonic() + delay

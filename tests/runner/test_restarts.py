@@ -98,6 +98,12 @@ def test_the_waits_grow_and_end(monkeypatch):
     assert not worker.is_waiting
 
 
+def test_a_device_that_seems_to_lack_a_feature_is_tried_again_only_if_it_has_worked():
+    assert Restarts().schedule(0, is_unsuited=True) is None
+    worker = Restarts()
+    assert [worker.schedule(60), worker.schedule(0, is_unsuited=True)] == [*DELAYS[:2]]
+
+
 def test_failures_do_not_add_up_over_months_of_good_work():
     worker = Restarts()
     for _ in range(100):
