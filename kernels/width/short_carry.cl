@@ -20,8 +20,9 @@ typedef int Slot;
 #define SLOT_WRITTEN "=r"
 #endif
 
-// AMD's compiler ends each volatile access before it starts the next, but lets relaxed atomic ones overlap.
-#if ON_AMD || ON_GCN
+// AMD's compiler ends each volatile access before it starts the next, but lets relaxed atomic ones overlap. NVIDIA's
+// cannot build those, so only a CPU can test them in AMD's place.
+#if ON_AMD || (ON_GCN && ON_CPU)
 INLINE Slot read_slot(volatile global Slot *slot) { return __atomic_load_n(slot, __ATOMIC_RELAXED); }
 INLINE void write_slot(volatile global Slot *slot, Slot value) { __atomic_store_n(slot, value, __ATOMIC_RELAXED); }
 #else
