@@ -22,13 +22,15 @@ from owl.gpu.fft.plan import Plan
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.program import source
 from owl.gpu.tuning.estimate import ranked
-from owl.gpu.tuning.space import STARTS_WITH_IMAD_SUMS, Space
-from owl.gpu.tuning.use import parse_use
+from owl.gpu.tuning.space import Space
+from owl.gpu.tuning.use import OPTIONS, Need, parse_use
 
 KB = 2**10
+UNITS = 34  # the compute units of a mid-range card
 AMD = "gfx906", "gfx1030", "gfx1100"
 # The local memory of one multiprocessor, how much of it the driver takes for each block, and its threads.
-NVIDIA = {"sm_61": (96 * KB, 0, 2048)} | dict.fromkeys(["sm_86", "sm_89", "sm_120"], (100 * KB, KB, 1536))
+NVIDIA = {"sm_61": (96 * KB, 0, 2048), "sm_75": (64 * KB, 0, 1024)}
+NVIDIA |= dict.fromkeys(["sm_86", "sm_89", "sm_120"], (100 * KB, KB, 1536))
 
 
 class Kernel(NamedTuple):
@@ -87,19 +89,24 @@ def _alone(kernel: str, files: sources.Files) -> str:
     return re.sub(rf"^KERNEL\(\w+\)\s+void (?!{kernel}\().*?^}}", "", source(*files), flags=re.MULTILINE | re.DOTALL)
 
 
-def starting_plan(target: str, exponent: int, fft: str, use: str) -> Plan:
+def starting_plan(target: str, exponent: int, fft: str, use: str, units: int = UNITS) -> Plan:
     """Return what owl would start from in a GeForce's 48 KB, or in the 32 KB that AMD's driver gives on Windows."""
     local_bytes, threads = (32 * KB, 256) if target in AMD else (48 * KB, 1024)
-    handle = SimpleNamespace(local_mem_size=local_bytes, max_work_group_size=threads, max_compute_units=1)
+    handle = SimpleNamespace(local_mem_size=local_bytes, max_work_group_size=threads, max_compute_units=units)
     device = cast(Device, SimpleNamespace(is_gpu=True, handle=handle, has=lambda extension: False))
     choice = parse_fft(fft)
     shape = choice.shape or ranked("", exponent, choice.types, fp64_cost=1)[0]
     space = Space(device, exponent, shape, given=parse_use([use]).options())
-    plan = space.plan(space.defaults)
     if target in AMD:
-        return plan
-    nvidia = {"registers": 128, "end_around": target != "sm_61", "imad_sums": target in STARTS_WITH_IMAD_SUMS}
-    return replace(plan, variant=replace(plan.variant, **{"ptx": True, **nvidia, **space.given}))
+        return space.plan(space.defaults)
+    # There is no driver to probe, so the plan is made for a card with none of NVIDIA's features, and then given those.
+    handle.compute_capability_major_nv, handle.compute_capability_minor_nv = divmod(int(target[3:]), 10)
+    defaults = replace(
+        space, device=cast(Device, SimpleNamespace(**vars(device) | {"has": lambda name: True}))
+    ).defaults
+    offered = {Need.NVIDIA, Need.ASSEMBLY} if target == "sm_61" else set(Need)
+    plan, nvidia = space.plan(defaults), {each.field: defaults[each.field] for each in OPTIONS if each.needs in offered}
+    return replace(plan, variant=replace(plan.variant, **{**nvidia, **space.given}))
 
 
 def ends_of_shapes(least: int, greatest: int, fft: str) -> list[int]:
@@ -137,7 +144,7 @@ def main(
     fft: Annotated[
         list[str] | None, typer.Option(help="Once for each type, shape or nofp64; by default every type.")
     ] = None,
-    target: Annotated[list[str] | None, typer.Option(help="Once for each; by default all seven.")] = None,
+    target: Annotated[list[str] | None, typer.Option(help="Once for each; by default all eight.")] = None,
     use: str = "",
     clang: str = "clang-19",
     libclc: Path = Path("/usr/lib/clc/nvptx64--nvidiacl.bc"),

@@ -95,8 +95,11 @@ def time_two_at_once(exponent: int, iterations: int, fft: str | None) -> Timing:
 
 def limited_plan(exponent: int, fft: str | None, limit: str) -> Plan:
     """Return the plan of one of LIMITS, in the number type and size that owl takes on this device."""
-    shape = GpuEngineFactory(choose_device(None), parse_fft(fft) if fft else None).space(exponent).shape
-    return Plan(exponent, shape, Variant()) if limit == "portable" else starting_plan("sm_86", exponent, str(shape), "")
+    device = choose_device(None)
+    shape = GpuEngineFactory(device, parse_fft(fft) if fft else None).space(exponent).shape
+    if limit == "portable":
+        return Plan(exponent, shape, Variant())
+    return starting_plan("sm_86", exponent, str(shape), "", device.handle.max_compute_units)
 
 
 def build_limited(exponent: int, fft: str | None, limit: str) -> None:
@@ -104,7 +107,11 @@ def build_limited(exponent: int, fft: str | None, limit: str) -> None:
 
 
 def time_limited(exponent: int, iterations: int, fft: str | None, limit: str) -> Timing:
-    with closing(GpuEngine(choose_device(None), limited_plan(exponent, fft, limit))) as engine:
+    return time_plan(limited_plan(exponent, fft, limit), iterations)
+
+
+def time_plan(plan: Plan, iterations: int) -> Timing:
+    with closing(GpuEngine(choose_device(None), plan)) as engine:
         return _time_engines([engine], iterations)
 
 

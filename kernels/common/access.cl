@@ -8,23 +8,47 @@ INLINE T2 pinned(T2 a) {
 }
 
 // The points stream past the L1 cache, which then keeps the twiddles. Where the passes are JOINED that must be certain,
-// as other work-groups of the same launch have written them.
+// as other work-groups of the same launch have written them. They are also the first to leave the L2 cache.
 #if PTX && SM_70
 #if JOINED
-#define LOAD_POINT "ld.relaxed.gpu.global.L1::no_allocate.v2."
+#define LOAD_POINT "ld.relaxed.gpu.global.L1::no_allocate"
 #else
-#define LOAD_POINT "ld.global.L1::no_allocate.v2."
+#define LOAD_POINT "ld.global.L1::no_allocate"
 #endif
+#define STORE_POINT "st.global.L1::no_allocate"
 INLINE T2 load(const global T2 *p) {
   T x, y;
-  __asm__ volatile(LOAD_POINT PART_TYPE " {%0, %1}, [%2];" : PART_WRITTEN(x), PART_WRITTEN(y) : "l"(p));
+  __asm__ volatile(LOAD_POINT ".v2." PART_TYPE " {%0, %1}, [%2];" : PART_WRITTEN(x), PART_WRITTEN(y) : "l"(p));
   return (T2)(x, y);
 }
 INLINE void store(global T2 *p, T2 v) {
-  __asm__ volatile("st.global.L1::no_allocate.v2." PART_TYPE " [%0], {%1, %2};"
-                   ::"l"(p), PART_READ(v.x), PART_READ(v.y) : "memory");
+  __asm__ volatile(STORE_POINT ".v2." PART_TYPE " [%0], {%1, %2};" ::"l"(p), PART_READ(v.x), PART_READ(v.y) : "memory");
 }
 #else
 INLINE T2 load(const global T2 *p) { return *p; }
 INLINE void store(global T2 *p, T2 v) { *p = v; }
+#endif
+
+// The same for the points that one pass leaves to the next. With KEPT_SIXTEENTHS the L2 cache holds on to that share of
+// them, which it picks by their addresses. Were all treated alike, most would be pushed out before their next use.
+#if KEPT_SIXTEENTHS
+INLINE ulong keeping_policy(void) {
+  ulong policy;
+  __asm__("createpolicy.fractional.L2::evict_last.L2::evict_first.b64 %0, %1;"
+          : "=l"(policy) : "f"(KEPT_SIXTEENTHS / 16.0f));
+  return policy;
+}
+INLINE T2 load_kept(const global T2 *p) {
+  T x, y;
+  __asm__ volatile(LOAD_POINT ".L2::cache_hint.v2." PART_TYPE " {%0, %1}, [%2], %3;"
+                   : PART_WRITTEN(x), PART_WRITTEN(y) : "l"(p), "l"(keeping_policy()));
+  return (T2)(x, y);
+}
+INLINE void store_kept(global T2 *p, T2 v) {
+  __asm__ volatile(STORE_POINT ".L2::cache_hint.v2." PART_TYPE " [%0], {%1, %2}, %3;"
+                   ::"l"(p), PART_READ(v.x), PART_READ(v.y), "l"(keeping_policy()) : "memory");
+}
+#else
+INLINE T2 load_kept(const global T2 *p) { return load(p); }
+INLINE void store_kept(global T2 *p, T2 v) { store(p, v); }
 #endif

@@ -10,6 +10,10 @@ kernel void probe(global uint *data) {
 #if SM_70
   __asm__ volatile("st.global.L1::no_allocate.u32 [%0], %1;" ::"l"(data), "r"(value) : "memory");
 #endif
+#if SM_80
+  ulong policy;
+  __asm__ volatile("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
+#endif
 #if CACHE_CONTROL
   __asm__ volatile("cp.async.bulk.prefetch.L2.global [%0], 16;" ::"l"(data));
 #endif

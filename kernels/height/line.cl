@@ -84,7 +84,7 @@ INLINE void height_forward(T2 *u, uint group, const Line line, const global T2 *
 
   const global T2 *from = in + at(layout_in(), line.pair, line.y + me / 2, line.side);
   if (operation != RESUME && first.busy) {
-    FOR(n, LAYER1_HELD) u[n] = load(from + at(layout_in(), 0, FIRST_COLUMN(n), 0));
+    FOR(n, LAYER1_HELD) u[n] = load_kept(from + at(layout_in(), 0, FIRST_COLUMN(n), 0));
   }
   FOR(i, (TRIG_SIZE - 1) / HEIGHT_THREADS + 1) {
     const uint entry = i * HEIGHT_THREADS + me;
@@ -191,7 +191,7 @@ INLINE void height_back(T2 *u, uint group, Line line, bool stores, global T2 *ou
   global T2 *to = out + at(layout_out(), line.pair, line.y + me / 2, line.side);
   FOR(n, LAYER1_HELD) {
     u[n] = HAS_FIRST_TWIDDLE(n) ? twiddle(u[n], TRIG(TRIG_BACK + FIRST_ENTRY(n), LAYER1_D), INVERSE) : tight(u[n]);
-    store(to + at(layout_out(), 0, FIRST_COLUMN(n), 0), flipped(u[n], line.flip, true));
+    store_kept(to + at(layout_out(), 0, FIRST_COLUMN(n), 0), flipped(u[n], line.flip, true));
   }
 }
 

@@ -9,12 +9,12 @@ INLINE void middle(global T2 *points, const Layout patch, const global Root *tri
   points += band * (stride * MIDDLE) + inside;
   trig += (pair * 2 + inside % 2) * MIDDLE;
   T2 u[MIDDLE];
-  FOR(m, MIDDLE) u[m] = load(points + m * stride);
+  FOR(m, MIDDLE) u[m] = load_kept(points + m * stride);
   FOR(m, MIDDLE) if (!inverse) u[m] = m ? twiddle(u[m], trig[m], FORWARD) : tight(u[m]);
   CONSECUTIVE(u, MIDDLE, 1, inverse);
   const global Root *back_trig = trig + HAS_INVERSE_TRIG * WIDTH * MIDDLE;
   FOR(m, MIDDLE) if (inverse) u[m] = m ? twiddle(u[m], back_trig[m], INVERSE) : tight(u[m]);
-  FOR(m, MIDDLE) store(points + m * stride, u[m]);
+  FOR(m, MIDDLE) store_kept(points + m * stride, u[m]);
 }
 
 #endif

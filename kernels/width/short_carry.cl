@@ -149,7 +149,8 @@ INLINE void subtract_bit(Rounded *digits, const Scales scales, uint strip, uint 
 // Returns the thread's number so that, where registers are short, the compiler works out again what follows from it.
 // NVIDIA's assembler needs a zero that it cannot see for that, and each call takes it from another `dimension`.
 INLINE uint me_again(uint me, const int dimension) {
-  if (PTX && (!SM_70 || ESCAPES)) return (get_local_id(0) + get_group_id(dimension)) % WIDTH_THREADS;
+  const bool is_short = !SM_70 || ESCAPES || (CHANNEL_COUNT == 3 && CARRY_RING);
+  if (PTX && is_short) return (get_local_id(0) + get_group_id(dimension)) % WIDTH_THREADS;
   return ON_GCN ? THREAD(WIDTH_THREADS) : me;
 }
 

@@ -67,7 +67,7 @@ def test_tune_gives_the_best_so_far_when_stopped(owl, card):
 def test_tune_on_the_device(owl, one_build):
     words = [re.sub(r"T2_SHUFFLE=.,?", "", str(word)) for word in one_build]
     run = owl("-tune", *words)
-    assert (run.status, run.out.count("spread")) == (0, 2)
+    assert (run.status, run.out.count("spread")) == (0, 4)
     assert len(list(Path("tuning").iterdir())) == 1
 
 

@@ -17,7 +17,7 @@ from owl.gpu.fft.engine import GpuEngine
 from owl.gpu.fft.number_types import FP64, M31_M61, NUMBER_TYPES
 from owl.gpu.fft.shapes import usual_shapes
 from owl.gpu.fft.variant import Variant
-from owl.gpu.opencl.build import has_cache_control, has_local_memory, has_ptx, has_sm_70
+from owl.gpu.opencl.build import has_cache_control, has_local_memory, has_ptx, has_sm_70, has_sm_80
 from owl.gpu.opencl.devices import choose_device
 
 SHAPES, NTT_SHAPES, NTT_MIDDLES = usual_shapes(FP64), usual_shapes(M31_M61), M31_M61.middles
@@ -53,6 +53,8 @@ def opened(plan, features=LL):
         pytest.skip("needs NVIDIA's inline assembly")
     if plan.variant.join_passes and device().is_gpu and not (plan.variant.ptx and has_sm_70(device())):
         pytest.skip("a GPU needs NVIDIA's ordering of memory accesses")
+    if (plan.variant.keep_points or plan.variant.keep_carries) and not has_sm_80(device()):
+        pytest.skip("needs NVIDIA's policies for the L2 cache")
     if plan.variant.prefetch_height and not has_cache_control(device()):
         pytest.skip("needs NVIDIA's control of the L2 cache")
     if plan.threads > device().handle.max_work_group_size:

@@ -104,13 +104,13 @@ def test_every_program_is_opencl_c_1_2_with_strict_arithmetic(card, compiler):
 )
 def test_assembly_goes_by_the_compiler_and_not_by_the_name(card, compiler, has_extension, builds, is_used):
     card.name, card.has = "NVIDIA GeForce Paper", lambda extension: has_extension
-    compiler.refuses = set() if builds else {"-DPTX=1", "-DSM_70=1", "-DCACHE_CONTROL=1"}
+    compiler.refuses = set() if builds else {"-DPTX=1", "-DSM_70=1", "-DSM_80=1", "-DCACHE_CONTROL=1"}
     plans, form = first_choices(card)
     assert [*(plan.variant.ptx for plan in plans), form.ptx] == [is_used] * (len(NUMBER_TYPES) + 1)
 
 
 def test_a_gtx_10_keeps_the_assembly_that_it_has(card, compiler):
-    card.has, compiler.refuses = lambda extension: True, {"-DSM_70=1", "-DCACHE_CONTROL=1"}
+    card.has, compiler.refuses = lambda extension: True, {"-DSM_70=1", "-DSM_80=1", "-DCACHE_CONTROL=1"}
     plans, form = first_choices(card)
     passes.build_width(card, plans[0])
     assert form.ptx
@@ -122,7 +122,7 @@ def test_a_gtx_10_keeps_the_assembly_that_it_has(card, compiler):
     [
         (True, set(), 2000003, True),
         (True, set(), 10100009, False),  # it fills the card's 40 compute units
-        (True, {"-DSM_70=1", "-DCACHE_CONTROL=1"}, 2000003, False),
+        (True, {"-DSM_70=1", "-DSM_80=1", "-DCACHE_CONTROL=1"}, 2000003, False),
         (False, set(), 2000003, False),
     ],
     ids=["small", "large", "a GTX 10", "another maker"],

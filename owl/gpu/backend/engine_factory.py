@@ -19,13 +19,13 @@ from owl.gpu.fft.fft_flag import FftChoice, choose_shape
 from owl.gpu.fft.number_types import FP64, M31_M61, NUMBER_TYPES, NumberType
 from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.selftest import gives_known_answer
-from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, Shape, usual_shapes
-from owl.gpu.fft.variant import Variant
+from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, Shape
+from owl.gpu.fft.variant import NEITHER, Variant
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.stream import driver_errors
 from owl.gpu.tuning.estimate import fastest_shape
 from owl.gpu.tuning.number_type import rank_types
-from owl.gpu.tuning.space import Space
+from owl.gpu.tuning.space import Space, refused_option
 from owl.gpu.tuning.tuner import Tuner, known_choice
 from owl.gpu.tuning.use import CARRY, Use, spell_options, spell_use
 from owl.stop import Stop
@@ -116,8 +116,7 @@ class GpuEngineFactory:
     def choose_type(self, exponent: int, squarings: float) -> None:
         """Choose the number type for a task of this many squarings. It holds until the next task, so that all of a
         task's engines have one type."""
-        any_space = Space(self.device, exponent, usual_shapes(M31_M61)[0], given=self.use.options(self.carry))
-        if reason := any_space.refused_option(any_space.plan(any_space.defaults)):  # then no number type would do
+        if reason := refused_option(self.device, self.use.options(self.carry)):  # then no number type would do
             raise UnsuitedDeviceError(reason)
         types = self._ranked_types(exponent, squarings)
         self._types.clear()
@@ -207,7 +206,7 @@ class GpuEngineFactory:
         given = self.use.options("long" if self._stalled.is_set() else self.carry)
         space = Space(self.device, exponent, shape, is_given, given)
         # gpuowl's users pass T2_SHUFFLE on any card, so if only that option does not fit, log it and go on without it.
-        halved = replace(space, given={**space.given, "t2_shuffle": False})
+        halved = replace(space, given={**space.given, "t2_shuffle": NEITHER})
         if (reason := space.obstacle(space.plan({}))) and not halved.obstacle(halved.plan({})):
             log.info("%d %s; going on with T2_SHUFFLE=0", exponent, reason)
             return halved

@@ -35,15 +35,10 @@ def register_bytes(plan: Plan) -> int:
 
 def fixed_bytes(plan: Plan) -> int:
     """Return all that Passes allocates for a plan without features, apart from spectra."""
-    buffers = 1 if plan.variant.layout_in == plan.variant.layout_out else 2
-    points = buffers * plan.lanes * _data_bytes(plan) + _parity_bytes(plan)
+    points = plan.point_buffers * plan.lanes * plan.points_bytes + _parity_bytes(plan)
     carries = sum(_carries_bytes(plan, bits) for bits in plan.slot_sizes) + 4 if plan.variant.fused_carry else 0
     checks = checksum.device_bytes(plan) if plan.has_checksum else 0
     return points + carries + checks + 8 + _table_bytes(replace(plan, exponent=0, terms=0, lanes=1))
-
-
-def _data_bytes(plan: Plan) -> int:
-    return plan.shape.words // 2 * plan.shape.type.point_bytes
 
 
 def _parity_bytes(plan: Plan) -> int:
@@ -77,7 +72,7 @@ class Passes:
         self.on_stall: Callable[[], None] = lambda: None
         self._width_program, self._height_program = build_width(device, plan), build_height(device, plan)
         digits_bytes = plan.shape.words * plan.shape.type.digit_bytes
-        self._profile = Profile(_data_bytes(plan), digits_bytes, plan.exponent // 8) if profile else None
+        self._profile = Profile(plan.points_bytes, digits_bytes, plan.exponent // 8) if profile else None
         self._was_read = False
         self._most_joined = 1 if profile or not plan.joined else MOST_SQUARINGS  # a profile wants launches alike
         self.stream = Stream(device, plan.shape.words * self._most_joined, self._profile)
@@ -91,11 +86,11 @@ class Passes:
     def _bind(self, slots: int) -> None:
         plan, shape = self.plan, self.plan.shape
         # The points between the passes. Numbers on their way to and from the host pass through it too.
-        points_bytes = plan.lanes * _data_bytes(plan)
+        points_bytes = plan.lanes * plan.points_bytes
         self._data = data = self.memory.add(points_bytes + _parity_bytes(plan))
         if plan.uses_parity:
             self.stream.fill(data, np.int32(0))
-        out = data if plan.variant.layout_in == plan.variant.layout_out else self.memory.add(points_bytes)
+        out = data if plan.point_buffers == 1 else self.memory.add(points_bytes)
         self._status = self.upload(np.zeros(2, np.int32))
         width_tables, line_trig, last_trig, middle_trig = map(self.upload, tables.all_tables(plan))
         exponent, program = np.uint32(plan.exponent), self._width_program

@@ -42,7 +42,7 @@ class Plan:
     def joined(self) -> bool:
         """Whether squarings take one kernel for both passes, which must then be built alike: see squarings.cl."""
         variant = self.variant
-        are_alike = len(set(variant.points_per_thread)) == len(set(variant.pad)) == 1
+        are_alike = all(each.width == each.height for each in vars(variant).values() if isinstance(each, PerPass))
         threads_suit = variant.ptx or self.width_layers.threads == self.height_layers.threads
         is_asked_for = variant.join_passes and variant.fused_carry and not self.terms
         return is_asked_for and self.merged and are_alike and threads_suit
@@ -192,6 +192,20 @@ class Plan:
         return variant.carry_ring if applies else 0
 
     @property
+    def points_bytes(self) -> int:
+        """The size of one number's points between the passes."""
+        return self.shape.words // 2 * self.shape.type.point_bytes
+
+    @property
+    def point_buffers(self) -> int:
+        return 1 if self.variant.layout_in == self.variant.layout_out else 2
+
+    @property
+    def kept_sixteenths(self) -> int:
+        """The share of the points that the L2 cache is to keep: see access.cl. It counts no finer than this."""
+        return min(16, math.ceil(16 * self.variant.keep_points * 2**20 / (self.point_buffers * self.points_bytes)))
+
+    @property
     def carry_reach(self) -> int:
         """The words of a run over which the carry into it is spread."""
         return 2 if self.exponent / self.shape.words >= self.shape.least_bits(2, self.terms) else self.shape.run
@@ -226,6 +240,8 @@ class Plan:
             "POINTS_PER_THREAD": self.width_layers.points_per_thread,
             "REGISTERS": self._registers(self.width_layers, self.shape.type.point_bytes),
             "PAD": self.variant.pad.width,
+            "T2_SHUFFLE": self.variant.t2_shuffle.width,
+            "CELL_BYTES": self._cell_bytes.width,
             "WIDTH_THREADS": self.width_layers.threads,
             "DIGIT_BITS": 8 * self.shape.type.digit_bytes,
             "CARRY_BITS": self.carry_bits,
@@ -252,6 +268,8 @@ class Plan:
             "POINTS_PER_THREAD": layers.points_per_thread,
             "REGISTERS": self._registers(layers, self._widest_bytes),
             "PAD": self.variant.pad.height,
+            "T2_SHUFFLE": self.variant.t2_shuffle.height,
+            "CELL_BYTES": self._cell_bytes.height,
             **dict(zip(("HEIGHT_1", "HEIGHT_EXTRA", "HEIGHT_2", "HEIGHT_3"), layers.radices, strict=True)),
             "HEIGHT_THREADS": layers.threads,
             **dict(zip(("LAYER1_DS", "EXTRA_DS", "LAYER2_DS"), layers.twiddled_ds, strict=True)),
@@ -285,12 +303,11 @@ class Plan:
             "PIECE_COLUMNS": self.height_layers.radices.last if self.segments > 1 else 1,
             **dict(zip(("WIDTH_1", "WIDTH_EXTRA", "WIDTH_2", "WIDTH_3"), self.width_layers.radices, strict=True)),
             "FUSED_CARRY": variant.fused_carry,
-            "T2_SHUFFLE": variant.t2_shuffle,
-            "CELL_BYTES": self._cell_bytes,
             "PTX": variant.ptx,
             "PORTABLE": variant == Variant(),
             "CHAIN": variant.chain,
             "END_AROUND": self.end_around,
+            "KEPT_SIXTEENTHS": self.kept_sixteenths,
             "PARITY": self.uses_parity,
             "OVERLAP": variant.overlap * variant.fused_carry,
             "IN_PAIRS": min(variant.layout_in.pairs, shape.width // 2),
@@ -314,11 +331,11 @@ class Plan:
 
     @property
     def _width_tile_bytes(self) -> int:
-        return _padded(self.width_layers.cells, self.width_layers, self.variant.pad.width) * self._cell_bytes
+        return _padded(self.width_layers.cells, self.width_layers, self.variant.pad.width) * self._cell_bytes.width
 
     @property
     def _height_tile_bytes(self) -> int:
-        return _padded(self.height_layers.cells, self.height_layers, self.variant.pad.height) * self._cell_bytes
+        return _padded(self.height_layers.cells, self.height_layers, self.variant.pad.height) * self._cell_bytes.height
 
     @property
     def _near_twiddles_bytes(self) -> int:
@@ -332,8 +349,8 @@ class Plan:
         return self.shape.type.channels[0].point_bytes
 
     @property
-    def _cell_bytes(self) -> int:
-        return self._widest_bytes if self.variant.t2_shuffle else self._widest_bytes // 2
+    def _cell_bytes(self) -> PerPass:
+        return PerPass(*(self._widest_bytes // (1 if whole else 2) for whole in self.variant.t2_shuffle))
 
     def _registers(self, layers: WidthLayers | HeightLayers, point_bytes: int) -> int:
         """Return a pass's cap on registers. Where its points take fewer than 64, it may be lower than the variant's,

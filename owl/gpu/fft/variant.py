@@ -19,7 +19,7 @@ class PerPass(NamedTuple):
 
 
 SQUARE, TALL = Layout(2, 2), Layout(4, 2)
-NEITHER, BOTH = PerPass(False, False), PerPass(True, True)
+NEITHER, ONLY_WIDTH, BOTH = PerPass(False, False), PerPass(True, False), PerPass(True, True)
 SIXTEEN_POINTS, EIGHT_POINTS = PerPass(16, 16), PerPass(8, 8)
 
 
@@ -32,7 +32,7 @@ class Variant:
     merged_middle: bool = True  # where the height allows it
     points_per_thread: PerPass = SIXTEEN_POINTS  # 8 take half the registers, twice the threads and often a layer more
     four_columns: bool = False  # for a work-group of the width pass, where the width allows it: half the carries
-    t2_shuffle: bool = False  # exchange whole complex values, in twice the local memory
+    t2_shuffle: PerPass = NEITHER  # exchange whole complex values, in twice the local memory
     pad: PerPass = NEITHER  # avoid bank conflicts with spare cells, in a little more local memory
     ptx: bool = False  # NVIDIA's inline assembly
     registers: int = 0  # NVIDIA's cap for each thread, or 0
@@ -43,6 +43,7 @@ class Variant:
     chain: bool = False  # get some twiddles as products, rather than from a table
     carry_ring: int = 0  # the strips after which the short carry uses its slots again, or 0 for never
     keep_carries: bool = False  # hold the short carry's slots in the L2 cache
+    keep_points: int = 0  # about how many MB of the points the L2 cache holds from one pass to the next
     prefetch_width: int = 0  # how many work-groups ahead the pass fetches into the L2 cache, or 0
     prefetch_height: int = 0
     overlap: int = 0  # how many work-groups at the end of a pass fetch for the next, or 0
@@ -51,6 +52,6 @@ class Variant:
     layout_out: Layout = SQUARE  # and coming out; another layout takes a second buffer
 
     def __str__(self) -> str:
-        names = {"merged": self.merged_middle, "T2_SHUFFLE": self.t2_shuffle, "LOCAL_PAD": any(self.pad)}
+        names = {"merged": self.merged_middle, "T2_SHUFFLE": any(self.t2_shuffle), "LOCAL_PAD": any(self.pad)}
         names |= {"PTX": self.ptx}
         return ", ".join([f"{'short' if self.fused_carry else 'long'} carry", *(n for n, on in names.items() if on)])

@@ -77,6 +77,11 @@ def has_sm_70(device: Device) -> bool:
     return is_nvidia(device) and probe(device, "SM_70")
 
 
+def has_sm_80(device: Device) -> bool:
+    """Return True if the device has the PTX instructions that came with the RTX 30 series."""
+    return is_nvidia(device) and probe(device, "SM_80")
+
+
 def has_cache_control(device: Device) -> bool:
     return is_nvidia(device) and probe(device, "CACHE_CONTROL")
 

@@ -7,18 +7,21 @@ from owl.arithmetic.engine import Feature
 from owl.gpu.fft.channels import M61
 from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, Shape
-from owl.gpu.fft.variant import EIGHT_POINTS, TALL, PerPass, Variant
-from owl.gpu.opencl.build import architecture, has_cache_control, has_local_memory, has_ptx, has_sm_70, is_nvidia
+from owl.gpu.fft.variant import EIGHT_POINTS, NEITHER, TALL, PerPass, Variant
+from owl.gpu.opencl.build import has_cache_control, has_local_memory, has_ptx, has_sm_70, has_sm_80, is_nvidia
 from owl.gpu.opencl.devices import Device
+from owl.gpu.tuning import geforce
 from owl.gpu.tuning.use import OPTIONS, KernelOptions, Need, Option, spell_options
 
-_OFFERS = {Need.NVIDIA: is_nvidia, Need.ASSEMBLY: has_ptx, Need.SM_70: has_sm_70, Need.CACHE_CONTROL: has_cache_control}
+_OFFERS = {
+    Need.NVIDIA: is_nvidia,
+    Need.ASSEMBLY: has_ptx,
+    Need.SM_70: has_sm_70,
+    Need.SM_80: has_sm_80,
+    Need.CACHE_CONTROL: has_cache_control,
+}
 _MOST_THREADS = 288  # with 8 points; two larger groups have too few registers
 _UNIT_WORDS = 4096  # with no more words than this for each compute unit, launches take longer than kernels
-
-# On an RTX 30 or 40, FP32 has a pipe of its own, and leaves the multiplier free for sums. Older cards lack that pipe,
-# and an RTX 50 does integers in both.
-STARTS_WITH_IMAD_SUMS = "sm_86", "sm_89"
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,7 @@ class Space:
         if self.device.is_gpu and self.shape.columns == 1 and self.shape.type.is_modular:
             options |= {"layout_in": TALL, "layout_out": TALL}  # or a strip would read only 32 bytes in a row
         options["join_passes"] = is_small and M61 not in self.shape.type.channels  # joining slows M61 down
-        options["imad_sums"] = architecture(self.device) in STARTS_WITH_IMAD_SUMS
-        return options
+        return {**options, **geforce.starting_options(self.device, Plan(self.exponent, self.shape, Variant(**options)))}
 
     def allows(self, shape: Shape) -> bool:
         if shape == self.shape or self.shape_is_given:
@@ -57,29 +59,21 @@ class Space:
         """Return the plan with the given options, and as many of these as the device can run. The rest are portable."""
         plan = Plan(self.exponent, shape or self.shape, Variant(**{**options, **self.given}), features=self.features)
         for option in OPTIONS:
-            if self._lacks(option, plan.variant):
+            if _lacks(self.device, option, vars(plan.variant)):
                 plan = self._changed(plan, option.field, option.portable)
         layers, most = (plan.width_layers, plan.height_layers), self.device.handle.max_work_group_size
         points = PerPass(*(each.points_per_thread if each.threads <= most else 16 for each in layers))
         plan = self._changed(plan, "points_per_thread", points)
         if not has_local_memory(self.device, plan.local_bytes):
-            plan = self._changed(plan, "t2_shuffle", False)
+            plan = self._changed(plan, "t2_shuffle", NEITHER)
         needs = zip(plan.variant.pad, (plan.width_local_bytes, plan.height_local_bytes), strict=True)
         return self._changed(
             plan, "pad", PerPass(*(pad and has_local_memory(self.device, size) for pad, size in needs))
         )
 
-    def refused_option(self, plan: Plan) -> str | None:
-        """Return why the device cannot take one of the plan's options in any shape, or None if it can take them all."""
-        for option in OPTIONS:
-            if option.needs and self._lacks(option, plan.variant):
-                reason = "NO_ASM forbids" if _OFFERS[option.needs](self.device) else f"{self.device.name} lacks"
-                return f"{option.spell(plan.variant)} needs {option.needs.value}, which {reason}"
-        return None
-
     def obstacle(self, plan: Plan) -> str | None:
         """Return why the device cannot run the plan, or None if it can."""
-        if reason := self.refused_option(plan):
+        if reason := refused_option(self.device, vars(plan.variant)):
             return reason
         if plan.threads > (most := self.device.handle.max_work_group_size):
             return f"FFT {plan.shape} needs {plan.threads} work-items, and {self.device.name} allows {most}"
@@ -99,10 +93,20 @@ class Space:
         """Return the plan with another value in a field of its variant, unless the user has fixed that field."""
         return plan if name in self.given else _with(plan, name, value)
 
-    def _lacks(self, option: Option, variant: Variant) -> bool:
-        if option.needs is None or getattr(variant, option.field) == option.portable:
-            return False
-        return not (_OFFERS[option.needs](self.device) and (variant.ptx or option.needs is Need.NVIDIA))
+
+def refused_option(device: Device, options: KernelOptions) -> str | None:
+    """Return why the device cannot take one of the options in any shape, or None if it can take them all."""
+    for option in OPTIONS:
+        if option.needs and _lacks(device, option, options):
+            reason = "NO_ASM forbids" if _OFFERS[option.needs](device) else f"{device.name} lacks"
+            return f"{option.spell(Variant(**options))} needs {option.needs.value}, which {reason}"
+    return None
+
+
+def _lacks(device: Device, option: Option, options: KernelOptions) -> bool:
+    if option.needs is None or options.get(option.field, option.portable) == option.portable:
+        return False
+    return not (_OFFERS[option.needs](device) and (options.get("ptx", True) or option.needs is Need.NVIDIA))
 
 
 def _with(plan: Plan, name: str, value: Any) -> Plan:

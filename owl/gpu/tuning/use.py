@@ -8,15 +8,18 @@ from typing import Any
 
 from owl.errors import OwlError
 from owl.gpu.fft.plan import Plan
-from owl.gpu.fft.variant import BOTH, EIGHT_POINTS, NEITHER, SIXTEEN_POINTS, TALL, Layout, PerPass, Variant
+from owl.gpu.fft.variant import BOTH, EIGHT_POINTS, NEITHER, ONLY_WIDTH, SIXTEEN_POINTS, TALL, Layout, PerPass, Variant
 
 KernelOptions = Mapping[str, Any]  # some of Variant's fields, each with a value
+
+LONGEST_RING = 1023
 
 
 class Need(Enum):
     NVIDIA = "NVIDIA's compiler"
     ASSEMBLY = "NVIDIA's inline assembly"
     SM_70 = "the assembly of NVIDIA's GTX 16, RTX 20 and later"
+    SM_80 = "the assembly of NVIDIA's RTX 30 and later"
     CACHE_CONTROL = "NVIDIA's control of the L2 cache (Hopper and later)"
 
 
@@ -62,7 +65,7 @@ def _numbers(*numbers: int) -> dict[str, int]:
 
 
 _SWITCH = {"0": False, "1": True}
-_PADS = {"0": NEITHER, "1": BOTH, "WIDTH": PerPass(True, False), "HEIGHT": PerPass(False, True)}
+_PASSES = {"0": NEITHER, "1": BOTH, "WIDTH": ONLY_WIDTH, "HEIGHT": PerPass(False, True)}
 _POINTS = {"16": SIXTEEN_POINTS, "8": EIGHT_POINTS, "8:16": PerPass(8, 16), "16:8": PerPass(16, 8)}
 _LAYOUTS = {"1": Layout(1, 2), "2": Layout(2, 2), "3": Layout(4, 1), "4": Layout(2, 4), "5": Layout(2048, 2)}
 _LAYOUTS |= {"6": TALL}
@@ -73,19 +76,20 @@ CARRY = Option("-carry", "fused_carry", {"short": True, "long": False}, "short l
 
 # The tuner goes down this table.
 OPTIONS = (
+    Option("KEEP_POINTS", "keep_points", _numbers(*range(256)), "0 12 24 36", Need.SM_80),
     Option("POINTS", "points_per_thread", _POINTS, "16 8 8:16 16:8", gpu_only=True),
     Option("JOIN_PASSES", "join_passes", _SWITCH, "0 1", Need.SM_70),
     Option("FOUR_COLUMNS", "four_columns", _SWITCH, "0 1", gpu_only=True),
     Option("REGISTERS", "registers", _numbers(0, *range(32, 256)), "128 0 112 168", Need.NVIDIA),
     Option("FEW_REGISTERS", "few_registers", _SWITCH, "0 1", Need.NVIDIA),
     Option("CHANNELS_APART", "channels_apart", _numbers(0, 1, 2), "0 1 2", Need.ASSEMBLY),
-    Option("LOCAL_PAD", "pad", _PADS, "1 0 WIDTH HEIGHT"),
-    Option("T2_SHUFFLE", "t2_shuffle", _SWITCH, "1 0"),
-    Option("CARRY_RING", "carry_ring", _numbers(0, *range(2, 1024)), "0 512 256", gpu_only=True),
+    Option("LOCAL_PAD", "pad", _PASSES, "1 0 WIDTH HEIGHT"),
+    Option("T2_SHUFFLE", "t2_shuffle", _PASSES, "1 0 WIDTH HEIGHT"),
+    Option("CARRY_RING", "carry_ring", _numbers(0, *range(2, LONGEST_RING + 1)), "0 512 256", gpu_only=True),
     Option("CHAIN", "chain", _SWITCH, "0 1"),
     Option("END_AROUND", "end_around", _SWITCH, "1 0", Need.SM_70),
     Option("IMAD_SUMS", "imad_sums", _SWITCH, "0 1", Need.ASSEMBLY),
-    Option("KEEP_CARRIES", "keep_carries", _SWITCH, "0 1", Need.CACHE_CONTROL),
+    Option("KEEP_CARRIES", "keep_carries", _SWITCH, "0 1", Need.SM_80),
     Option("PREFETCH_HEIGHT", "prefetch_height", _numbers(*range(4096)), "0 200 300", Need.CACHE_CONTROL),
     Option("PREFETCH_WIDTH", "prefetch_width", _numbers(*range(4096)), "0 200 300", Need.CACHE_CONTROL),
     Option("OVERLAP", "overlap", _numbers(*range(1024)), "0 128", Need.CACHE_CONTROL),

@@ -136,7 +136,7 @@ def test_a_bad_config_is_refused_with_its_line(owl, content, phrase):
 def test_use_accumulates_and_the_command_line_overrules_config_within_a_family():
     layers = flags.Layer(["-use", "T2_SHUFFLE,PAD"]), flags.Layer(["-use", "NO_ASM,", "-use", "T2_SHUFFLE=0,NO_ASM"])
     settings = flags.combine(layers).settings
-    assert settings.use.options() == {"ptx": False, "t2_shuffle": False, "pad": (True, True)}
+    assert settings.use.options() == {"ptx": False, "t2_shuffle": (False, False), "pad": (True, True)}
 
 
 def test_prpll_s_config_runs_with_notes(owl):

@@ -25,7 +25,7 @@ from owl.gpu.fft.passes import build_height, build_width
 from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.shapes import HEIGHTS, LONG_MIDDLES, WIDTHS, Shape, usual_shapes
 from owl.gpu.fft.spectrum_bank import GpuBank
-from owl.gpu.fft.variant import BOTH, EIGHT_POINTS, Layout, PerPass, Variant
+from owl.gpu.fft.variant import BOTH, EIGHT_POINTS, NEITHER, ONLY_WIDTH, Layout, PerPass, Variant
 from owl.gpu.opencl import program
 from owl.gpu.opencl.build import _compile, _options
 from owl.gpu.opencl.program import Macro
@@ -55,41 +55,42 @@ from tests.gpu.kit import (
 )
 
 MANY_STRIPS, MANY_WORDS = Shape(128, 16, 8), Shape(256, 11, 64, M31_M61)
-NVIDIA = replace(FUSED, ptx=True, t2_shuffle=True, pad=BOTH, registers=128)
+NVIDIA = replace(FUSED, ptx=True, t2_shuffle=BOTH, pad=BOTH, registers=128)
 GEFORCE = replace(NVIDIA, end_around=True, imad_sums=True)
+RTX_40 = replace(GEFORCE, carry_ring=40, keep_points=1)
 
 # Every width, middle and height, with the forms of the code spread over them.
 KINDS = {
     SMALL: FUSED,
     Shape(128, 2, 2048): PORTABLE,
-    Shape(128, 3, 1024): Variant(t2_shuffle=True, layout_in=Layout(1, 8), layout_out=Layout(4, 1)),
+    Shape(128, 3, 1024): Variant(t2_shuffle=BOTH, layout_in=Layout(1, 8), layout_out=Layout(4, 1)),
     Shape(128, 4, 512): replace(FUSED, pad=BOTH),
-    Shape(128, 5, 256): Variant(t2_shuffle=True, pad=BOTH),
+    Shape(128, 5, 256): Variant(t2_shuffle=BOTH, pad=BOTH),
     Shape(4096, 6, 8): replace(FUSED, chain=True),
     Shape(2048, 7, 8): PORTABLE,
-    Shape(1024, 8, 16): replace(FUSED, t2_shuffle=True, pad=BOTH),
+    Shape(1024, 8, 16): replace(FUSED, t2_shuffle=BOTH, pad=BOTH),
     Shape(512, 9, 32): Variant(pad=BOTH, layout_in=Layout(1, 1), layout_out=Layout(1, 1)),
-    Shape(256, 10, 64): replace(FUSED, t2_shuffle=True, layout_out=Layout(8, 4)),
+    Shape(256, 10, 64): replace(FUSED, t2_shuffle=PerPass(False, True), layout_out=Layout(8, 4)),
     Shape(128, 11, 128): PORTABLE,
     Shape(128, 12, 16): replace(FUSED, merged_middle=False, layout_in=Layout(16, 2)),
-    Shape(256, 13, 8): Variant(t2_shuffle=True, four_columns=True, layout_in=Layout(4, 4), layout_out=Layout(4, 4)),
+    Shape(256, 13, 8): Variant(t2_shuffle=BOTH, four_columns=True, layout_in=Layout(4, 4), layout_out=Layout(4, 4)),
     Shape(128, 14, 32): PORTABLE,
-    Shape(128, 15, 128): Variant(t2_shuffle=True, pad=BOTH),
+    Shape(128, 15, 128): Variant(t2_shuffle=BOTH, pad=BOTH),
     MANY_STRIPS: FUSED,
     Shape(128, 18, 32): Variant(pad=BOTH, chain=True),
 }
 NTT_KINDS = {
     SMALL_NTT: FUSED,
     Shape(128, 2, 2048, M31_M61): PORTABLE,
-    Shape(128, 3, 1024, M31_M61): Variant(t2_shuffle=True, layout_in=Layout(1, 8), layout_out=Layout(4, 1)),
+    Shape(128, 3, 1024, M31_M61): Variant(t2_shuffle=BOTH, layout_in=Layout(1, 8), layout_out=Layout(4, 1)),
     Shape(128, 4, 512, M31_M61): Variant(pad=BOTH),
     Shape(4096, 6, 8, M31_M61): replace(FUSED, chain=True),
-    Shape(128, 7, 256, M31_M61): Variant(t2_shuffle=True, pad=BOTH),
+    Shape(128, 7, 256, M31_M61): Variant(t2_shuffle=BOTH, pad=BOTH),
     Shape(2048, 8, 8, M31_M61): PORTABLE,
     Shape(512, 9, 32, M31_M61): Variant(pad=BOTH, layout_in=Layout(1, 1), layout_out=Layout(1, 1)),
     MANY_WORDS: PORTABLE,
-    Shape(1024, 12, 8, M31_M61): replace(FUSED, t2_shuffle=True, pad=BOTH, four_columns=True),
-    Shape(128, 14, 128, M31_M61): Variant(t2_shuffle=True, pad=BOTH, chain=True, end_around=True),
+    Shape(1024, 12, 8, M31_M61): replace(FUSED, t2_shuffle=BOTH, pad=BOTH, four_columns=True),
+    Shape(128, 14, 128, M31_M61): Variant(t2_shuffle=BOTH, pad=BOTH, chain=True, end_around=True),
     Shape(128, 16, 16, M31_M61): PORTABLE,
     Shape(128, 18, 16, M31_M61): Variant(merged_middle=False, layout_in=Layout(16, 2)),
 }
@@ -97,7 +98,7 @@ NTT_KINDS = {
 MIXED_KINDS = {
     **dict.fromkeys(SMALLEST[2:], FUSED),
     Shape(512, 3, 64, FP32_M31): replace(FUSED, points_per_thread=EIGHT_POINTS, pad=BOTH, four_columns=True),
-    Shape(128, 12, 128, FP32_M31): Variant(points_per_thread=EIGHT_POINTS, t2_shuffle=True, pad=PerPass(False, True)),
+    Shape(128, 12, 128, FP32_M31): Variant(points_per_thread=EIGHT_POINTS, t2_shuffle=BOTH, pad=PerPass(False, True)),
     Shape(128, 21, 64, FP32_M31): Variant(pad=BOTH, end_around=True),
     Shape(4096, 1, 16, FP32_M31): Variant(points_per_thread=PerPass(16, 8), layout_out=Layout(4, 1)),
     Shape(2048, 9, 8, FP32_M61): replace(FUSED, points_per_thread=EIGHT_POINTS, chain=True),
@@ -114,17 +115,19 @@ NVIDIA_KINDS = {
     Shape(1024, 21, 128, FP32_M31): NVIDIA,  # with both channels in one work-group
     **{Shape(256, 9, 128, each): GEFORCE for each in (FP32_M31, M31_M61, FP32_M31_M61, FP64_M31)},
     Shape(256, 11, 128, FP32_M31): replace(NVIDIA, imad_sums=True, few_registers=True),
-    Shape(256, 16, 128, FP32_M31): replace(GEFORCE, join_passes=True),
-    Shape(2048, 11, 32, FP32_M31): replace(GEFORCE, chain=True),
+    Shape(256, 16, 128, FP32_M31): replace(RTX_40, join_passes=True),
+    Shape(2048, 11, 32, FP32_M31): replace(RTX_40, chain=True),
     Shape(512, 21, 128, FP32_M31): replace(GEFORCE, imad_sums=False, four_columns=True),
-    Shape(256, 7, 256, M31_M61): replace(GEFORCE, imad_sums=False, fused_carry=False),
+    Shape(256, 7, 256, M31_M61): replace(RTX_40, imad_sums=False, fused_carry=False),
+    Shape(256, 12, 128, FP32_M31): replace(RTX_40, t2_shuffle=ONLY_WIDTH, few_registers=True, channels_apart=2),
+    **{Shape(512, 6, 128, each): RTX_40 for each in NUMBER_TYPES},
     Shape(512, 14, 64, FP32_M31): replace(NVIDIA, channels_apart=1, few_registers=True),
     Shape(512, 12, 64, FP32_M31): replace(NVIDIA, channels_apart=2, join_passes=True),
     **{Shape(1024, 4, 32, each): replace(NVIDIA, channels_apart=2, warm_up=2) for each in NUMBER_TYPES[1:]},
-    Shape(256, 8, 64, FP32_M61): replace(NVIDIA, carry_ring=30),
+    Shape(256, 8, 64, FP32_M61): replace(NVIDIA, carry_ring=30, keep_carries=True, keep_points=1),
     **{Shape(512, 2, 64, each): replace(NVIDIA, four_columns=True) for each in NUMBER_TYPES},
     Shape(256, 12, 128, M31_M61): replace(NVIDIA, warm_up=1),
-    Shape(256, 11, 128, FP32_M61): replace(NVIDIA, t2_shuffle=False),
+    Shape(256, 11, 128, FP32_M61): replace(NVIDIA, t2_shuffle=NEITHER),
     Shape(256, 11, 128, FP32_M31_M61): replace(NVIDIA, points_per_thread=EIGHT_POINTS, warm_up=3),
     Shape(128, 3, 8, M31_M61): replace(FUSED, ptx=True),
     Shape(2048, 7, 128, M31_M61): NVIDIA,

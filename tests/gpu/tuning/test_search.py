@@ -6,7 +6,7 @@ from owl.errors import DeviceHangError
 from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.fft_flag import parse_fft
 from owl.gpu.fft.shapes import Shape
-from owl.gpu.fft.variant import NEITHER
+from owl.gpu.fft.variant import BOTH, NEITHER
 from owl.gpu.tuning.use import OPTIONS, parse_use
 from tests.cards import ITERATION_TIME, P
 
@@ -103,8 +103,8 @@ def test_a_merged_middle_that_was_asked_for_is_not_lost_to_a_shape(card):
 def test_one_option_makes_room_for_another(card):
     start = GpuEngineFactory(card).tuner(P).best
     card.handle.local_mem_size = replace(
-        start, variant=replace(start.variant, t2_shuffle=True, pad=NEITHER)
+        start, variant=replace(start.variant, t2_shuffle=BOTH, pad=NEITHER)
     ).local_bytes
-    card.iteration_time = lambda plan: ITERATION_TIME * (0.9 if plan.variant.t2_shuffle else 1)
-    assert tuned(card).variant.t2_shuffle
+    card.iteration_time = lambda plan: ITERATION_TIME * (0.9 if plan.variant.t2_shuffle == BOTH else 1)
+    assert tuned(card).variant.t2_shuffle == BOTH
     assert all(plan.local_bytes <= card.handle.local_mem_size for plan in card.timed)

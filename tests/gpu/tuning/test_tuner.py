@@ -112,7 +112,7 @@ def test_a_stop_ends_the_search_which_goes_on_later_from_what_it_found(card):
 def test_given_flags_win_over_the_choice(card):
     task(card)
     plan = task(card, carry="long", use=parse_use(["T2_SHUFFLE=0"]))
-    assert (plan.shape, plan.variant.fused_carry, plan.variant.t2_shuffle, card.timed) == (WIDE, False, False, [])
+    assert (plan.shape, plan.variant.fused_carry, plan.variant.t2_shuffle, card.timed) == (WIDE, False, NEITHER, [])
 
 
 def test_given_flags_do_not_outlast_their_run(card):
@@ -132,8 +132,8 @@ def test_a_choice_that_fails_its_check_gives_way_and_is_replaced(card, caplog):
 
 
 def test_a_given_flag_that_fails_its_check_is_given_up_aloud(card, caplog):
-    card.is_wrong = lambda plan: plan.variant.t2_shuffle
-    assert not task(card, use=parse_use(["T2_SHUFFLE"])).variant.t2_shuffle
+    card.is_wrong = lambda plan: any(plan.variant.t2_shuffle)
+    assert task(card, use=parse_use(["T2_SHUFFLE"])).variant.t2_shuffle == NEITHER
     assert "without the T2_SHUFFLE=1 that you asked for" in caplog.text
 
 
@@ -158,7 +158,7 @@ use = "T2_SHUFFLE"
 def test_a_listed_size_needs_no_tuning(card):
     ship(CARDS)
     plan = task(card, exponent=136279841)
-    assert (plan.variant.t2_shuffle, plan.variant.pad, plan.variant.fused_carry) == (False, BOTH, False)
+    assert (plan.variant.t2_shuffle, plan.variant.pad, plan.variant.fused_carry) == (NEITHER, BOTH, False)
     assert (str(plan.shape), card.timed) == ("4096:15:64", [])
 
 

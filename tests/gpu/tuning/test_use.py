@@ -8,7 +8,7 @@ from owl.cli import flags
 from owl.errors import UnsuitedDeviceError
 from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.fft_flag import FftChoice, parse_fft
-from owl.gpu.fft.number_types import NUMBER_TYPES
+from owl.gpu.fft.number_types import FP32_M31, NUMBER_TYPES
 from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.shapes import Shape, usual_shapes
 from owl.gpu.fft.variant import PerPass, Variant
@@ -69,7 +69,7 @@ def test_every_field_has_an_option_and_every_value_changes_the_build():
         shape, start = parse_fft("fp32+m31:4M").shape, {"fused_carry": True, "registers": 128, "ptx": True}
         plans = [Plan(P, shape, Variant(**start | {option.field: value})) for value in values]
         builds = {str((plan.width_defines, plan.height_defines)) for plan in plans}
-        assert len(builds) == len(values), option.name
+        assert len(builds) == (17 if option.name == "KEEP_POINTS" else len(values)), option.name  # 0 to 16 sixteenths
         assert len(values) > 10 or values == set(option.candidates(is_gpu=True)), "a value that no test builds"
 
 
@@ -120,13 +120,78 @@ def test_a_size_too_small_to_fill_the_card_starts_with_8_points_and_without_m61_
     assert (defaults["points_per_thread"], defaults["join_passes"]) == ((points, points), joins)
 
 
-@pytest.mark.parametrize("capability", [(6, 1), (7, 5), (8, 6), (8, 9), (12, 0)])
-def test_only_an_rtx_30_or_40_starts_with_sums_on_the_multiplier(capability):
-    card, shape = Card(), parse_fft("fp32+m31:8M").shape
-    assert Space(card, P, shape).defaults["imad_sums"] is False
-    card.has = lambda extension: extension == "cl_nv_compiler_options"
-    card.handle.compute_capability_major_nv, card.handle.compute_capability_minor_nv = capability
-    assert Space(card, P, shape).defaults["imad_sums"] == (capability in [(8, 6), (8, 9)])
+def defaults_on(capability, fft, units=40):
+    """Return what a card of NVIDIA's starts from, or with no capability another maker's."""
+    card = Card()
+    card.handle.max_compute_units = units
+    if capability:
+        card.has = lambda extension: extension == "cl_nv_compiler_options"
+        card.handle.compute_capability_major_nv, card.handle.compute_capability_minor_nv = capability
+    return Space(card, P, parse_fft(fft).shape).defaults
+
+
+@pytest.mark.parametrize(
+    ("capability", "imad_sums", "carry_ring", "keep_points"),
+    [
+        *((each, False, 0, 0) for each in (None, (6, 1), (7, 5), (8, 0), (9, 0))),
+        ((8, 6), True, 160, 0),
+        ((8, 9), True, 160, 12),
+        ((12, 0), False, 160, 12),
+    ],
+)
+def test_each_geforce_starts_with_the_options_for_its_series(capability, imad_sums, carry_ring, keep_points):
+    wanted = {"imad_sums": imad_sums, "carry_ring": carry_ring, "keep_points": keep_points}
+    assert wanted.items() <= defaults_on(capability, "fp32+m31:8M").items()
+    assert (wanted | {"keep_points": 0}).items() <= defaults_on(capability, "ntt:4M").items()
+
+
+@pytest.mark.parametrize(("capability", "kb", "reserved"), [((7, 5), 64, 0), ((8, 6), 100, 1024), ((12, 0), 100, 1024)])
+@pytest.mark.parametrize("size", ["2.25M", "3M", "4M", "5.5M", "7M", "8M"])
+def test_a_geforce_s_multiprocessor_holds_two_width_groups_and_three_height_groups(capability, kb, reserved, size):
+    """NVIDIA gives its local memory in steps of 256 bytes, after those that it reserves for each group."""
+    plan = Plan(P, parse_fft(f"fp32+m31:{size}").shape, Variant(**defaults_on(capability, f"fp32+m31:{size}")))
+    for groups, needed, defines in (
+        (2, plan.width_local_bytes, plan.width_defines),
+        (3, plan.height_local_bytes, plan.height_defines),
+    ):
+        assert groups * (needed + reserved + 256) <= kb * 2**10
+        assert groups * defines["REGISTERS"] * 256 <= 2**16
+
+
+@pytest.mark.parametrize("fft", ["1M", "3M", "ntt:1024:16:64", "ntt:1024:9:128", "fp64+m31:2048:9:128"])
+def test_the_64_kb_of_a_gtx_16_or_rtx_20_hold_two_groups_where_halved_exchanges_allow_it(fft):
+    plan = Plan(P, parse_fft(fft).shape, Variant(**defaults_on((7, 5), fft)))
+    assert 2 * (plan.local_bytes + 256) <= 64 * 2**10
+
+
+def test_a_geforce_joins_the_passes_of_every_size_that_cannot_fill_it():
+    for shape in (each for each in usual_shapes(FP32_M31) if each.words <= 4096 * 170):
+        assert Plan(P, shape, Variant(**defaults_on((12, 0), str(shape), units=170))).joined
+
+
+@pytest.mark.parametrize("units", [20, 34, 128, 170])
+def test_the_first_ring_holds_up_no_group_and_can_be_stored(units):
+    """A multiprocessor has registers for 512 threads, or for 768 if each holds few points."""
+    for shape in (shape for each in NUMBER_TYPES for shape in usual_shapes(each)):
+        plan = Plan(P, shape, Variant(**defaults_on((8, 9), str(shape), units)))
+        assert not plan.carry_ring or plan.carry_ring * plan.width_layers.threads >= 768 * units
+        assert options(f"CARRY_RING={plan.variant.carry_ring}")
+
+
+@pytest.mark.parametrize(
+    ("fft", "use", "sixteenths"),
+    [
+        ("fp32+m31:8M", "KEEP_POINTS=0", 0),
+        ("fp32+m31:8M", "KEEP_POINTS", 3),  # 12 MB of 64
+        ("ntt:4M", "KEEP_POINTS=24", 8),  # of 48
+        ("ntt:4M", "KEEP_POINTS=24,WORKINGOUT4", 4),  # in each of two buffers
+        ("1M", "KEEP_POINTS=24", 16),
+        ("16M", "KEEP_POINTS=1", 1),
+    ],
+)
+def test_both_passes_keep_the_share_of_the_points_that_fills_so_many_mb(fft, use, sixteenths):
+    plan = Plan(P, parse_fft(fft).shape, Variant(**options(use)))
+    assert plan.width_defines["KEPT_SIXTEENTHS"] == plan.height_defines["KEPT_SIXTEENTHS"] == sixteenths
 
 
 @pytest.mark.parametrize("is_after_gtx_10", [False, True])
@@ -169,6 +234,7 @@ def test_gpuowl_s_line_fits_64_kb_at_every_size():
         ("LOCAL_PAD", "with LOCAL_PAD=1 needs 39568 bytes of local memory, and Paper Card 9 has 32768"),
         ("REGISTERS=96", "REGISTERS=96 needs NVIDIA's compiler, which Paper Card 9 lacks"),
         ("PREFETCH_HEIGHT", "PREFETCH_HEIGHT=200 needs NVIDIA's control of the L2 cache"),
+        ("KEEP_POINTS", "KEEP_POINTS=12 needs the assembly of NVIDIA's RTX 30 and later, which Paper Card 9 lacks"),
         ("NO_ASM=0", "needs NVIDIA's inline assembly"),
     ],
 )

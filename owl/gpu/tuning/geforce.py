@@ -1,0 +1,56 @@
+"""The options that owl starts from on a GeForce, by its series.
+
+They follow from what NVIDIA publishes of each, and from measurements on an H100 and an H200: see docs/speed.md.
+No GeForce has been measured, so the tuner is free to change them all."""
+
+from typing import NamedTuple
+
+from owl.gpu.fft.channels import M61
+from owl.gpu.fft.number_types import FP32_M31
+from owl.gpu.fft.plan import Plan
+from owl.gpu.fft.variant import NEITHER, ONLY_WIDTH, PerPass
+from owl.gpu.opencl.build import architecture
+from owl.gpu.opencl.devices import Device
+from owl.gpu.tuning.use import LONGEST_RING, KernelOptions
+
+
+class _Series(NamedTuple):
+    shuffle: PerPass  # for FP32+M31's large tiles, so that two of the width pass fit a multiprocessor's local memory
+    local_kb: int = 100  # of a multiprocessor
+    imad_sums: bool = False  # where FP32 has a pipe of its own, which leaves the multiplier free
+    has_ring: bool = False  # where the points leave the L2 cache first, so that a ring of slots can stay in it
+    kept_mb: int = 0  # half of the least L2 cache, if that is large. Tables and code need the rest
+
+
+_SERIES: dict[str | None, _Series] = {
+    "sm_75": _Series(NEITHER, local_kb=64),  # GTX 16 and RTX 20
+    "sm_86": _Series(ONLY_WIDTH, imad_sums=True, has_ring=True),  # RTX 30
+    "sm_89": _Series(ONLY_WIDTH, imad_sums=True, has_ring=True, kept_mb=12),  # RTX 40
+    "sm_120": _Series(ONLY_WIDTH, has_ring=True, kept_mb=12),  # RTX 50, which does integers in both pipes
+}
+
+_SMALL_TILE = 2048  # points
+
+
+def starting_options(device: Device, plan: Plan) -> KernelOptions:
+    """Return what the device's series changes in a plan for any GPU, or nothing if it is of no such series."""
+    if (series := _SERIES.get(architecture(device))) is None:
+        return {}
+    options: dict[str, object] = {
+        "imad_sums": series.imad_sums,
+        "carry_ring": _ring(device, plan) if series.has_ring else 0,
+        "keep_points": 0 if M61 in plan.shape.type.channels else series.kept_mb,  # it slows M61 down
+    }
+    if 2 * plan.local_bytes >= series.local_kb * 2**10:  # or a multiprocessor would hold only one work-group
+        options["t2_shuffle"] = NEITHER
+    if plan.shape.type != FP32_M31 or max(plan.width_layers.cells, plan.height_layers.cells) <= _SMALL_TILE:
+        return options
+    # A third group of the height pass needs both less local memory and fewer registers, and the tuner tries only one
+    # change at a time. With the channels apart, none of those registers spill.
+    return {**options, "t2_shuffle": series.shuffle, "few_registers": True, "channels_apart": 2}
+
+
+def _ring(device: Device, plan: Plan) -> int:
+    """Return a ring with a place for each work-group that could run at once. A shorter one would hold some up."""
+    groups_a_unit = max(4, 1024 // plan.width_layers.threads)
+    return min(LONGEST_RING, groups_a_unit * device.handle.max_compute_units)
