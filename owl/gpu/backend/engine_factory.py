@@ -258,6 +258,9 @@ def _log_plan(plan: Plan, space: Space) -> None:
             else f"no height above {MAX_MERGED_HEIGHT} is merged"
         )
         log.info("%d MERGED_MIDDLE does not apply: %s", exponent, reason)
+    if space.given.get("join_passes") and not plan.joined:
+        needs = "the short carry, a merged middle, and one value of POINTS, T2_SHUFFLE and LOCAL_PAD for both passes"
+        log.info("%d JOIN_PASSES does not apply: it needs %s", exponent, needs)
     defines = dict.fromkeys([*plan.width_defines.items(), *plan.height_defines.items()])
     flags = " ".join(f"-D{name}={value:d}" for name, value in defines)
     log.debug("%d -use %s%s", exponent, spell_use(plan.variant), f" builds as {flags}" if space.given else "")

@@ -49,7 +49,8 @@ def lengths_for(filter: Filter | None) -> list[int]:
 def program(device: Device, plan: Plan, channel: Channel, length: int) -> Source:
     """Return the program for one channel. It serves every exponent and shape of the plan's number type."""
     (first, second), (threads, bins) = _RADICES_OF[length], _group(length)
-    whole = any(plan.variant.t2_shuffle) and has_local_memory(device, channel.point_bytes * (_POINTS + 1) * threads)
+    is_plain = not any((*plan.variant.t2_shuffle, *plan.variant.pad))
+    whole = not is_plain and has_local_memory(device, channel.point_bytes * (_POINTS + 1) * threads)
     defines = {"RADIX_1": first, "RADIX_2": second, "POINTS_PER_THREAD": _POINTS, "BINS": bins, "THREADS": threads}
     defines |= {"CELL_BYTES": 16 if whole else 8, "PAD": whole, "PTX": plan.variant.ptx}
     end_around = channel == M31 and plan.end_around

@@ -46,7 +46,7 @@ def starting_options(device: Device, plan: Plan) -> KernelOptions:
     if plan.shape.type != FP32_M31 or max(plan.width_layers.cells, plan.height_layers.cells) <= _SMALL_TILE:
         return options
     # A third group of the height pass needs both less local memory and fewer registers, and the tuner tries only one
-    # change at a time. With the channels apart, none of those registers spill.
+    # change at a time. With the channels apart, none of those registers spill in a squaring.
     return {**options, "t2_shuffle": series.shuffle, "few_registers": True, "channels_apart": 2}
 
 

@@ -27,6 +27,9 @@ MIN_SECONDS = 15.0  # less is too little for a build and two trials
 MIN_SQUARINGS = 100_000  # a task with fewer is not even timed
 QUICK_RUNS, THOROUGH_RUNS = 6, 20
 
+# KEEP_POINTS can cost time, and a size that was tuned before that option existed may never be tuned again.
+_UNTIMED = Choice(options={"keep_points": 0})
+
 log = logging.getLogger(__name__)
 clock = working_clock
 
@@ -34,7 +37,8 @@ clock = working_clock
 def known_choice(space: Space) -> Choice:
     """Return the card's shipped settings, overruled by what tuning has stored for these flags or else for none."""
     stored = store.load(space) or store.load(replace(space, shape_is_given=False, given={}))
-    return shipped.look_up(space.device.name, space.shape, space.allows) | (stored or Choice())
+    known = shipped.look_up(space.device.name, space.shape, space.allows)
+    return _UNTIMED | known | stored if stored else known
 
 
 def iteration_time_of(space: Space, plan: Plan) -> float:

@@ -7,6 +7,7 @@ import pytest
 from owl.cli import flags
 from owl.errors import UnsuitedDeviceError
 from owl.gpu.backend.engine_factory import GpuEngineFactory
+from owl.gpu.fft import convolution
 from owl.gpu.fft.fft_flag import FftChoice, parse_fft
 from owl.gpu.fft.number_types import FP32_M31, NUMBER_TYPES
 from owl.gpu.fft.plan import Plan
@@ -164,6 +165,13 @@ def test_the_64_kb_of_a_gtx_16_or_rtx_20_hold_two_groups_where_halved_exchanges_
     assert 2 * (plan.local_bytes + 256) <= 64 * 2**10
 
 
+def test_a_convolution_is_padded_even_if_the_passes_must_halve_their_exchanges():
+    plan = Plan(P, parse_fft("ntt:2M").shape, Variant(**options("T2_SHUFFLE=0,LOCAL_PAD")))
+    for variant, is_padded in (plan.variant, True), (Variant(), False):
+        source = convolution.program(Card(), Plan(P, plan.shape, variant), plan.shape.type.channels[-1], 16)
+        assert source.defines["PAD"] == is_padded
+
+
 def test_a_geforce_joins_the_passes_of_every_size_that_cannot_fill_it():
     for shape in (each for each in usual_shapes(FP32_M31) if each.words <= 4096 * 170):
         assert Plan(P, shape, Variant(**defaults_on((12, 0), str(shape), units=170))).joined
@@ -266,6 +274,16 @@ def test_a_middle_that_cannot_be_merged_is_said(monkeypatch, tmp_path, caplog):
     GpuEngineFactory(Card().plug_in(monkeypatch, tmp_path), use=flags.parse(["-use", GPUOWL_LINE]).use)(1199999993)
     assert "MERGED_MIDDLE does not apply" in caplog.text
     assert "-DMERGED_MIDDLE=0" in caplog.text
+
+
+@pytest.mark.parametrize(("shuffle", "is_said"), [("0", False), ("WIDTH", True)])
+def test_passes_that_cannot_be_joined_are_said(card, monkeypatch, caplog, shuffle, is_said):
+    caplog.set_level("INFO")
+    monkeypatch.setitem(_OFFERS, Need.ASSEMBLY, lambda device: True)
+    monkeypatch.setitem(_OFFERS, Need.SM_70, lambda device: True)
+    use = flags.parse(["-use", f"JOIN_PASSES,T2_SHUFFLE={shuffle}"]).use
+    GpuEngineFactory(card, parse_fft("fp32+m31:4M"), use=use)(79400003)
+    assert ("JOIN_PASSES does not apply" in caplog.text) == is_said
 
 
 def test_a_shape_with_too_many_work_items_is_refused_with_the_reason():
