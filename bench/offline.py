@@ -101,11 +101,11 @@ def starting_plan(target: str, exponent: int, fft: str, use: str, units: int = U
         return space.plan(space.defaults)
     # There is no driver to probe, so the plan is made for a card with none of NVIDIA's features, and then given those.
     handle.compute_capability_major_nv, handle.compute_capability_minor_nv = divmod(int(target[3:]), 10)
-    defaults = replace(
-        space, device=cast(Device, SimpleNamespace(**vars(device) | {"has": lambda name: True}))
-    ).defaults
+    geforce = cast(Device, SimpleNamespace(is_gpu=True, handle=handle, has=lambda extension: True))
+    defaults = replace(space, device=geforce).defaults
     offered = {Need.NVIDIA, Need.ASSEMBLY} if target == "sm_61" else set(Need)
-    plan, nvidia = space.plan(defaults), {each.field: defaults[each.field] for each in OPTIONS if each.needs in offered}
+    nvidia = {each.field: defaults[each.field] for each in OPTIONS if each.needs in offered}
+    plan = space.plan(defaults)
     return replace(plan, variant=replace(plan.variant, **{**nvidia, **space.given}))
 
 

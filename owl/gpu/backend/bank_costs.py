@@ -40,9 +40,8 @@ def polynomial_cost(shape: Shape) -> float:
 
 def lanes_for(device: Device, plan: Plan) -> int:
     """Return how many products fill the device, or 1 if that is too few to gain."""
-    words = plan.shape.words
-    fitting = int(_LANES_SHARE * device.memory.cap / (words // 2 * plan.shape.type.point_bytes))
-    lanes = min(device.handle.max_compute_units * _WORDS_FOR_A_UNIT // words, fitting, _MOST_LANES)
+    fitting = int(_LANES_SHARE * device.memory.cap / plan.points_bytes)
+    lanes = min(device.handle.max_compute_units * _WORDS_FOR_A_UNIT // plan.shape.words, fitting, _MOST_LANES)
     return lanes if plan.merged and lanes >= _LEAST_LANES else 1
 
 
