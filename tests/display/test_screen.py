@@ -88,7 +88,7 @@ def test_details_go_to_the_log_alone(owl, monkeypatch):
     terminal = Terminal().plug_in(monkeypatch)
     assert owl("-prp", 11213).status == 0
     shown, logged = "\n".join(terminal.lines), Path("gpuowl.log").read_text()
-    for detail in "11213 -use ", "0" * 511, "ETA 0d 00:00", " OK ":
+    for detail in "-use KEEP_POINTS=0,POINTS", "0" * 511, "ETA 0d 00:00", " OK ":
         assert (detail in logged, detail in shown) == (True, False)
     assert re.search(r"M11213 PRP .*%  \d+ us/it  ETA \d+s  0 errors", shown)
     assert "2^11213 - 1 is a known Mersenne prime: number 23 of 52" in shown
