@@ -202,7 +202,7 @@ class Plan:
 
     @property
     def kept_sixteenths(self) -> int:
-        """The share of the points that the L2 cache is to keep: see access.cl. It counts no finer than this."""
+        """The share of the points that the L2 cache is to keep, in the cache's own steps of 1/16: see access.cl."""
         return min(16, math.ceil(16 * self.variant.keep_points * 2**20 / (self.point_buffers * self.points_bytes)))
 
     @property

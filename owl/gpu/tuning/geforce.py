@@ -15,11 +15,11 @@ from owl.gpu.tuning.use import LONGEST_RING, KernelOptions
 
 
 class _Series(NamedTuple):
-    shuffle: PerPass  # for FP32+M31's large tiles, so that two of the width pass fit a multiprocessor's local memory
+    shuffle: PerPass  # T2_SHUFFLE for FP32+M31's large tiles, so that two width groups fit a multiprocessor
     local_kb: int = 100  # of a multiprocessor
     imad_sums: bool = False  # where FP32 has a pipe of its own, which leaves the multiplier free
     has_ring: bool = False  # where the points leave the L2 cache first, so that a ring of slots can stay in it
-    kept_mb: int = 0  # half of the least L2 cache, if that is large. Tables and code need the rest
+    kept_mb: int = 0  # KEEP_POINTS: half of the series' smallest L2 cache, as tables and code need the rest
 
 
 _SERIES: dict[str | None, _Series] = {
@@ -33,7 +33,7 @@ _SMALL_TILE = 2048  # points
 
 
 def starting_options(device: Device, plan: Plan) -> KernelOptions:
-    """Return what the device's series changes in a plan for any GPU, or nothing if it is of no such series."""
+    """Return the options in which the device's series differs from `plan`, which has the defaults of any GPU."""
     if (series := _SERIES.get(architecture(device))) is None:
         return {}
     options: dict[str, object] = {
