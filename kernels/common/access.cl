@@ -7,6 +7,18 @@ INLINE T2 pinned(T2 a) {
   return (T2)(x, y);
 }
 
+// Returns the address of element `own` + `common`, where all threads have the same `common`. On AMD's cards a load adds
+// a thread's 32 bits to a scalar address by itself, which spares two instructions.
+INLINE global T2 *element(const global T2 *first, uint own, uint common) {
+#if ON_AMD
+  first += common;
+  HIDE_SCALAR(first);
+  return (global T2 *)((const global uchar *)first + own * (uint)sizeof(T2));
+#else
+  return (global T2 *)first + own + common;
+#endif
+}
+
 // The points stream past the L1 cache, which then keeps the twiddles. Where the passes are JOINED that must be certain,
 // as other work-groups of the same launch have written them. They are also the first to leave the L2 cache.
 #if PTX && SM_70

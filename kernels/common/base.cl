@@ -82,6 +82,15 @@ typedef uint AnyCell;
 #define PIN_AS(constraint, value) (void)0
 #endif
 
+// Hides from AMD's compiler what a value is made of, so that it is used as written. All threads share a scalar.
+#if ON_AMD
+#define HIDE(value) __asm__("" : "+v"(value))
+#define HIDE_SCALAR(value) __asm__("" : "+s"(value))
+#else
+#define HIDE(value) (void)0
+#define HIDE_SCALAR(value) (void)0
+#endif
+
 // This thread's number. The remainder changes nothing, but tells the compiler that sums with it do not overflow.
 // On GCN and in NVIDIA's width pass, nothing computed from it is kept in a register for another use of THREAD.
 #define THREAD(threads) (thread_number() % (threads))
@@ -104,7 +113,7 @@ INLINE uint thread_number(void) {
 #define FORGET(pointer) (void)0
 #endif
 
-// Keeps GCN's compiler from moving loads up past this place, which it does until it has to spill.
+// Keeps GCN's compiler from moving loads past this place. It moves them up until it has to spill, or down to their use.
 #if ON_GCN
 #define HOLD_LOADS() __asm__ volatile("" ::: "memory")
 #else

@@ -25,10 +25,14 @@ typedef T Cell;  // real parts go first, then imaginary parts
 #define PERMUTATION(point) ((point) / POINTS_PER_THREAD % POINTS_PER_THREAD)
 
 // A hold's first point and its offsets have no bit in common, so a cell is a part from each.
-INLINE uint cell_of(const Hold hold, const int n) {
+INLINE local Cell *cell_of(local Cell *cells, const Hold hold, const int n) {
   const uint offset = n % hold.run * hold.step + n / hold.run * hold.leap, within = offset % POINTS_PER_THREAD;
-  if (PAD) return CELLS(hold.first) + CELLS(offset);
-  return (hold.first ^ PERMUTATION(hold.first) ^ (within ^ PERMUTATION(offset))) + (offset - within);
+  if (PAD) return cells + (CELLS(hold.first) + CELLS(offset));
+  // In bytes, so that no shift follows each exclusive or.
+  uint of_thread = (hold.first ^ PERMUTATION(hold.first)) * sizeof(Cell);
+  HIDE(of_thread);
+  const uint of_offset = (within ^ PERMUTATION(offset)) * sizeof(Cell);
+  return (local Cell *)((local uchar *)cells + (of_thread ^ of_offset)) + (offset - within);
 }
 
 // Points move only within aligned runs of `span` threads. A thread writes the very cells that it read in the last
@@ -38,8 +42,8 @@ INLINE void exchange(T2 *u, local Cell *cells, Hold from, Hold to, const int spa
   PIN_AS("+r", from.first);
   PIN_AS("+r", to.first);
 #endif
-#define PUT(part) if (from.busy) FOR(n, MAX_HELD) if (n < from.count) cells[cell_of(from, n)] = u[n] part
-#define GET(part) if (to.busy) FOR(n, MAX_HELD) if (n < to.count) u[n] part = cells[cell_of(to, n)]
+#define PUT(part) if (from.busy) FOR(n, MAX_HELD) if (n < from.count) *cell_of(cells, from, n) = u[n] part
+#define GET(part) if (to.busy) FOR(n, MAX_HELD) if (n < to.count) u[n] part = *cell_of(cells, to, n)
 #if CHANNEL_BYTES <= CELL_BYTES
   PUT();
   sync(span, threads);

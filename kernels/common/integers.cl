@@ -21,9 +21,9 @@ INLINE ulong plus_shifted(ulong a, uint b, const int shift) {
   __asm__("{ .reg .b64 t; cvt.u64.u32 t, %1; shl.b64 t, t, %2; add.u64 %0, %0, t; }" : "+l"(a) : "r"(b), "r"(shift));
   return a;
 }
-#else
-INLINE ulong mad_signed(int a, int b, ulong c) { return (long)a * b + c; }
-INLINE ulong mad_unsigned(uint a, uint b, ulong c) { return (ulong)a * b + c; }
+#else  // AMD's compiler would add a constant c last, in two more instructions
+INLINE ulong mad_signed(int a, int b, ulong c) { c += (long)a * b; HIDE(c); return c; }
+INLINE ulong mad_unsigned(uint a, uint b, ulong c) { c += (ulong)a * b; HIDE(c); return c; }
 INLINE long mul_signed(int a, int b) { return (long)a * b; }
 INLINE ulong plus_shifted(ulong a, uint b, const int shift) { return a + ((ulong)b << shift); }
 #endif

@@ -41,27 +41,32 @@ INLINE void multiply_by_spectra(T2 *u, const global T2 *tile, const Operands slo
 #define FIRST_ENTRY(n) (TRIG_FIRST + INPUT(n) % SEGMENT_INPUTS * LAYER1_DS)
 #define LAYER1_D (me / 2 % LAYER1_DS)
 
-// In these builds AMD's compiler would load all the second layer's twiddles for the way back at once, and spill.
-#if ON_AMD && CHANNEL_BYTES == 16 && !defined(FIELD) && HEIGHT_1 > (MODULAR ? 9 : 13)
-#define IN_ORDER 1
-#else
-#define IN_ORDER 0
-#endif
-
 #define TWIDDLE_LAST(d, inverse) \
   FOR(side, 2) u[2 * d + side] = d ? twiddle(u[2 * d + side], w[d], inverse) : tight(u[2 * d + side])
-#define SECOND_ENTRY(n) ((SEGMENTS > 1 ? (n) % (LAYER3_THREADS / SEGMENTS) : (n)) * LAYER2_DS)
-#define SECOND_ROOT(back, n) TRIG(SECOND_ENTRY(BLOCK_OF(me)) + me / 2 % LAYER2_DS, (back) + SECOND_ENTRY(n))
-#define TWIDDLE_SECOND(back, inverse)                                                                  \
-  FOR_POINTS(n) {                                                                                      \
-    u[n] = n % HEIGHT_2 || LAYER2_DS > 1 ? twiddle(u[n], SECOND_ROOT(back, n), inverse) : tight(u[n]); \
-    if (IN_ORDER && (inverse)) u[n] = pinned(u[n]);                                                    \
-  }
 #define EXTRA_ENTRY(n) ((SEGMENTS > 1 ? (n) % (SEGMENT_INPUTS * HEIGHT_EXTRA) : (n)) * EXTRA_DS)
 #define EXTRA_ROOT(back, n) \
   TRIG(EXTRA_ENTRY(BLOCK_OF(me / HEIGHT_2)) + me / 2 % EXTRA_DS, (back) + TRIG_EXTRA + EXTRA_ENTRY(n))
 #define TWIDDLE_EXTRA(back, inverse) \
   FOR_POINTS(n) u[n] = n || EXTRA_DS > 1 ? twiddle(u[n], EXTRA_ROOT(back, n), inverse) : tight(u[n])
+
+// Without PAD the second layer's twiddles come from device memory. GCN's compiler would wait for each in turn, or else
+// load them all at once and spill. So there each load starts so many twiddles before its use.
+#define LOADS_AHEAD (ON_GCN && !PAD ? 4 : 0)
+#define SECOND_ENTRY(n) ((SEGMENTS > 1 ? (n) % (LAYER3_THREADS / SEGMENTS) : (n)) * LAYER2_DS)
+INLINE void twiddle_second_layer(T2 *u, uint me, const global Root *trig, local Root *near_trig, const bool inverse) {
+  Root w[POINTS_PER_THREAD];
+  if (LOADS_AHEAD) FOR_POINTS(n) u[n] = pinned(u[n]);
+  FOR(i, POINTS_PER_THREAD + LOADS_AHEAD) {
+    if (i < POINTS_PER_THREAD) {
+      w[i] = TRIG(SECOND_ENTRY(BLOCK_OF(me)) + me / 2 % LAYER2_DS, (inverse ? TRIG_BACK : 0) + SECOND_ENTRY(i));
+    }
+    if (LOADS_AHEAD) HOLD_LOADS();
+    const int n = i - LOADS_AHEAD;
+    if (n < 0) continue;
+    u[n] = n % HEIGHT_2 || LAYER2_DS > 1 ? twiddle(u[n], w[n], inverse) : tight(u[n]);
+    if (LOADS_AHEAD) u[n] = pinned(u[n]);
+  }
+}
 
 #define LAYER1_HELD (HEIGHT_1 * LAYER1_BUTTERFLIES)
 #define IS_AMONG(threads) ((threads) == HEIGHT_THREADS || me < (threads))
@@ -82,9 +87,9 @@ INLINE void height_forward(T2 *u, uint group, const Line line, const global T2 *
   const global Root *trig = line_trig + group * TRIG_SIZE;
   const Hold first = hold_first(me);
 
-  const global T2 *from = in + at(layout_in(), line.pair, line.y + me / 2, line.side);
+  const uint from = at(layout_in(), line.pair, line.y + me / 2, line.side);
   if (operation != RESUME && first.busy) {
-    FOR(n, LAYER1_HELD) u[n] = load_kept(from + at(layout_in(), 0, FIRST_COLUMN(n), 0));
+    FOR(n, LAYER1_HELD) u[n] = load_kept(element(in, from, at(layout_in(), 0, FIRST_COLUMN(n), 0)));
   }
   FOR(i, (TRIG_SIZE - 1) / HEIGHT_THREADS + 1) {
     const uint entry = i * HEIGHT_THREADS + me;
@@ -120,7 +125,7 @@ INLINE void height_forward(T2 *u, uint group, const Line line, const global T2 *
   exchange(u, cells, extra, second, HEIGHT_2 * POINTS_PER_THREAD, HEIGHT_THREADS);
 #endif
   if (second.busy) {
-    TWIDDLE_SECOND(0, FORWARD);
+    twiddle_second_layer(u, me, trig, near_trig, FORWARD);
     CONSECUTIVE(u, HEIGHT_2, POINTS_PER_THREAD / HEIGHT_2, FORWARD);
   }
   exchange(u, cells, second, hold_last(me), POINTS_PER_THREAD, HEIGHT_THREADS);
@@ -173,7 +178,7 @@ INLINE void height_back(T2 *u, uint group, Line line, bool stores, global T2 *ou
   exchange(u, cells, hold_last(me), second, POINTS_PER_THREAD, HEIGHT_THREADS);
   if (second.busy) {
     CONSECUTIVE(u, HEIGHT_2, POINTS_PER_THREAD / HEIGHT_2, INVERSE);
-    TWIDDLE_SECOND(TRIG_BACK, INVERSE);
+    twiddle_second_layer(u, me, trig, near_trig, INVERSE);
   }
 #if HEIGHT_EXTRA > 1
   exchange(u, cells, second, extra, HEIGHT_2 * POINTS_PER_THREAD, HEIGHT_THREADS);
@@ -188,10 +193,10 @@ INLINE void height_back(T2 *u, uint group, Line line, bool stores, global T2 *ou
   if (ON_GCN) line = line_of(group + get_group_id(1), me % 2);  // so that it takes no registers until now
   if (!first.busy || line.copy || !stores) return;
   INTERLEAVED(u, HEIGHT_1, LAYER1_BUTTERFLIES, INVERSE);
-  global T2 *to = out + at(layout_out(), line.pair, line.y + me / 2, line.side);
+  const uint to = at(layout_out(), line.pair, line.y + me / 2, line.side);
   FOR(n, LAYER1_HELD) {
     u[n] = HAS_FIRST_TWIDDLE(n) ? twiddle(u[n], TRIG(TRIG_BACK + FIRST_ENTRY(n), LAYER1_D), INVERSE) : tight(u[n]);
-    store_kept(to + at(layout_out(), 0, FIRST_COLUMN(n), 0), flipped(u[n], line.flip, true));
+    store_kept(element(out, to, at(layout_out(), 0, FIRST_COLUMN(n), 0)), flipped(u[n], line.flip, true));
   }
 }
 

@@ -47,14 +47,15 @@ INLINE long carry_to_long(Carry carry, const Scales scales, uint x) {
 INLINE int scaled_roundoff(int worst) { return scaled_roundoff_fp64(worst); }
 
 // Turns a run that has come out of the transform into balanced digits, times `factor` if `scaled`. Returns the carry
-// out of it. `worst` takes the round-off, which for a word too large to round is its last bit's worth.
+// out of it. `of_x` is the part from x of its unweights.
+// `worst` takes the round-off, which for a word too large to round is its last bit's worth.
 // Here and in `add_carry`, `sums` takes each carry with the weight of the word that it goes into.
-INLINE Carry round_run(Rounded *digits, const Word *words, const Scales scales, uint x, const Parities parities,
-                       const bool scaled, double factor, int *worst, Sums *sums) {
+INLINE Carry round_run(Rounded *digits, const Word *words, const Scales scales, uint x, const Weights of_x,
+                       const Parities parities, const bool scaled, double factor, int *worst, Sums *sums) {
   double carried = rounder(scales, x, 0);
   FOR(k, RUN) {
     const double unit = rounder(scales, x, k), next = rounder(scales, x, k + 1), word = words[k].fp64;
-    const double unweight = X_WEIGHT(scales, fp64, x, INVERSE) * Y_WEIGHT(scales, fp64, k, INVERSE);
+    const double unweight = of_x.fp64 * Y_WEIGHT(scales, fp64, k, INVERSE);
     const double base = scaled ? unit : carried, rounded = fma(word, unweight, base);
     const double v = scaled ? fma(rounded - unit, factor, carried - unit) : rounded - unit;
     *worst = max(*worst, size_in_units(fma(word, unweight, base - rounded), unit, 0));
@@ -79,5 +80,5 @@ INLINE void add_carry(Rounded *digits, const Scales scales, uint x, Carry carry,
 }
 
 INLINE void weight_word(Word *word, Rounded digit, const Scales scales, uint x, const int k) {
-  word->fp64 = digit * (X_WEIGHT(scales, fp64, x, FORWARD) * Y_WEIGHT(scales, fp64, k, FORWARD));
+  word->fp64 = digit * (X_WEIGHTS(scales, x, FORWARD).fp64 * Y_WEIGHT(scales, fp64, k, FORWARD));
 }

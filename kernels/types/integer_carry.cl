@@ -29,12 +29,12 @@ INLINE uint bits_of(const Scales scales, uint x, const int k) {
   return (start_of(scales, x, k + 1) >> 20) - (start_of(scales, x, k) >> 20);
 }
 
-// Gives that word's weight in each channel, or the inverse of that.
-INLINE void look_up_weights(Weights *weights, const Scales scales, uint x, const int k, const bool inverse) {
+// Gives that word's weight in each channel, or the inverse of that. `of_x` is its part from x.
+INLINE void look_up_weights(Weights *weights, const Scales scales, uint x, const Weights of_x, const int k,
+                            const bool inverse) {
   const uint start = start_of(scales, x, k) >> 20;
 #define LOOK_UP(name, index, offset) \
-  weights->name =                    \
-      weight_of_##name(X_WEIGHT(scales, name, x, inverse), Y_WEIGHT(scales, name, k, inverse), start, inverse);
+  weights->name = weight_of_##name(of_x.name, Y_WEIGHT(scales, name, k, inverse), start, inverse);
   CHANNELS(LOOK_UP)
 }
 
@@ -49,16 +49,19 @@ INLINE long split(Digit *digit, long whole, uint bits) {
 #else
   *digit = (int)((uint)whole << (32 - bits)) >> (32 - bits);
 #endif
-  return signed_shift_down(whole, PTX ? bits : bits & 31) + ((uint)*digit >> 31);
+  // Often only the low half of the rest is used, which by itself takes one instruction.
+  const int high = whole >> 32;
+  const long rest = PTX ? signed_shift_down(whole, bits) : upsample(high >> bits, funnel_down(high, whole, bits));
+  return rest + ((uint)*digit >> 31);
 #endif
 }
 
-ROUTINE Carry round_run(Rounded *digits, const Word *words, const Scales scales, uint x, const Parities parities,
-                        const bool scaled, int factor, int *worst, Sums *sums) {
+ROUTINE Carry round_run(Rounded *digits, const Word *words, const Scales scales, uint x, const Weights of_x,
+                        const Parities parities, const bool scaled, int factor, int *worst, Sums *sums) {
   Carry carry = 0;
   FOR(k, RUN) {
     Weights unweights;
-    look_up_weights(&unweights, scales, x, k, INVERSE);
+    look_up_weights(&unweights, scales, x, of_x, k, INVERSE);
 #if PARITY
     long2 whole = recombine_with_parity(words + k, &unweights, parities.known, parity_of(parities, x, k), worst);
 #else
@@ -89,7 +92,7 @@ ROUTINE void add_carry(Rounded *digits, const Scales scales, uint x, Carry carry
 
 ROUTINE void weight_word(Word *word, Rounded digit, const Scales scales, uint x, const int k) {
   Weights weights;
-  look_up_weights(&weights, scales, x, k, FORWARD);
+  look_up_weights(&weights, scales, x, X_WEIGHTS(scales, x, FORWARD), k, FORWARD);
 #define WEIGHT_IN(name, index, offset) word->name = weighted_##name(digit, weights.name);
   CHANNELS(WEIGHT_IN)
 }

@@ -66,7 +66,8 @@ void leave(global Digit *restrict register_digits, const int factor, const uint 
     Rounded digits[RUN];
     Word words[RUN];
     get_run(words, &points, a);
-    const Carry carry = round_run(digits, words, scales, x, parities, true, factor, &worst, &sums);
+    const Weights of_x = X_WEIGHTS(scales, x, INVERSE);
+    const Carry carry = round_run(digits, words, scales, x, of_x, parities, true, factor, &worst, &sums);
     FOR(k, RUN) {
       const Digit minus = run_of(strip, x) * RUN + k == minus_word ? (Digit)1 << minus_bit : 0;
       register_digits[digit_at(strip, x, k)] = to_digit(digits[k], scales, x, k) - minus;

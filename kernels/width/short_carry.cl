@@ -154,6 +154,18 @@ INLINE uint me_again(uint me, const int dimension) {
   return ON_GCN ? THREAD(WIDTH_THREADS) : me;
 }
 
+// Loads the part from x of the unweights, for the run of x and this thread's next ones. One by one, AMD's cards would
+// wait for memory in each run.
+#define RUNS_AT_ONCE (!ON_AMD && !ON_GCN ? 1 : WIDTH_1 < 8 ? WIDTH_1 : 8)
+INLINE void load_unweights(Weights *unweights, const Scales scales, uint x) {
+  FOR(i, RUNS_AT_ONCE) unweights[i] = X_WEIGHTS(scales, x + i * WIDTH_THREADS, INVERSE);
+  HOLD_LOADS();
+#if ON_AMD
+#define PIN_WEIGHT(name, index, offset) FOR(i, RUNS_AT_ONCE) PIN_AS("+v", unweights[i].name);
+  CHANNELS(PIN_WEIGHT)
+#endif
+}
+
 #define HAND_OVER_ARGUMENTS global Status *status, volatile global Slot *slots, volatile global long *wide_slots
 
 // Does one work-group's part of the pass. It multiplies by `factor` only with TRIPLING.
@@ -180,6 +192,7 @@ INLINE void width_turn(int signed_turn, int factor, uint minus_word, uint minus_
   if (!warms_up) strip_back(&points, cells, out, tables, strip, me);
 
   Rounded digits[HELD_WORDS] = {0};
+  Weights unweights[RUNS_AT_ONCE];
   int ignored = 0;  // only `leave` measures the round-off
   Sums sums = SUMS(checksum_tables, strip);
   if (!warms_up || signed_turn % 2) FOR(a, WIDTH_1) {
@@ -187,7 +200,9 @@ INLINE void width_turn(int signed_turn, int factor, uint minus_word, uint minus_
     const uint x = a * WIDTH_THREADS + me;
     Word words[RUN];
     get_run(words, &points, a);
-    const Carry carry = round_run(digits + a * RUN, words, scales, x, parities, TRIPLING, factor, &ignored, &sums);
+    if (a % RUNS_AT_ONCE == 0) load_unweights(unweights, scales, x);
+    const Carry carry = round_run(digits + a * RUN, words, scales, x, unweights[a % RUNS_AT_ONCE], parities, TRIPLING,
+                                  factor, &ignored, &sums);
     FOR(k, RUN) PIN(digits[a * RUN + k]);
     Slot slot = TO_SLOT(carry, scales, x);
     if (ESCAPES && escapes(carry_to_long(carry, scales, x))) {

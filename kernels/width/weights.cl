@@ -50,7 +50,7 @@ INLINE Scales fetch_scales(TABLE_ARGUMENTS, local StripScales *near_scales, uint
   return scales;
 }
 
-#define X_WEIGHT(scales, name, x, inverse) (scales).of_x[(inverse) ? (x) : WIDTH + (x)].name
+#define X_WEIGHTS(scales, x, inverse) (scales).of_x[(inverse) ? (x) : WIDTH + (x)]
 #define Y_WEIGHT(scales, name, k, inverse) (scales).of_y[(inverse) ? (k) : RUN + (k)].name
 
 // The first bit of word k of a run, times 2^20, plus a fraction that is to be dropped. Of x it needs only the fraction

@@ -62,7 +62,14 @@ INLINE ulong plus_products(ulong sum, const T *parts, const T *constants, const 
 // to add the bits above those. A CPU takes a minimum for the length, or PoCL 3.0 miscompiles some width kernels.
 INLINE T low_bits_of_signed(int a) { return a + (a >> 31); }
 INLINE uint within_field(uint n) { return ON_CPU ? min(n, n - FIELD) : n + (n >> 5); }
-INLINE T rotated_up(T a, uint rotation) { return funnel_up(a, twice(a), rotation) & M31; }
+INLINE T rotated_down(T a, uint rotation) { return funnel_down(a, twice(a), rotation) >> 1; }
+INLINE T rotated_up(T a, uint rotation) {
+#if PTX
+  return funnel_up(a, twice(a), rotation) & M31;
+#else  // AMD's cards shift two registers only down
+  return rotated_down(a, ~rotation);
+#endif
+}
 
 // A digit times 2^rotation, and a loose part divided by that.
 INLINE T weighted(Digit digit, uint rotation) {
@@ -70,8 +77,7 @@ INLINE T weighted(Digit digit, uint rotation) {
   return rotated_up(reduced(((uint)digit & M31) + from_signed((long)digit >> 31)), rotation);
 }
 INLINE T unweighted(T a, uint rotation) {
-  a = END_AROUND ? a + (a >> 31) : low_bits_of_signed(a);
-  return funnel_down(a, twice(a), rotation) >> 1;
+  return rotated_down(END_AROUND ? a + (a >> 31) : low_bits_of_signed(a), rotation);
 }
 
 // The t with |t| <= 2^30 for which r + t M61 has this remainder. Mod M, M61 is -1 / 2.

@@ -21,7 +21,9 @@ INLINE T rotated(T a, int shift) { return (imad(a, 1 << shift, 0) & M31) | a >> 
 INLINE Root as_root(T2 a) { return (Root)(root_part(a.x), root_part(a.y)); }
 INLINE T2 as_point(Root w) { return signed_parts(w); }
 
-// Half of an even sum of products, whose high half is from -M to M.
+// `halved` gives half of an even sum of products from -2 M^2 to 2 M^2, which has been added to `sum_start`.
+#if PTX
+INLINE ulong sum_start(void) { return 0; }
 INLINE T halved(long sum) { return reduced(folded(sum >> 32) + (uint)sum / 2); }
 
 // NVIDIA's assembler subtracts a whole product for nothing, but takes two more instructions over a negated factor.
@@ -29,17 +31,36 @@ ROUTINE T2 twiddle(T2 a, Root w, const bool conjugated) {
   const long xx = mul_signed(a.x, w.x), yy = mul_signed(a.y, w.y), xy = mul_signed(a.x, w.y), yx = mul_signed(a.y, w.x);
   return conjugated ? (T2)(halved(xx + yy), halved(yx - xy)) : (T2)(halved(xx - yy), halved(yx + xy));
 }
+#else
+INLINE ulong sum_start(void) {
+  ulong start = 2UL * M31 * M31;
+  HIDE_SCALAR(start);
+  return start;
+}
 
-INLINE T scaled(T a, T j) { return halved(mul_signed(a, root_part(j))); }
+// With s = high + low, which is below 3 M, the remainder is the least of s, s - M and s - 2 M. The first must not wrap
+// round. AMD's cards take one instruction for each of the three, and one for the least.
+INLINE T halved(ulong sum) {
+  T minus_m = -M31;
+  HIDE_SCALAR(minus_m);
+  const T high = sum >> 32, low = (uint)sum / 2, less = high + low + minus_m;
+  return min(min(add_sat(high, low), less), less + minus_m);
+}
+
+ROUTINE T2 twiddle(T2 a, Root w, const bool conjugated) {
+  return (T2)(halved(mad_signed(a.x, w.x, mad_signed(a.y, conjugated ? w.y : -w.y, sum_start()))),
+              halved(mad_signed(a.y, w.x, mad_signed(a.x, conjugated ? -w.y : w.y, sum_start()))));
+}
+#endif
+
 INLINE T dot_product(const T *parts, const T *constants, const int count) {
-  return halved(plus_products(0, parts, constants, count));
+  return halved(plus_products(sum_start(), parts, constants, count));
 }
 
-// Of tight parts.
-INLINE T product(T a, T b) {
-  const ulong whole = mad_unsigned(a, twice(b), 0);
-  return reduced((uint)(whole >> 32) + (uint)whole / 2);
-}
+// Half of an even number below 2^63, which takes one reduction fewer.
+INLINE T small_halved(ulong n) { return reduced((uint)(n >> 32) + (uint)n / 2); }
+INLINE T scaled(T a, T j) { return small_halved(mad_signed(a, root_part(j), (ulong)M31 << 31)); }
+INLINE T product(T a, T b) { return small_halved(mad_unsigned(a, twice(b), 0)); }  // of tight parts
 
 ROUTINE T2 mul_minus(T2 a, T2 b, T2 t) { return with_room(twiddle(a, as_root(b), false) - t); }
 ROUTINE T2 square_minus(T2 a, T2 t) {

@@ -26,7 +26,8 @@ INLINE void join_halves(T2 *u, const T2 *even, const T2 *odd, const int half_n) 
                  : rest == 1 ? axpy(tan_16th, turn(v), v)
                  : rest == 2 ? v + turn(v)
                              : axpy(tan_16th, v, turn(v));
-    const T k = rest == 2 ? SQRT_HALF : cos_16th;
+    T k = rest == 2 ? SQRT_HALF : cos_16th;
+    if (ON_GCN) HIDE_SCALAR(k);  // beside a literal, a multiply-add would overwrite its summand, which needs a copy
     u[i] = rest ? axpy(k, p, even[i]) : even[i] + p;
     u[i + half_n] = rest ? axpy(-k, p, even[i]) : even[i] - p;
   }

@@ -19,7 +19,8 @@ INLINE T2 square_minus(T2 a, T2 t) { return (T2)(fma(a.x, a.x, fma(-a.y, a.y, -t
 // Floating point needs no reducing. `mirrored` is the conjugate, and so is `flipped` if `flip` is the sign bit.
 INLINE T2 tight(T2 a) { return a; }
 INLINE T2 mirrored(T2 a, const bool is_tight) {
-  return PTX ? conjugate(a) : a * (T2)(1, -1);  // Intel's compiler for CPUs gets the conjugate of a product wrong
+  // Intel's compiler for CPUs gets the conjugate of a product wrong.
+  return PTX || ON_AMD ? conjugate(a) : a * (T2)(1, -1);
 }
 INLINE T2 flipped(T2 a, uint flip, const bool is_tight) { return (T2)(a.x, with_sign(a.y, flip)); }
 
