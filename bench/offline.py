@@ -22,12 +22,14 @@ from owl.gpu.fft.plan import Plan
 from owl.gpu.opencl.devices import Device
 from owl.gpu.opencl.program import source
 from owl.gpu.tuning.estimate import ranked
+from owl.gpu.tuning.radeon import AMD_VENDOR_ID
 from owl.gpu.tuning.space import Space
 from owl.gpu.tuning.use import OPTIONS, Need, parse_use
 
 KB = 2**10
 UNITS = 34  # the compute units of a mid-range card
-AMD = "gfx906", "gfx1030", "gfx1100"
+# The local memory that four SIMDs share, and the threads of a wave.
+AMD = {"gfx906": (64 * KB, 64), "gfx1030": (128 * KB, 32), "gfx1100": (128 * KB, 32)}
 # The local memory of one multiprocessor, how much of it the driver takes for each block, and its threads.
 NVIDIA = {"sm_61": (96 * KB, 0, 2048), "sm_75": (64 * KB, 0, 1024)}
 NVIDIA |= dict.fromkeys(["sm_86", "sm_89", "sm_120"], (100 * KB, KB, 1536))
@@ -37,7 +39,7 @@ class Kernel(NamedTuple):
     instructions: int  # in its code, which has no loop but the wait for carries
     registers: int
     spilled_bytes: int
-    occupancy: int  # waves a SIMD on AMD, and blocks a multiprocessor on NVIDIA
+    occupancy: float  # waves a SIMD on AMD, and blocks a multiprocessor on NVIDIA
 
 
 @dataclass(frozen=True)
@@ -47,13 +49,20 @@ class Tools:
     rocm: Path
     ptxas: str
 
-    def for_amd(self, target: str, program: Path, kernel: str) -> Kernel:
+    def for_amd(self, target: str, program: Path, kernel: str, threads: int) -> Kernel:
         text = self._clang(
             program, "-target", "amdgcn-amd-amdhsa", f"-mcpu={target}", f"--rocm-device-lib-path={self.rocm}"
         )
         code = text.read_text().partition(f"\n{kernel}:")[2]
-        figures = (_number(rf"; {name}: (\d+)", code) for name in ("NumVgprs", "ScratchSize", "Occupancy"))
-        return Kernel(len(re.findall(r"^\t[a-z]\w*_", code.partition(".Lfunc_end")[0], re.MULTILINE)), *figures)
+        registers, spilled, most_waves, used_bytes = (
+            _number(rf"; {name}: (\d+)", code) for name in ("NumVgprs", "ScratchSize", "Occupancy", "LDSByteSize")
+        )
+        # The compiler's figure is for the fullest SIMD. This one is the mean of all four, with whole work-groups.
+        local_bytes, wave_threads = AMD[target]
+        waves = -(-threads // wave_threads)
+        groups = min(4 * most_waves // waves, local_bytes // (used_bytes + -used_bytes % 512))
+        instructions = len(re.findall(r"^\t[a-z]\w*_", code.partition(".Lfunc_end")[0], re.MULTILINE))
+        return Kernel(instructions, registers, spilled, groups * waves / 4)
 
     def for_nvidia(self, target: str, program: Path, kernel: str, cap: int, threads: int) -> Kernel:
         linking = "-Xclang", "-mlink-builtin-bitcode", "-Xclang", self.libclc
@@ -93,6 +102,7 @@ def starting_plan(target: str, exponent: int, fft: str, use: str, units: int = U
     """Return what owl would start from in a GeForce's 48 KB, or in the 32 KB that AMD's driver gives on Windows."""
     local_bytes, threads = (32 * KB, 256) if target in AMD else (48 * KB, 1024)
     handle = SimpleNamespace(local_mem_size=local_bytes, max_work_group_size=threads, max_compute_units=units)
+    handle.vendor_id = AMD_VENDOR_ID if target in AMD else 0
     device = cast(Device, SimpleNamespace(is_gpu=True, handle=handle, has=lambda extension: False))
     choice = parse_fft(fft)
     shape = choice.shape or ranked("", exponent, choice.types, fp64_cost=1)[0]
@@ -112,7 +122,7 @@ def starting_plan(target: str, exponent: int, fft: str, use: str, units: int = U
 def ends_of_shapes(least: int, greatest: int, fft: str) -> list[int]:
     """Return the first and the last exponent at which owl takes each shape, going through a range in steps of 0.1%."""
     steps = (round(least * 1.001**n) | 1 for n in range(int(math.log(greatest / least, 1.001)) + 1))
-    runs = (list(run) for _, run in groupby(steps, key=lambda p: starting_plan(AMD[0], p, fft, "").shape))
+    runs = (list(run) for _, run in groupby(steps, key=lambda p: starting_plan("gfx906", p, fft, "").shape))
     return [p for run in runs for p in dict.fromkeys([run[0], run[-1]])]
 
 
@@ -130,7 +140,7 @@ def compile_passes(tools: Tools, target: str, plan: Plan) -> list[Kernel]:
                 "".join(f"#define {key} {value:d}\n" for key, value in defines.items()) + _alone(name, files)
             )
             if target in AMD:
-                kernel = tools.for_amd(target, program, name)
+                kernel = tools.for_amd(target, program, name, layers.threads)
             else:
                 kernel = tools.for_nvidia(target, program, name, defines["REGISTERS"], layers.threads)
         kernels.append(kernel._replace(instructions=round(kernel.instructions * layers.threads / layers.cells / 2)))
@@ -156,7 +166,7 @@ def main(
     for each in fft or [number_type.name for number_type in NUMBER_TYPES]:
         for p, card in product(ends_of_shapes(exponent, up_to or exponent, each), target or [*AMD, *NVIDIA]):
             plan = starting_plan(card, p, each, use)
-            cells = (" / ".join(map(str, kernel)) for kernel in compile_passes(tools, card, plan))
+            cells = (" / ".join(f"{figure:g}" for figure in kernel) for kernel in compile_passes(tools, card, plan))
             print(f"| {p} | {plan.shape} | {card} | {plan.local_bytes} | {' | '.join(cells)} |", flush=True)
 
 

@@ -26,7 +26,7 @@ class Card:
     def __init__(self, local_bytes=2**20):
         self.driver = "Paper 1.0"
         self.handle = SimpleNamespace(local_mem_size=local_bytes, max_work_group_size=256, driver_version="1.0")
-        self.handle.max_compute_units = 40
+        self.handle.max_compute_units, self.handle.vendor_id = 40, 0
         self.handle.compute_capability_major_nv, self.handle.compute_capability_minor_nv = 7, 5  # if `has` says NVIDIA
         self.memory = SimpleNamespace(limit=lambda most_bytes, workers: None, cap=2**33)
         self.iteration_time = lambda plan: ITERATION_TIME

@@ -10,7 +10,7 @@ from owl.gpu.fft.shapes import MAX_MERGED_HEIGHT, Shape
 from owl.gpu.fft.variant import EIGHT_POINTS, NEITHER, TALL, PerPass, Variant
 from owl.gpu.opencl.build import has_cache_control, has_local_memory, has_ptx, has_sm_70, has_sm_80, is_nvidia
 from owl.gpu.opencl.devices import Device
-from owl.gpu.tuning import geforce
+from owl.gpu.tuning import geforce, radeon
 from owl.gpu.tuning.use import OPTIONS, KernelOptions, Need, Option, spell_options
 
 _OFFERS = {
@@ -46,6 +46,8 @@ class Space:
         if self.device.is_gpu and self.shape.columns == 1 and self.shape.type.is_modular:
             options |= {"layout_in": TALL, "layout_out": TALL}  # or a strip would read only 32 bytes in a row
         options["join_passes"] = is_small and M61 not in self.shape.type.channels  # joining slows M61 down
+        if radeon.is_radeon(self.device):
+            return {**options, **radeon.starting_options(self.plan(options))}
         return {**options, **geforce.starting_options(self.device, Plan(self.exponent, self.shape, Variant(**options)))}
 
     def allows(self, shape: Shape) -> bool:

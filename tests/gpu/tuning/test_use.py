@@ -165,6 +165,33 @@ def test_the_64_kb_of_a_gtx_16_or_rtx_20_hold_two_groups_where_halved_exchanges_
     assert 2 * (plan.local_bytes + 256) <= 64 * 2**10
 
 
+def start_on_a_radeon(shape, local_bytes):
+    card = Card(local_bytes)
+    card.handle.vendor_id = 0x1002
+    space = Space(card, shape.max_exponent, shape)
+    return space.plan(space.defaults)
+
+
+@pytest.mark.parametrize("local_bytes", [2**15, 2**16], ids=["an older driver", "a newer one"])
+def test_a_radeon_s_compute_unit_has_local_memory_for_two_waves_on_each_simd(local_bytes):
+    """A unit of GCN has four SIMDs, waves of 64 and 64 KB, which it gives out in steps of 512 bytes."""
+    for shape in (shape for each in NUMBER_TYPES for shape in usual_shapes(each)):
+        plan = start_on_a_radeon(shape, local_bytes)
+        for needed, layers in (
+            (plan.width_local_bytes, plan.width_layers),
+            (plan.height_local_bytes, plan.height_layers),
+        ):
+            groups = 2**16 // (needed + -needed % 512)
+            assert needed <= 2**15 and groups * -(-layers.threads // 64) >= 8, shape
+
+
+@pytest.mark.parametrize(
+    ("fft", "pad"), [("fp32+m31:8M", (True, True)), ("ntt:4M", (True, False)), ("4.5M", (False, True))]
+)
+def test_a_radeon_starts_with_padding_where_it_costs_no_second_wave(fft, pad):
+    assert start_on_a_radeon(parse_fft(fft).shape, 2**16).variant.pad == pad
+
+
 def test_a_convolution_is_padded_even_if_the_passes_must_halve_their_exchanges():
     plan = Plan(P, parse_fft("ntt:2M").shape, Variant(**options("T2_SHUFFLE=0,LOCAL_PAD")))
     for variant, is_padded in (plan.variant, True), (Variant(), False):
