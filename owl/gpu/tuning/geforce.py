@@ -30,6 +30,7 @@ _SERIES: dict[str | None, _Series] = {
 }
 
 _SMALL_TILE = 2048  # points
+_WARM_UP_GROUPS = 16
 
 
 def starting_options(device: Device, plan: Plan) -> KernelOptions:
@@ -39,8 +40,10 @@ def starting_options(device: Device, plan: Plan) -> KernelOptions:
     options: dict[str, object] = {
         "imad_sums": series.imad_sums,
         "carry_ring": _ring(device, plan) if series.has_ring else 0,
-        "keep_points": 0 if M61 in plan.shape.type.channels else series.kept_mb,  # it slows M61 down
+        "keep_points": series.kept_mb,
     }
+    if series.kept_mb and M61 in plan.shape.type.channels:  # the kept points push M61's long code out of the cache
+        options["warm_up"] = _WARM_UP_GROUPS
     if 2 * plan.local_bytes >= series.local_kb * 2**10:  # or a multiprocessor would hold only one work-group
         options["t2_shuffle"] = NEITHER
     if plan.shape.type != FP32_M31 or max(plan.width_layers.cells, plan.height_layers.cells) <= _SMALL_TILE:
