@@ -17,7 +17,7 @@ from owl.gpu.tuning.families import families
 from owl.gpu.tuning.search import Trial, search, within
 from owl.gpu.tuning.space import Space
 from owl.gpu.tuning.timing import RUN_SECONDS, Timing, measure, quick_iteration_time
-from owl.gpu.tuning.use import spell_options, spell_plan
+from owl.gpu.tuning.use import OPTIONS, spell_options, spell_plan
 from owl.stop import Stop, Stopped
 from owl.throttle import working_clock
 
@@ -27,9 +27,6 @@ MIN_SECONDS = 15.0  # less is too little for a build and two trials
 MIN_SQUARINGS = 100_000  # a task with fewer is not even timed
 QUICK_RUNS, THOROUGH_RUNS = 6, 20
 
-# KEEP_POINTS can cost time, and a size that was tuned before that option existed may never be tuned again.
-_UNTIMED = Choice(options={"keep_points": 0})
-
 log = logging.getLogger(__name__)
 clock = working_clock
 
@@ -37,8 +34,9 @@ clock = working_clock
 def known_choice(space: Space) -> Choice:
     """Return the card's shipped settings, overruled by what tuning has stored for these flags or else for none."""
     stored = store.load(space) or store.load(replace(space, shape_is_given=False, given={}))
-    known = shipped.look_up(space.device.name, space.shape, space.allows)
-    return _UNTIMED | known | stored if stored else known
+    if stored and any(option.field not in stored.options for option in OPTIONS):
+        stored = replace(stored, effort=0)  # its search did not know all options, so it is only the start of the next
+    return shipped.look_up(space.device.name, space.shape, space.allows) | (stored or Choice())
 
 
 def iteration_time_of(space: Space, plan: Plan) -> float:

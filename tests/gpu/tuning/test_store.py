@@ -1,6 +1,7 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -10,10 +11,9 @@ from owl.gpu.fft.shapes import Shape
 from owl.gpu.fft.variant import BOTH
 from owl.gpu.opencl import program
 from owl.gpu.tf.variants import default_variants
-from owl.gpu.tuning import geforce, store, tf
+from owl.gpu.tuning import store, tf
 from owl.gpu.tuning.choice import Choice
-from owl.gpu.tuning.space import _OFFERS
-from owl.gpu.tuning.use import Need, parse_use
+from owl.gpu.tuning.use import parse_use
 from tests import oracle
 from tests.cards import P
 
@@ -34,14 +34,17 @@ def test_format_1_is_read(space):
     assert store.load(space) == Choice(Shape(4096, 8, 128), parse_use(["T2_SHUFFLE=0,WORKINGIN4"]).options("long"), 60)
 
 
-def test_a_size_that_was_tuned_before_keep_points_existed_runs_without_it(card, space, monkeypatch):
-    monkeypatch.setitem(_OFFERS, Need.ASSEMBLY, lambda device: True)
-    monkeypatch.setitem(_OFFERS, Need.SM_80, lambda device: True)
-    monkeypatch.setattr(geforce, "architecture", lambda device: "sm_89")
-    tuned, untuned, *_ = GpuEngineFactory(card).plans(space)
-    assert (tuned.shape, tuned.variant.keep_points, untuned.variant.keep_points) == (Shape(4096, 8, 128), 0, 12)
-    store.save(space, untuned, 60)
-    assert GpuEngineFactory(card).plans(space)[0] == untuned
+def test_a_size_that_was_tuned_with_fewer_options_is_tuned_once_more_before_a_long_task(card, space):
+    stored, *_ = GpuEngineFactory(card).plans(space)
+    assert stored.shape == Shape(4096, 8, 128)
+    assert (GpuEngineFactory(card)(P).plan, card.timed) == (stored, [])
+    card.iteration_time = lambda plan: 100e-6 if plan.variant.fused_carry else 130e-6
+    card.trial_seconds = 0.5
+    long_task = partial(GpuEngineFactory, card, parse_fft("fp64"), squarings_ahead=lambda exponent: exponent)
+    tuned = long_task()(P).plan
+    assert (card.timed[0], stored.variant.fused_carry, tuned.variant.fused_carry) == (stored, False, True)
+    card.timed.clear()
+    assert (long_task()(P).plan, card.timed) == (tuned, [])
 
 
 def test_what_owl_0_1_0_stored_for_its_own_kernels_is_read(card, tmp_path):
