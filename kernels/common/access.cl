@@ -7,16 +7,23 @@ INLINE T2 pinned(T2 a) {
   return (T2)(x, y);
 }
 
-// Returns the address of element `own` + `common`, where all threads have the same `common`. On AMD's cards a load adds
-// a thread's 32 bits to a scalar address by itself, which spares two instructions.
-INLINE global T2 *element(const global T2 *first, uint own, uint common) {
-#if ON_AMD
-  first += common;
-  HIDE_SCALAR(first);
-  return (global T2 *)((const global uchar *)first + own * (uint)sizeof(T2));
-#else
-  return (global T2 *)first + own + common;
-#endif
+// A thread's first element of a buffer, and the address of one that lies `common` elements on for every thread.
+// On AMD's cards a load adds a thread's 32 bits to a scalar address by itself, which spares two instructions. NVIDIA's
+// compiler makes `common` part of the load only if the thread's own address has been worked out beforehand.
+typedef struct {
+  const global T2 *base;
+  uint bytes;
+} Place;
+
+INLINE Place place_of(const global T2 *buffer, uint own) {
+  const Place place = {AMD_FORMS ? buffer : buffer + own, AMD_FORMS ? own * (uint)sizeof(T2) : 0};
+  return place;
+}
+
+INLINE global T2 *element(const Place place, uint common) {
+  const global T2 *base = place.base + common;
+  HIDE_SCALAR(base);
+  return AMD_FORMS ? (global T2 *)((const global uchar *)base + place.bytes) : (global T2 *)base;
 }
 
 // The points stream past the L1 cache, which then keeps the twiddles. Where the passes are JOINED that must be certain,

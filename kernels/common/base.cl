@@ -45,6 +45,9 @@
 #endif
 #endif
 
+// Whether to take the forms that suit AMD's instructions. They are plain C, so a test that sets ON_GCN runs them too.
+#define AMD_FORMS (ON_AMD || ON_GCN)
+
 #if REGISTERS  // NVIDIA ignores a cap on registers when the group's size is declared
 #define KERNEL(threads) kernel
 #elif ON_GCN && ON_AMD

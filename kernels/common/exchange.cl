@@ -28,11 +28,11 @@ typedef T Cell;  // real parts go first, then imaginary parts
 INLINE local Cell *cell_of(local Cell *cells, const Hold hold, const int n) {
   const uint offset = n % hold.run * hold.step + n / hold.run * hold.leap, within = offset % POINTS_PER_THREAD;
   if (PAD) return cells + (CELLS(hold.first) + CELLS(offset));
-  // In bytes, so that no shift follows each exclusive or.
-  uint of_thread = (hold.first ^ PERMUTATION(hold.first)) * sizeof(Cell);
-  HIDE(of_thread);
-  const uint of_offset = (within ^ PERMUTATION(offset)) * sizeof(Cell);
-  return (local Cell *)((local uchar *)cells + (of_thread ^ of_offset)) + (offset - within);
+  const uint of_thread = hold.first ^ PERMUTATION(hold.first), of_offset = within ^ PERMUTATION(offset);
+  if (!AMD_FORMS) return cells + ((of_thread ^ of_offset) + (offset - within));
+  uint bytes = of_thread * sizeof(Cell);  // so that no shift follows each exclusive or
+  HIDE(bytes);
+  return (local Cell *)((local uchar *)cells + (bytes ^ of_offset * (uint)sizeof(Cell))) + (offset - within);
 }
 
 // Points move only within aligned runs of `span` threads. A thread writes the very cells that it read in the last

@@ -80,5 +80,5 @@ INLINE void add_carry(Rounded *digits, const Scales scales, uint x, Carry carry,
 }
 
 INLINE void weight_word(Word *word, Rounded digit, const Scales scales, uint x, const int k) {
-  word->fp64 = digit * (X_WEIGHTS(scales, x, FORWARD).fp64 * Y_WEIGHT(scales, fp64, k, FORWARD));
+  word->fp64 = digit * (x_weights(scales, x, FORWARD).fp64 * Y_WEIGHT(scales, fp64, k, FORWARD));
 }

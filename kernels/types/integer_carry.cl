@@ -49,9 +49,10 @@ INLINE long split(Digit *digit, long whole, uint bits) {
 #else
   *digit = (int)((uint)whole << (32 - bits)) >> (32 - bits);
 #endif
-  // Often only the low half of the rest is used, which by itself takes one instruction.
+  // Often only the low half of the rest is used, which by itself takes one instruction on AMD's cards.
   const int high = whole >> 32;
-  const long rest = PTX ? signed_shift_down(whole, bits) : upsample(high >> bits, funnel_down(high, whole, bits));
+  const long rest = AMD_FORMS ? upsample(high >> bits, funnel_down(high, whole, bits))
+                              : signed_shift_down(whole, PTX ? bits : bits & 31);
   return rest + ((uint)*digit >> 31);
 #endif
 }
@@ -92,7 +93,7 @@ ROUTINE void add_carry(Rounded *digits, const Scales scales, uint x, Carry carry
 
 ROUTINE void weight_word(Word *word, Rounded digit, const Scales scales, uint x, const int k) {
   Weights weights;
-  look_up_weights(&weights, scales, x, X_WEIGHTS(scales, x, FORWARD), k, FORWARD);
+  look_up_weights(&weights, scales, x, x_weights(scales, x, FORWARD), k, FORWARD);
 #define WEIGHT_IN(name, index, offset) word->name = weighted_##name(digit, weights.name);
   CHANNELS(WEIGHT_IN)
 }

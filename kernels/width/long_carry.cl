@@ -66,7 +66,7 @@ void leave(global Digit *restrict register_digits, const int factor, const uint 
     Rounded digits[RUN];
     Word words[RUN];
     get_run(words, &points, a);
-    const Weights of_x = X_WEIGHTS(scales, x, INVERSE);
+    const Weights of_x = x_weights(scales, x, INVERSE);
     const Carry carry = round_run(digits, words, scales, x, of_x, parities, true, factor, &worst, &sums);
     FOR(k, RUN) {
       const Digit minus = run_of(strip, x) * RUN + k == minus_word ? (Digit)1 << minus_bit : 0;

@@ -156,9 +156,9 @@ INLINE uint me_again(uint me, const int dimension) {
 
 // Loads the part from x of the unweights, for the run of x and this thread's next ones. One by one, AMD's cards would
 // wait for memory in each run.
-#define RUNS_AT_ONCE (!ON_AMD && !ON_GCN ? 1 : WIDTH_1 < 8 ? WIDTH_1 : 8)
+#define RUNS_AT_ONCE (!AMD_FORMS ? 1 : WIDTH_1 < 8 ? WIDTH_1 : 8)
 INLINE void load_unweights(Weights *unweights, const Scales scales, uint x) {
-  FOR(i, RUNS_AT_ONCE) unweights[i] = X_WEIGHTS(scales, x + i * WIDTH_THREADS, INVERSE);
+  FOR(i, RUNS_AT_ONCE) unweights[i] = x_weights(scales, x + i * WIDTH_THREADS, INVERSE);
   HOLD_LOADS();
 #if ON_AMD
 #define PIN_WEIGHT(name, index, offset) FOR(i, RUNS_AT_ONCE) PIN_AS("+v", unweights[i].name);

@@ -50,7 +50,13 @@ INLINE Scales fetch_scales(TABLE_ARGUMENTS, local StripScales *near_scales, uint
   return scales;
 }
 
-#define X_WEIGHTS(scales, x, inverse) (scales).of_x[(inverse) ? (x) : WIDTH + (x)]
+// Copied member by member, they take one load. A copy of the whole struct takes one for each member.
+INLINE Weights x_weights(const Scales scales, uint x, const bool inverse) {
+  Weights weights;
+#define COPY_WEIGHT(name, index, offset) weights.name = scales.of_x[inverse ? x : WIDTH + x].name;
+  CHANNELS(COPY_WEIGHT)
+  return weights;
+}
 #define Y_WEIGHT(scales, name, k, inverse) (scales).of_y[(inverse) ? (k) : RUN + (k)].name
 
 // The first bit of word k of a run, times 2^20, plus a fraction that is to be dropped. Of x it needs only the fraction

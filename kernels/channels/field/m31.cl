@@ -64,11 +64,8 @@ INLINE T low_bits_of_signed(int a) { return a + (a >> 31); }
 INLINE uint within_field(uint n) { return ON_CPU ? min(n, n - FIELD) : n + (n >> 5); }
 INLINE T rotated_down(T a, uint rotation) { return funnel_down(a, twice(a), rotation) >> 1; }
 INLINE T rotated_up(T a, uint rotation) {
-#if PTX
+  if (AMD_FORMS) return rotated_down(a, ~rotation);  // those cards shift two registers only down
   return funnel_up(a, twice(a), rotation) & M31;
-#else  // AMD's cards shift two registers only down
-  return rotated_down(a, ~rotation);
-#endif
 }
 
 // A digit times 2^rotation, and a loose part divided by that.

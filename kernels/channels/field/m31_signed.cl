@@ -22,7 +22,7 @@ INLINE Root as_root(T2 a) { return (Root)(root_part(a.x), root_part(a.y)); }
 INLINE T2 as_point(Root w) { return signed_parts(w); }
 
 // `halved` gives half of an even sum of products from -2 M^2 to 2 M^2, which has been added to `sum_start`.
-#if PTX
+#if !AMD_FORMS
 INLINE ulong sum_start(void) { return 0; }
 INLINE T halved(long sum) { return reduced(folded(sum >> 32) + (uint)sum / 2); }
 
