@@ -49,24 +49,28 @@ INLINE void multiply_by_spectra(T2 *u, const global T2 *tile, const Operands slo
 #define TWIDDLE_EXTRA(back, inverse) \
   FOR_POINTS(n) u[n] = n || EXTRA_DS > 1 ? twiddle(u[n], EXTRA_ROOT(back, n), inverse) : tight(u[n])
 
+#define SECOND_ENTRY(n) ((SEGMENTS > 1 ? (n) % (LAYER3_THREADS / SEGMENTS) : (n)) * LAYER2_DS)
+#define SECOND_ROOT(back, n) TRIG(SECOND_ENTRY(BLOCK_OF(me)) + me / 2 % LAYER2_DS, (back) + SECOND_ENTRY(n))
+#define SECOND_PRODUCT(n, w, inverse) (n % HEIGHT_2 || LAYER2_DS > 1 ? twiddle(u[n], w, inverse) : tight(u[n]))
+
 // Without PAD the second layer's twiddles come from device memory. GCN's compiler would wait for each in turn, or else
 // load them all at once and spill. So there each load starts so many twiddles before its use.
-#define LOADS_AHEAD (ON_GCN && !PAD ? 4 : 0)
-#define SECOND_ENTRY(n) ((SEGMENTS > 1 ? (n) % (LAYER3_THREADS / SEGMENTS) : (n)) * LAYER2_DS)
-INLINE void twiddle_second_layer(T2 *u, uint me, const global Root *trig, local Root *near_trig, const bool inverse) {
+#if ON_GCN && !PAD
+#define LOADS_AHEAD 4
+INLINE void twiddle_with_loads_ahead(T2 *u, uint me, const global Root *trig, const int back, const bool inverse) {
   Root w[POINTS_PER_THREAD];
-  if (LOADS_AHEAD) FOR_POINTS(n) u[n] = pinned(u[n]);
+  FOR_POINTS(n) u[n] = pinned(u[n]);
   FOR(i, POINTS_PER_THREAD + LOADS_AHEAD) {
-    if (i < POINTS_PER_THREAD) {
-      w[i] = TRIG(SECOND_ENTRY(BLOCK_OF(me)) + me / 2 % LAYER2_DS, (inverse ? TRIG_BACK : 0) + SECOND_ENTRY(i));
-    }
-    if (LOADS_AHEAD) HOLD_LOADS();
     const int n = i - LOADS_AHEAD;
-    if (n < 0) continue;
-    u[n] = n % HEIGHT_2 || LAYER2_DS > 1 ? twiddle(u[n], w[n], inverse) : tight(u[n]);
-    if (LOADS_AHEAD) u[n] = pinned(u[n]);
+    if (i < POINTS_PER_THREAD) w[i] = SECOND_ROOT(back, i);
+    HOLD_LOADS();
+    if (n >= 0) u[n] = pinned(SECOND_PRODUCT(n, w[n], inverse));
   }
 }
+#define TWIDDLE_SECOND(back, inverse) twiddle_with_loads_ahead(u, me, trig, back, inverse)
+#else  // as a function, this makes a squaring up to 5% slower with NVIDIA's compiler
+#define TWIDDLE_SECOND(back, inverse) FOR_POINTS(n) u[n] = SECOND_PRODUCT(n, SECOND_ROOT(back, n), inverse)
+#endif
 
 #define LAYER1_HELD (HEIGHT_1 * LAYER1_BUTTERFLIES)
 #define IS_AMONG(threads) ((threads) == HEIGHT_THREADS || me < (threads))
@@ -125,7 +129,7 @@ INLINE void height_forward(T2 *u, uint group, const Line line, const global T2 *
   exchange(u, cells, extra, second, HEIGHT_2 * POINTS_PER_THREAD, HEIGHT_THREADS);
 #endif
   if (second.busy) {
-    twiddle_second_layer(u, me, trig, near_trig, FORWARD);
+    TWIDDLE_SECOND(0, FORWARD);
     CONSECUTIVE(u, HEIGHT_2, POINTS_PER_THREAD / HEIGHT_2, FORWARD);
   }
   exchange(u, cells, second, hold_last(me), POINTS_PER_THREAD, HEIGHT_THREADS);
@@ -178,7 +182,7 @@ INLINE void height_back(T2 *u, uint group, Line line, bool stores, global T2 *ou
   exchange(u, cells, hold_last(me), second, POINTS_PER_THREAD, HEIGHT_THREADS);
   if (second.busy) {
     CONSECUTIVE(u, HEIGHT_2, POINTS_PER_THREAD / HEIGHT_2, INVERSE);
-    twiddle_second_layer(u, me, trig, near_trig, INVERSE);
+    TWIDDLE_SECOND(TRIG_BACK, INVERSE);
   }
 #if HEIGHT_EXTRA > 1
   exchange(u, cells, second, extra, HEIGHT_2 * POINTS_PER_THREAD, HEIGHT_THREADS);
