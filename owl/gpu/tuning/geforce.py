@@ -6,7 +6,7 @@ No GeForce has been measured, so the tuner is free to change them all."""
 from typing import NamedTuple
 
 from owl.gpu.fft.channels import M61
-from owl.gpu.fft.number_types import FP32_M31
+from owl.gpu.fft.number_types import FP32_M31, NumberType
 from owl.gpu.fft.plan import Plan
 from owl.gpu.fft.variant import NEITHER, ONLY_WIDTH, PerPass
 from owl.gpu.opencl.build import architecture
@@ -40,10 +40,8 @@ def starting_options(device: Device, plan: Plan) -> KernelOptions:
     options: dict[str, object] = {
         "imad_sums": series.imad_sums,
         "carry_ring": _ring(device, plan) if series.has_ring else 0,
-        "keep_points": series.kept_mb,
+        **_keeping(series.kept_mb, plan.shape.type),
     }
-    if series.kept_mb and M61 in plan.shape.type.channels:  # the kept points push M61's long code out of the cache
-        options["warm_up"] = _WARM_UP_GROUPS
     if 2 * plan.local_bytes >= series.local_kb * 2**10:  # or a multiprocessor would hold only one work-group
         options["t2_shuffle"] = NEITHER
     if plan.shape.type != FP32_M31 or max(plan.width_layers.cells, plan.height_layers.cells) <= _SMALL_TILE:
@@ -51,6 +49,14 @@ def starting_options(device: Device, plan: Plan) -> KernelOptions:
     # A third group of the height pass needs both less local memory and fewer registers, and the tuner tries only one
     # change at a time. With the channels apart, none of those registers spill in a squaring.
     return {**options, "t2_shuffle": series.shuffle, "few_registers": True, "channels_apart": 2}
+
+
+def _keeping(mb: int, number_type: NumberType) -> KernelOptions:
+    """Return the options that keep so many MB of points in the L2 cache. Those push M61's long code out of it, so then
+    a warm-up fetches the code. Three channels have no register to spare for that, and keep nothing."""
+    if not mb or len(number_type.channels) == 3:
+        return {}
+    return {"keep_points": mb, "warm_up": _WARM_UP_GROUPS if M61 in number_type.channels else 0}
 
 
 def _ring(device: Device, plan: Plan) -> int:

@@ -144,6 +144,7 @@ def test_each_geforce_starts_with_the_options_for_its_series(capability, imad_su
     wanted = {"imad_sums": imad_sums, "carry_ring": carry_ring, "keep_points": keep_points}
     assert (wanted | {"warm_up": 0}).items() <= defaults_on(capability, "fp32+m31:8M").items()
     assert (wanted | {"warm_up": 16 if keep_points else 0}).items() <= defaults_on(capability, "ntt:4M").items()
+    assert (wanted | {"keep_points": 0, "warm_up": 0}).items() <= defaults_on(capability, "fp32+m31+m61:4M").items()
 
 
 @pytest.mark.parametrize(("capability", "kb", "reserved"), [((7, 5), 64, 0), ((8, 6), 100, 1024), ((12, 0), 100, 1024)])
