@@ -13,17 +13,17 @@ INLINE T2 pinned(T2 a) {
 typedef struct {
   const global T2 *base;
   uint bytes;
-} Place;
+} ThreadStart;
 
-INLINE Place place_of(const global T2 *buffer, uint own) {
-  const Place place = {AMD_FORMS ? buffer : buffer + own, AMD_FORMS ? own * (uint)sizeof(T2) : 0};
-  return place;
+INLINE ThreadStart thread_start(const global T2 *buffer, uint own) {
+  const ThreadStart start = {AMD_FORMS ? buffer : buffer + own, AMD_FORMS ? own * (uint)sizeof(T2) : 0};
+  return start;
 }
 
-INLINE global T2 *element(const Place place, uint common) {
-  const global T2 *base = place.base + common;
+INLINE global T2 *element(const ThreadStart start, uint common) {
+  const global T2 *base = start.base + common;
   HIDE_SCALAR(base);
-  return AMD_FORMS ? (global T2 *)((const global uchar *)base + place.bytes) : (global T2 *)base;
+  return AMD_FORMS ? (global T2 *)((const global uchar *)base + start.bytes) : (global T2 *)base;
 }
 
 // The points stream past the L1 cache, which then keeps the twiddles. Where the passes are JOINED that must be certain,

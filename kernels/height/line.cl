@@ -91,7 +91,7 @@ INLINE void height_forward(T2 *u, uint group, const Line line, const global T2 *
   const global Root *trig = line_trig + group * TRIG_SIZE;
   const Hold first = hold_first(me);
 
-  const Place from = place_of(in, at(layout_in(), line.pair, line.y + me / 2, line.side));
+  const ThreadStart from = thread_start(in, at(layout_in(), line.pair, line.y + me / 2, line.side));
   if (operation != RESUME && first.busy) {
     FOR(n, LAYER1_HELD) u[n] = load_kept(element(from, at(layout_in(), 0, FIRST_COLUMN(n), 0)));
   }
@@ -197,7 +197,7 @@ INLINE void height_back(T2 *u, uint group, Line line, bool stores, global T2 *ou
   if (ON_GCN) line = line_of(group + get_group_id(1), me % 2);  // so that it takes no registers until now
   if (!first.busy || line.copy || !stores) return;
   INTERLEAVED(u, HEIGHT_1, LAYER1_BUTTERFLIES, INVERSE);
-  const Place to = place_of(out, at(layout_out(), line.pair, line.y + me / 2, line.side));
+  const ThreadStart to = thread_start(out, at(layout_out(), line.pair, line.y + me / 2, line.side));
   FOR(n, LAYER1_HELD) {
     u[n] = HAS_FIRST_TWIDDLE(n) ? twiddle(u[n], TRIG(TRIG_BACK + FIRST_ENTRY(n), LAYER1_D), INVERSE) : tight(u[n]);
     store_kept(element(to, at(layout_out(), 0, FIRST_COLUMN(n), 0)), flipped(u[n], line.flip, true));

@@ -82,12 +82,12 @@ INLINE void width_forward(T2 *u, local Cell *cells, global T2 *in, const global 
   exchange(u, cells, hold_strip_second(me), hold_rows(me), ROWS_SPAN, WIDTH_THREADS);
   if (!SM_70 && WIDTH_1 == 16) KEEP_ORDER();  // or a GTX 10 spills
   CONSECUTIVE(u, WIDTH_3, 1, FORWARD);
-  const Place to = place_of(in, rows_at(layout_in(), strip, me));
+  const ThreadStart to = thread_start(in, rows_at(layout_in(), strip, me));
   if (keep) FOR_POINTS(d) store_kept(element(to, at(layout_in(), d * SLOTS, 0, 0)), u[d]);
 }
 
 INLINE void width_load(T2 *u, const global T2 *out, uint strip, uint me) {
-  const Place from = place_of(out, rows_at(layout_out(), strip, me));
+  const ThreadStart from = thread_start(out, rows_at(layout_out(), strip, me));
   FOR_POINTS(d) u[d] = load_kept(element(from, at(layout_out(), d * SLOTS, 0, 0)));
 }
 
