@@ -1,5 +1,6 @@
 """Lists the OpenCL devices, and numbers them for `-device`."""
 
+import os
 from collections import Counter
 from collections.abc import Hashable
 from contextlib import suppress
@@ -9,7 +10,6 @@ from functools import cache, cached_property
 import pyopencl as cl
 
 from owl.errors import DeviceError
-from owl.gpu.opencl import pocl
 from owl.gpu.opencl.memory import Memory
 
 _DIRECT3D_LAYER = "OpenCLOn12"
@@ -111,5 +111,6 @@ def choose_device(number: int | None) -> Device:
         raise DeviceError(f"there is no device {number}: `owl -h` lists the devices, from 0 to {len(devices) - 1}")
     device = max(devices, key=lambda d: d.is_card) if number is None else devices[number]
     if not device.is_gpu:
-        pocl.prepare(device.handle)
+        # To save a register, PoCL 7.1 would read a value from local memory again after a barrier, when it has changed.
+        os.environ.setdefault("POCL_PREGION_VALUE_REMAT", "0")
     return device

@@ -164,10 +164,9 @@ def test_a_missing_opencl_library_is_named_in_one_line(spawn):
 
 
 def test_the_cpu_extra_needs_no_c_tools(spawn, tmp_path):
-    pytest.importorskip("ziglang")
+    pytest.importorskip("pocl_binary_distribution")
     cpus = [device.number for device in devices.list_devices() if not device.is_gpu]
-    bare = {name: value for name, value in os.environ.items() if name != "OWL_ZIG"}
-    bare |= {"PATH": str(tmp_path), "POCL_CACHE_DIR": str(tmp_path / "cold")}
+    bare = os.environ | {"PATH": str(tmp_path), "POCL_CACHE_DIR": str(tmp_path / "cold")}
     run = finish(spawn("-device", cpus[0], "-prp", 10007, "-iters", 30, env=bare))
     assert run.status == 0, run.err
     assert f"res64 {pow(3, 2**30, 2**10007 - 1) % 2**64:016x}" in run.out
