@@ -20,13 +20,10 @@
 // Loops are unrolled and functions inlined, so that every array index is a constant and arrays live in registers.
 #define FOR(i, n) _Pragma("unroll") for (int i = 0; i < (n); ++i)
 #define FOR_POINTS(n) FOR(n, POINTS_PER_THREAD)
-#define INLINE static inline __attribute__((always_inline))
-
-// Marks the longer integer functions. Inlining them takes a CPU's compiler a minute.
-#if ON_CPU
-#define ROUTINE static __attribute__((noinline))
+#if ON_CPU  // PoCL would inline before it simplifies anything, which doubles the time of a build
+#define INLINE static inline
 #else
-#define ROUTINE INLINE
+#define INLINE static inline __attribute__((always_inline))
 #endif
 
 // The portable path is the last resort for a strange driver, so it has none of the hints for AMD's compiler.

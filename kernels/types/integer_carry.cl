@@ -57,8 +57,8 @@ INLINE long split(Digit *digit, long whole, uint bits) {
 #endif
 }
 
-ROUTINE Carry round_run(Rounded *digits, const Word *words, const Scales scales, uint x, const Weights of_x,
-                        const Parities parities, const bool scaled, int factor, int *worst, Sums *sums) {
+INLINE Carry round_run(Rounded *digits, const Word *words, const Scales scales, uint x, const Weights of_x,
+                       const Parities parities, const bool scaled, int factor, int *worst, Sums *sums) {
   Carry carry = 0;
   FOR(k, RUN) {
     Weights unweights;
@@ -83,7 +83,7 @@ ROUTINE Carry round_run(Rounded *digits, const Word *words, const Scales scales,
   return carry;
 }
 
-ROUTINE void add_carry(Rounded *digits, const Scales scales, uint x, Carry carry, Sums *sums) {
+INLINE void add_carry(Rounded *digits, const Scales scales, uint x, Carry carry, Sums *sums) {
   FOR(k, CARRY_REACH - 1) {
     carry = split(digits + k, digits[k] + carry, bits_of(scales, x, k));
     add_weighted(sums, scales, x, k + 1, carry, INT);
@@ -91,7 +91,7 @@ ROUTINE void add_carry(Rounded *digits, const Scales scales, uint x, Carry carry
   digits[CARRY_REACH - 1] += (Digit)carry;
 }
 
-ROUTINE void weight_word(Word *word, Rounded digit, const Scales scales, uint x, const int k) {
+INLINE void weight_word(Word *word, Rounded digit, const Scales scales, uint x, const int k) {
   Weights weights;
   look_up_weights(&weights, scales, x, x_weights(scales, x, FORWARD), k, FORWARD);
 #define WEIGHT_IN(name, index, offset) word->name = weighted_##name(digit, weights.name);

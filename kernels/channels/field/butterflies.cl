@@ -10,7 +10,7 @@ INLINE void fft2(T2 *u) {
 }
 
 // The outputs of fft4 lie between 2 M and 6 M.
-ROUTINE void fft4(T2 *u) {
+INLINE void fft4(T2 *u) {
   const T2 a = lifted(pair_sum(u[0], u[2]), 2), b = lifted(sub(u[0], u[2]), 4);
   const T2 c = pair_sum(u[1], u[3]), d = sub(u[1], u[3]);
   u[0] = add_pair_sums(a, c);
@@ -26,7 +26,7 @@ INLINE T2 turn_sixteenths(T2 a, const int n) {
   return n % 2 ? twiddle(a, root, n % 4 == 3) : n % 4 ? turn_eighth(a) : tight(a);
 }
 
-ROUTINE void fft8(T2 *u) {
+INLINE void fft8(T2 *u) {
   T2 even[4], odd[4];
   FOR(i, 4) { even[i] = u[2 * i]; odd[i] = u[2 * i + 1]; }
   fft4(even);
@@ -38,7 +38,7 @@ ROUTINE void fft8(T2 *u) {
   }
 }
 
-ROUTINE void fft16(T2 *u) {
+INLINE void fft16(T2 *u) {
   T2 g[4][4], h[4];
   FOR(b, 4) {
     FOR(a, 4) g[b][a] = u[4 * a + b];
@@ -51,10 +51,10 @@ ROUTINE void fft16(T2 *u) {
   }
 }
 
-ROUTINE T2 scaled_point(T2 a, T k) { return (T2)(scaled(a.x, k), scaled(a.y, k)); }
+INLINE T2 scaled_point(T2 a, T k) { return (T2)(scaled(a.x, k), scaled(a.y, k)); }
 
 // 1 + r + r^2 = 0 leaves one product.
-ROUTINE void fft3(T2 *u) {
+INLINE void fft3(T2 *u) {
   const T2 a = lifted(u[0], 3), b = u[1], c = u[2], t = scaled_point(lifted(loose_sub(b, c), 2), ROOT_3);
   u[0] = loose_add(add(a, b), c);
   u[1] = loose_add(sub(a, c), t);
@@ -62,7 +62,7 @@ ROUTINE void fft3(T2 *u) {
 }
 
 // Three by three. Counting the last input as -1 rather than 8, and so on, leaves one root of unity and its inverse.
-ROUTINE void fft9(T2 *u) {
+INLINE void fft9(T2 *u) {
   T2 g[3][3], h[3];
   FOR(b, 3) {
     FOR(a, 3) g[b][a] = u[(3 * a + (b == 2 ? 8 : b)) % 9];
@@ -87,7 +87,7 @@ INLINE T2 weighted_sum(const T2 *terms, const int n, const int k, constant T *ta
   return (T2)(dot_product(xs, factors, n / 2), dot_product(ys, factors, n / 2));
 }
 
-ROUTINE void fft_prime(T2 *u, const int n, constant T *cosines, constant T *sines) {
+INLINE void fft_prime(T2 *u, const int n, constant T *cosines, constant T *sines) {
   const T2 first = lifted(u[0], 2);
   T2 sums[5], differences[5];
   u[0] = lifted(u[0], 1);
@@ -104,8 +104,8 @@ ROUTINE void fft_prime(T2 *u, const int n, constant T *cosines, constant T *sine
   }
 }
 
-ROUTINE void fft7(T2 *u) { fft_prime(u, 7, COSINES_7, SINES_7); }
-ROUTINE void fft11(T2 *u) { fft_prime(u, 11, COSINES_11, SINES_11); }
+INLINE void fft7(T2 *u) { fft_prime(u, 7, COSINES_7, SINES_7); }
+INLINE void fft11(T2 *u) { fft_prime(u, 11, COSINES_11, SINES_11); }
 
 COPRIME(6, 2, 3)
 COPRIME(12, 3, 4)

@@ -6,7 +6,7 @@ INLINE T2 tight(T2 a) { return (T2)(folded(a.x), folded(a.y)); }
 INLINE T2 difference(T2 a, T2 b) { return tight(lifted(loose_sub(a, b), 2)); }  // of tight points
 INLINE T2 mirrored(T2 a, const bool is_tight) { return (T2)(a.x, negated(a.y, is_tight ? 1 : 8)); }
 INLINE T2 flipped(T2 a, uint flip, const bool is_tight) { return flip ? mirrored(a, is_tight) : a; }
-ROUTINE Root mul(Root a, Root b) { return as_root(twiddle(as_point(a), b, false)); }
+INLINE Root mul(Root a, Root b) { return as_root(twiddle(as_point(a), b, false)); }
 
 // -i a, for a loose a, and then a - i b and a + i b, left loose.
 INLINE T2 turn(T2 a) { return (T2)(a.y, negated(a.x, 8)); }

@@ -62,7 +62,7 @@ INLINE ulong two_products(const ulong start, int a, int b, int c, int d, const b
   return minus ? mul_signed(a, b) - mad_signed(c, d, -start) : mad_signed(a, b, mad_signed(c, d, start));
 }
 
-ROUTINE T2 twiddle(T2 a, Root w, const bool conjugated) {
+INLINE T2 twiddle(T2 a, Root w, const bool conjugated) {
   const int x = a.x - M31, y = a.y - M31;
   return (T2)(halved(two_products(2 * START, x, w.x, y, w.y, !conjugated)),
               halved(two_products(2 * START, y, w.x, x, w.y, conjugated)));
@@ -75,8 +75,8 @@ INLINE T dot_product(const T *parts, const T *constants, const int count) {
   return halved(plus_products(2 * START, smaller, constants, count));
 }
 
-ROUTINE T2 mul_minus(T2 a, T2 b, T2 t) { return loose_sub(twiddle(a, as_root(b), false), t); }
-ROUTINE T2 square_minus(T2 a, T2 t) {
+INLINE T2 mul_minus(T2 a, T2 b, T2 t) { return loose_sub(twiddle(a, as_root(b), false), t); }
+INLINE T2 square_minus(T2 a, T2 t) {
   const int x = a.x - M31, y = a.y - M31;
   const T xy = remainder_of(mad_signed(x, y, START));
   return loose_sub((T2)(remainder_of(two_products(START, x, x, y, y, true)), m31_sum(xy, xy)), t);

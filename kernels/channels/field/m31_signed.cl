@@ -27,7 +27,7 @@ INLINE ulong sum_start(void) { return 0; }
 INLINE T halved(long sum) { return reduced(folded(sum >> 32) + (uint)sum / 2); }
 
 // NVIDIA's assembler subtracts a whole product for nothing, but takes two more instructions over a negated factor.
-ROUTINE T2 twiddle(T2 a, Root w, const bool conjugated) {
+INLINE T2 twiddle(T2 a, Root w, const bool conjugated) {
   const long xx = mul_signed(a.x, w.x), yy = mul_signed(a.y, w.y), xy = mul_signed(a.x, w.y), yx = mul_signed(a.y, w.x);
   return conjugated ? (T2)(halved(xx + yy), halved(yx - xy)) : (T2)(halved(xx - yy), halved(yx + xy));
 }
@@ -47,7 +47,7 @@ INLINE T halved(ulong sum) {
   return min(min(add_sat(high, low), less), less + minus_m);
 }
 
-ROUTINE T2 twiddle(T2 a, Root w, const bool conjugated) {
+INLINE T2 twiddle(T2 a, Root w, const bool conjugated) {
   return (T2)(halved(mad_signed(a.x, w.x, mad_signed(a.y, conjugated ? w.y : -w.y, sum_start()))),
               halved(mad_signed(a.y, w.x, mad_signed(a.x, conjugated ? -w.y : w.y, sum_start()))));
 }
@@ -62,8 +62,8 @@ INLINE T small_halved(ulong n) { return reduced((uint)(n >> 32) + (uint)n / 2); 
 INLINE T scaled(T a, T j) { return small_halved(mad_signed(a, root_part(j), (ulong)M31 << 31)); }
 INLINE T product(T a, T b) { return small_halved(mad_unsigned(a, twice(b), 0)); }  // of tight parts
 
-ROUTINE T2 mul_minus(T2 a, T2 b, T2 t) { return with_room(twiddle(a, as_root(b), false) - t); }
-ROUTINE T2 square_minus(T2 a, T2 t) {
+INLINE T2 mul_minus(T2 a, T2 b, T2 t) { return with_room(twiddle(a, as_root(b), false) - t); }
+INLINE T2 square_minus(T2 a, T2 t) {
   const T x = product(reduced(plus(a.x, a.y)), folded(plus(a.x, -a.y))), y = product(reduced(twice(a.x)), a.y);
   return with_room(loose_sub((T2)(x, y), t));
 }

@@ -76,7 +76,7 @@ INLINE Sum plus_product(Sum sum, int2 a, int2 w) {
 INLINE T last_product(Sum sum, int2 a, int2 w) { return total(plus_three_quarters(sum, a, w), a.y, w.y); }
 
 // a w, or a times the conjugate of w: from loose to at most M + 7, in three products.
-ROUTINE T2 twiddle(T2 a, Root w, const bool conjugated) {
+INLINE T2 twiddle(T2 a, Root w, const bool conjugated) {
   const int2 x = limbs(a.x), y = limbs(a.y), more = w.lo + w.hi, less = w.lo - w.hi;
   const Sum both = plus_product(no_products(), conjugated ? y - x : x - y, w.hi);
   return (T2)(last_product(both, x, conjugated ? more : less), last_product(both, y, conjugated ? less : more));
@@ -107,13 +107,13 @@ INLINE T two_products(uint2 a, uint2 b, uint2 c, uint2 d, T t, const bool minus)
 }
 
 // 2^30 a b - t
-ROUTINE T2 mul_minus(T2 a, T2 b, T2 t) {
+INLINE T2 mul_minus(T2 a, T2 b, T2 t) {
   const uint2 ax = halves(a.x), ay = halves(a.y), bx = halves(b.x), by = halves(b.y);
   return (T2)(two_products(ax, bx, ay, by, t.x, true), two_products(ax, by, ay, bx, t.y, false));
 }
 
 // 2^30 a^2 - t
-ROUTINE T2 square_minus(T2 a, T2 t) {
+INLINE T2 square_minus(T2 a, T2 t) {
   const uint2 x = halves(a.x), y = halves(a.y), xx = 2 * x, yy = 2 * y;
   const T x_highs = mad_unsigned(x.y, xx.y, mad_unsigned(x.x, x.x, 4 * M61));
   const Sum real = sum_from(mad_unsigned(x.x, xx.y, 3 * M61 - t.x),

@@ -13,7 +13,7 @@ INLINE Root pair_root(Root root, const int eighths) {
   return as_root(add(eighths & 4 ? (T2)(negated(t.x, 1), negated(t.y, 1)) : t, (T2)((T)1 << (FIELD - 2), 0)));
 }
 
-ROUTINE void square_pairs(T2 *pairs, Root root) {
+INLINE void square_pairs(T2 *pairs, Root root) {
   FOR(d, PAIRS) {
     const T2 u = tight(pairs[2 * d]), v = tight(pairs[2 * d + 1]);
     const T2 t = twiddle(square_minus(difference(u, v), 0), pair_root(root, d * PAIR_STEP), FORWARD);
@@ -24,7 +24,7 @@ ROUTINE void square_pairs(T2 *pairs, Root root) {
 
 // It takes loose points forward and tight ones back, and gives parts of at most M + 7. For the way back, `root` is the
 // conjugate of the inverse.
-ROUTINE void untangle_pairs(T2 *pairs, Root root, const bool inverse) {
+INLINE void untangle_pairs(T2 *pairs, Root root, const bool inverse) {
   T2 half_q[2];
   half_q[0] = mirrored(divided(tight(as_point(root)), 1).yx, true);
   half_q[1] = turn_sixteenths(lifted(half_q[0], 2), 1);

@@ -9,7 +9,7 @@ _PACKAGE = Path(__file__).parents[2]
 _FOLDER = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"  # wheel or checkout
 
 # The functions, types and constants that a file defines, and its macros.
-_NAMES = re.compile(r"^(?:(?:INLINE|ROUTINE|typedef) (?:\w+ \w+ \*|\w+ )|} |constant T )(\w+)", re.MULTILINE)
+_NAMES = re.compile(r"^(?:(?:INLINE|typedef) (?:\w+ \w+ \*|\w+ )|} |constant T )(\w+)", re.MULTILINE)
 _MACROS = re.compile(r"^#define (\w+)", re.MULTILINE)
 
 
