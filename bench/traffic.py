@@ -21,7 +21,7 @@ from owl.gpu.fft import sources
 from owl.gpu.opencl.devices import choose_device
 
 # Each has a target of offline.py, and the -use options that differ from those which owl starts from there.
-SETTINGS = {"No ring": ("sm_86", "CARRY_RING=0"), "Ring": ("sm_86", ""), "Ring and kept": ("sm_86", "KEEP_POINTS=12")}
+SETTINGS = {"No ring": ("sm_86", "CARRY_RING=0"), "Ring": ("sm_86", ""), "Ring and kept": ("sm_89", "")}
 
 RUN_SECONDS, SAMPLE_SECONDS = 2.5, 0.11  # NVML wants over 0.1 s between samples
 STEADY = slice(-9, -3)  # the samples of a run that are clear of its start and its end
