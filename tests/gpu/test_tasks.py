@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from owl.arithmetic.exact import ExactEngine
 from owl.gimps.assignments import LlAssignment
 from owl.gimps.savefiles import LlSavefiles
 from owl.gpu.backend.engine_factory import GpuEngineFactory
@@ -53,7 +52,6 @@ def test_the_proof_that_prpll_builds_comes_out_byte_for_byte(folder):
 @pytest.mark.skipif("OWL_PRPLL_FILES" not in os.environ, reason="OWL_PRPLL_FILES names no folder of PRPLL's files")
 def test_a_proof_that_prpll_made_is_valid():
     told = Told(859433)
-    source = GpuEngineFactory(device()) if device().is_gpu else lambda p, above: ExactEngine(p)  # a CPU's FFT is slower
-    verify_proof(Path(os.environ["OWL_PRPLL_FILES"]) / "859433-6.proof", source, told, told.stop)
+    verify_proof(Path(os.environ["OWL_PRPLL_FILES"]) / "859433-6.proof", GpuEngineFactory(device()), told, told.stop)
     assert "valid proof of power 6: res64 0000000000000001, 2^859433 - 1 is a probable prime" in told.text
     assert "EE" not in told.text
