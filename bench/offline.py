@@ -98,24 +98,28 @@ def _alone(kernel: str, files: sources.Files) -> str:
     return re.sub(rf"^KERNEL\(\w+\)\s+void (?!{kernel}\().*?^}}", "", source(*files), flags=re.MULTILINE | re.DOTALL)
 
 
-def starting_plan(target: str, exponent: int, fft: str, use: str, units: int = UNITS) -> Plan:
-    """Return what owl would start from in a GeForce's 48 KB, or in the 32 KB that AMD's driver gives on Windows."""
+def starting_plan(
+    target: str, exponent: int, fft: str, use: str, units: int = UNITS, shape_is_given: bool = True
+) -> Plan:
+    """Return what owl would start from in a GeForce's 48 KB, or in the 32 KB that AMD's driver gives on Windows.
+    Without `shape_is_given`, a shape in `fft` only names the type and the size."""
     local_bytes, threads = (32 * KB, 256) if target in AMD else (48 * KB, 1024)
     handle = SimpleNamespace(local_mem_size=local_bytes, max_work_group_size=threads, max_compute_units=units)
     handle.vendor_id = AMD_VENDOR_ID if target in AMD else 0
     device = cast(Device, SimpleNamespace(is_gpu=True, handle=handle, has=lambda extension: False))
     choice = parse_fft(fft)
     shape = choice.shape or ranked("", exponent, choice.types, fp64_cost=1)[0]
-    space = Space(device, exponent, shape, given=parse_use([use]).options())
+    space = Space(device, exponent, shape, shape_is_given and choice.fixes_size, parse_use([use]).options())
     if target in AMD:
         return space.plan(space.defaults)
     # There is no driver to probe, so the plan is made for a card with none of NVIDIA's features, and then given those.
     handle.compute_capability_major_nv, handle.compute_capability_minor_nv = divmod(int(target[3:]), 10)
     geforce = cast(Device, SimpleNamespace(is_gpu=True, handle=handle, has=lambda extension: True))
-    defaults = replace(space, device=geforce).defaults
+    start = replace(space, device=geforce).in_starting_shape
+    defaults = start.defaults
     offered = {Need.NVIDIA, Need.ASSEMBLY} if target == "sm_61" else set(Need)
     nvidia = {each.field: defaults[each.field] for each in OPTIONS if each.needs in offered}
-    plan = space.plan(defaults)
+    plan = space.plan(defaults, start.shape)
     return replace(plan, variant=replace(plan.variant, **{**nvidia, **space.given}))
 
 

@@ -99,7 +99,7 @@ def limited_plan(exponent: int, fft: str | None, limit: str) -> Plan:
     shape = GpuEngineFactory(device, parse_fft(fft) if fft else None).space(exponent).shape
     if limit == "portable":
         return Plan(exponent, shape, Variant())
-    return starting_plan("sm_86", exponent, str(shape), "", device.handle.max_compute_units)
+    return starting_plan("sm_86", exponent, str(shape), "", device.handle.max_compute_units, shape_is_given=False)
 
 
 def build_limited(exponent: int, fft: str | None, limit: str) -> None:

@@ -166,9 +166,9 @@ class GpuEngineFactory:
     def plans(self, space: Space) -> list[Plan]:
         """Return the best known plan, then ever plainer ones, down to the portable path. Only the portable path may
         drop an option that the user gave."""
-        usual, known = space.plan(space.defaults), known_choice(space)
+        usual, start, known = space.plan(space.defaults), space.in_starting_shape, known_choice(space)
         shape = known.shape if known.shape and space.allows(known.shape) else None
-        best = space.plan({**space.defaults, **known.options}, shape)
+        best = start.plan({**start.defaults, **known.options}, shape)
         plain = space.plan({CARRY.field: usual.variant.fused_carry})
         long_carry = space.plan({**space.defaults, CARRY.field: False})
         runnable = [plan for plan in (best, usual, plain, long_carry) if space.obstacle(plan) is None]

@@ -1,13 +1,15 @@
-"""The options that owl starts from on a GeForce, by its series.
+"""The shape and the options that owl starts from on a GeForce, by its series.
 
 They follow from what NVIDIA publishes of each, and from measurements on an H100 and an H200: see docs/speed.md.
 No GeForce has been measured, so the tuner is free to change them all."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from owl.gpu.fft.channels import M61
 from owl.gpu.fft.number_types import FP32_M31, NumberType
 from owl.gpu.fft.plan import Plan
+from owl.gpu.fft.shapes import Shape
 from owl.gpu.fft.variant import NEITHER, ONLY_WIDTH, PerPass
 from owl.gpu.opencl.build import architecture
 from owl.gpu.opencl.devices import Device
@@ -33,6 +35,16 @@ _SMALL_TILE = 2048  # points
 _WARM_UP_GROUPS = 16
 
 
+def starting_shape(device: Device, usual: Shape) -> Shape:
+    """Return the shape to start from at the size of a usual one.
+
+    In FP32+M31 a middle of 9 leaves nearly half of the height pass's threads idle. One of 18 does not, and it halves
+    the width, which suits a GeForce's small L1 cache. Its 288 threads are too many for some other cards."""
+    if architecture(device) in _SERIES and (usual.type, usual.middle, usual.height) == (FP32_M31, 9, 128):
+        return replace(usual, width=usual.width // 2, middle=18)
+    return usual
+
+
 def starting_options(device: Device, plan: Plan) -> KernelOptions:
     """Return the options in which the device's series differs from `plan`, which has the defaults of any GPU."""
     if (series := _SERIES.get(architecture(device))) is None:
@@ -48,7 +60,10 @@ def starting_options(device: Device, plan: Plan) -> KernelOptions:
         return options
     # A third group of the height pass needs both less local memory and fewer registers, and the tuner tries only one
     # change at a time. With the channels apart, none of those registers spill in a squaring.
-    return {**options, "t2_shuffle": series.shuffle, "few_registers": True, "channels_apart": 2}
+    options |= {"t2_shuffle": series.shuffle, "few_registers": True, "channels_apart": 2}
+    if (plan.shape.middle, plan.shape.height) == (18, 128):  # these were faster in the shapes of `starting_shape`
+        options |= {"channels_apart": 1, "four_columns": plan.shape.width == 512}
+    return options
 
 
 def _keeping(mb: int, number_type: NumberType) -> KernelOptions:

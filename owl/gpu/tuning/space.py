@@ -50,6 +50,12 @@ class Space:
             return {**options, **radeon.starting_options(self.plan(options))}
         return {**options, **geforce.starting_options(self.device, Plan(self.exponent, self.shape, Variant(**options)))}
 
+    @property
+    def in_starting_shape(self) -> "Space":
+        """The same, but in the shape that owl starts from on this card, which its defaults then suit."""
+        shape = geforce.starting_shape(self.device, self.shape)
+        return replace(self, shape=shape) if self.allows(shape) else self
+
     def allows(self, shape: Shape) -> bool:
         if shape == self.shape or self.shape_is_given:
             return shape == self.shape

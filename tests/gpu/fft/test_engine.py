@@ -118,6 +118,9 @@ NVIDIA_KINDS = {
     Shape(256, 16, 128, FP32_M31): replace(RTX_40, join_passes=True),
     Shape(2048, 11, 32, FP32_M31): replace(RTX_40, chain=True),
     Shape(512, 21, 128, FP32_M31): replace(GEFORCE, imad_sums=False, four_columns=True),
+    Shape(512, 18, 128, FP32_M31): replace(
+        RTX_40, t2_shuffle=ONLY_WIDTH, few_registers=True, channels_apart=1, four_columns=True
+    ),
     Shape(256, 7, 256, M31_M61): replace(RTX_40, imad_sums=False, fused_carry=False),
     Shape(256, 12, 128, FP32_M31): replace(RTX_40, t2_shuffle=ONLY_WIDTH, few_registers=True, channels_apart=2),
     **{Shape(512, 6, 128, each): RTX_40 for each in NUMBER_TYPES},

@@ -10,6 +10,7 @@ from owl.gpu.backend.engine_factory import GpuEngineFactory
 from owl.gpu.fft.fft_flag import parse_fft
 from owl.gpu.fft.shapes import Shape
 from owl.gpu.fft.variant import BOTH, NEITHER, Variant
+from owl.gpu.tuning import geforce
 from owl.gpu.tuning.space import Space
 from owl.gpu.tuning.tuner import known_choice
 from owl.gpu.tuning.use import parse_use
@@ -197,3 +198,39 @@ def test_long_middles_are_tried_where_the_device_has_the_work_items(card, work_i
     card.trial_seconds = 0.5
     assert str(task(card, exponent=196999969, fft=parse_fft("fp32+m31")).shape) == f"fp32+m31:{shape}"
     assert max(plan.threads for plan in card.timed) <= work_items
+
+
+@pytest.fixture
+def rtx_30(card, monkeypatch):
+    monkeypatch.setattr(geforce, "architecture", lambda device: "sm_86")
+    card.handle.max_work_group_size = 1024
+    return card
+
+
+@pytest.mark.parametrize(
+    ("exponent", "fft", "shape"),
+    [
+        (45000017, "fp32+m31", "fp32+m31:512:18:128"),
+        (89796247, "fp32+m31", "fp32+m31:1024:18:128"),
+        (170000009, "fp32+m31", "fp32+m31:2048:18:128"),
+        (23000009, "fp32+m31", "fp32+m31:1024:9:64"),
+        (89796247, "ntt", "ntt:1024:9:128"),
+        (89796247, "fp32+m31:2048:9:128", "fp32+m31:2048:9:128"),
+    ],
+)
+def test_a_geforce_starts_from_a_middle_of_18_where_one_of_9_would_leave_threads_idle(rtx_30, exponent, fft, shape):
+    assert str(task(rtx_30, 0, exponent, fft=parse_fft(fft)).shape) == shape
+
+
+def test_other_cards_start_from_the_middle_of_9(card):
+    card.handle.max_work_group_size = 1024
+    assert task(card, 0, 89796247, fft=parse_fft("fp32+m31")).shape.middle == 9
+
+
+@pytest.mark.parametrize("trouble", ["too few threads", "wrong", "slower"])
+def test_a_geforce_goes_back_to_the_middle_of_9(rtx_30, trouble):
+    rtx_30.handle.max_work_group_size = 256 if trouble == "too few threads" else 1024
+    rtx_30.is_wrong = lambda plan: trouble == "wrong" and plan.shape.middle == 18
+    rtx_30.iteration_time = lambda plan: ITERATION_TIME * (0.9 if plan.shape.middle == 9 else 1)
+    for squarings in P if trouble == "slower" else 0, 0:
+        assert str(task(rtx_30, squarings, 89796247, fft=parse_fft("fp32+m31")).shape) == "fp32+m31:2048:9:128"

@@ -160,6 +160,14 @@ def test_a_geforce_s_multiprocessor_holds_two_width_groups_and_three_height_grou
         assert groups * defines["REGISTERS"] * 256 <= 2**16
 
 
+@pytest.mark.parametrize(("fft", "columns"), [("512:18:128", 4), ("1024:18:128", 2), ("2048:18:128", 2)])
+def test_a_geforce_takes_the_channels_of_a_middle_of_18_one_by_one_in_three_groups(fft, columns):
+    plan = Plan(P, parse_fft(f"fp32+m31:{fft}").shape, Variant(**defaults_on((8, 6), f"fp32+m31:{fft}")))
+    assert (plan.channels_apart, plan.columns) == (1, columns)
+    assert 3 * (plan.height_local_bytes + 1024 + 256) <= 100 * 2**10
+    assert 3 * plan.height_defines["REGISTERS"] * plan.height_layers.threads <= 2**16
+
+
 @pytest.mark.parametrize("fft", ["1M", "3M", "ntt:1024:16:64", "ntt:1024:9:128", "fp64+m31:2048:9:128"])
 def test_the_64_kb_of_a_gtx_16_or_rtx_20_hold_two_groups_where_halved_exchanges_allow_it(fft):
     plan = Plan(P, parse_fft(fft).shape, Variant(**defaults_on((7, 5), fft)))
