@@ -54,18 +54,13 @@ def microseconds(device: Device, plan: Plan, seconds: float) -> float:
         return median(squaring_microseconds(engine, x, max(2, round(1e6 * seconds / rough))) for engine, x in work)
 
 
-def main(
-    fft: Annotated[list[str], typer.Argument(help="Number types, or nofp64.")],
-    least: Annotated[float, typer.Option(help="The least size, in M words.")] = 2,
-    most: Annotated[float, typer.Option(help="The greatest power of two, in M words.")] = 8,
-    seconds: Annotated[float, typer.Option(help="About how long each engine runs.")] = 0.1,
-) -> None:
-    device, types = choose_device(None), [each for name in fft for each in parse_fft(name).types]
-    shapes = [shape for each in types for shape in usual_shapes(each)]
-    shapes = [each for each in shapes if least <= each.words / UNITS["M"] <= 2 ** math.floor(math.log2(most))]
-    plans = sorted((plan for shape in shapes for plan in plans_of(device, shape)), key=lambda plan: plan.shape.words)
-    sources.prepare_plans(device, plans)
-    times = {plan.shape: microseconds(device, plan, seconds) for plan in plans}
+def shapes_of(fft: list[str], least: float, most: float) -> list[Shape]:
+    """Return the usual shapes of the named types, from `least` M words up to the last power of two within `most`."""
+    shapes = (shape for name in fft for each in parse_fft(name).types for shape in usual_shapes(each))
+    return [each for each in shapes if least <= each.words / UNITS["M"] <= 2 ** math.floor(math.log2(most))]
+
+
+def print_table(title: str, times: dict[Shape, float]) -> None:
     a_word = {(shape.words, shape.type): time / shape.words for shape, time in times.items()}
 
     def cell(shape: Shape) -> str:
@@ -73,10 +68,23 @@ def main(
         more = a_word[shape.words, shape.type] / a_word[whole, shape.type] - 1
         return f"{times[shape]:.1f}" + (f" ({more:+.0%})" if shape.words != whole else "")
 
-    cells = {(shape.size, shape.type): cell(shape) for shape in times}
-    print(f"{device.name}\n\n| Words | {' | '.join(each.label for each in types)} |\n{'|---' * (len(types) + 1)}|")
+    types = list(dict.fromkeys(shape.type for shape in times))
+    cells = {(shape.size, shape.type): cell(shape) for shape in sorted(times, key=lambda shape: shape.words)}
+    print(f"{title}\n\n| Words | {' | '.join(each.label for each in types)} |\n{'|---' * (len(types) + 1)}|")
     for size in dict.fromkeys(size for size, _ in cells):
         print(f"| {size} | {' | '.join(cells.get((size, each), '') for each in types)} |")
+
+
+def main(
+    fft: Annotated[list[str], typer.Argument(help="Number types, or nofp64.")],
+    least: Annotated[float, typer.Option(help="The least size, in M words.")] = 2,
+    most: Annotated[float, typer.Option(help="The greatest power of two, in M words.")] = 8,
+    seconds: Annotated[float, typer.Option(help="About how long each engine runs.")] = 0.1,
+) -> None:
+    device = choose_device(None)
+    plans = [plan for shape in shapes_of(fft, least, most) for plan in plans_of(device, shape)]
+    sources.prepare_plans(device, plans)
+    print_table(device.name, {plan.shape: microseconds(device, plan, seconds) for plan in plans})
 
 
 if __name__ == "__main__":

@@ -62,7 +62,7 @@ def joined_program(plan: Plan) -> Source:
 
 
 def _for_device(device: Device, program: Source) -> Source:
-    defines = {**program.defines, **device_defines(device.is_gpu, has_sm_70(device), device.handle.max_compute_units)}
+    defines = {**device_defines(device.is_gpu, has_sm_70(device), device.handle.max_compute_units), **program.defines}
     if defines.get("JOINED"):
         defines |= {"UNIT_LOCAL_BYTES": unit_local_bytes(device)}
     return Source(program.files, defines)
