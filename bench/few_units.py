@@ -22,7 +22,7 @@ from owl.gpu.fft.selftest import gives_known_answer
 from owl.gpu.fft.shapes import Shape
 from owl.gpu.opencl.devices import Device, choose_device
 
-FEW, MANY = 2, 42  # squarings. With many more launches, the driver waits for the idle kernel to end
+FEW, MANY = 2, 42  # squarings. Runs of hundreds of launches have stalled until the idle kernel ended
 RUNS = 3
 
 # `flags` holds whether it is to end, how many groups have started, whether it ended by itself, and a zero.
@@ -98,8 +98,8 @@ def main(
     device = choose_device(None)
     few_units, plans = FewUnits(device, units), [plan_for(each, target, units) for each in shapes_of(fft, least, most)]
     sources.prepare_plans(device, plans)
-    for plan in plans:  # a builder that opens the card would spoil a timing
-        GpuEngine(device, plan).close()
+    for program in (program for plan in plans for program in sources.programs_of(plan)):
+        sources.build(device, *program)  # all first, as a builder at work would spoil a timing
     print_table(
         f"{units} multiprocessors of {device.name}", {plan.shape: few_units.microseconds(plan) for plan in plans}
     )
